@@ -1,0 +1,1 @@
+"""Array maths that must be fast. Only `mammo_kernels.spatial` needs torch."""
