@@ -6,7 +6,8 @@ because Numba checks every signed one for wrapping.
 """
 
 import numpy as np
-from numba import njit, uint32
+from numba import njit
+from numpy import uint32
 
 SMALL_ZONE = 64  # Smaller zones are tallied in a table; the few larger ones are listed.
 
@@ -176,8 +177,8 @@ def count_zones(
             sizes[label] += 1
             bridges[n_bridges] = x
             n_bridges = uint32(n_bridges + (bridged[x] != 0))
-        for label in range(first_fresh, fresh):
-            parent[label] = label
+        for new_label in range(first_fresh, fresh):
+            parent[new_label] = new_label
         for x in bridges[:n_bridges]:
             a, b = _root(parent, current[x]), _root(parent, bridged[x])
             parent[max(a, b)] = min(a, b)

@@ -57,8 +57,8 @@ def _runs_or_zones(matrix: SizeMatrix, n_levels: int, vallieres: bool) -> list[f
     return [
         p @ (1 / long),
         p @ long,
-        by_level @ by_level,
-        by_size @ by_size,
+        float(by_level @ by_level),
+        float(by_size @ by_size),
         1 / (p @ j),
         p @ (1 / high),
         p @ high,

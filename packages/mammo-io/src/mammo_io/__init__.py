@@ -1,0 +1,18 @@
+"""Data in and out. Cohorts, tables, model folders and the simulator are submodules."""
+
+from mammo_io.canvas import Canvas, Geometry, fit_on_canvas
+from mammo_io.errors import InputError
+from mammo_io.mammogram import Mammogram
+from mammo_io.mask import breast_mask, chest_wall
+from mammo_io.reading import read
+
+__all__ = [
+    "Canvas",
+    "Geometry",
+    "InputError",
+    "Mammogram",
+    "breast_mask",
+    "chest_wall",
+    "fit_on_canvas",
+    "read",
+]

@@ -1,0 +1,21 @@
+"""Cohorts: images grouped into exams, with outcomes and a split by woman."""
+
+from mammo_io.cohort.folder import COHORT_FOLDER, Cohort, CohortInfo, IndexSettings, read_row
+from mammo_io.cohort.indexing import build_cohort, index
+from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS, year_status
+from mammo_io.cohort.splits import SPLITS, resample_women
+
+__all__ = [
+    "COHORT_FOLDER",
+    "EXAM_KEY",
+    "OUTCOME_COLUMNS",
+    "SPLITS",
+    "Cohort",
+    "CohortInfo",
+    "IndexSettings",
+    "build_cohort",
+    "index",
+    "read_row",
+    "resample_women",
+    "year_status",
+]

@@ -1,0 +1,7 @@
+"""What a DICOM file says, and how it is meant to look."""
+
+from mammo_io.dicom.display import display_pixels
+from mammo_io.dicom.files import open_dicom
+from mammo_io.dicom.tags import SIMULATOR, Tags, describe
+
+__all__ = ["SIMULATOR", "Tags", "describe", "display_pixels", "open_dicom"]

@@ -1,0 +1,39 @@
+"""One image and what is known about it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+WHITE = 65535
+
+
+@dataclass(frozen=True, eq=False)
+class Mammogram:
+    """A mammogram as it is meant to be seen. What the file does not say is ``None``.
+
+    Attributes:
+        pixels: ``(H, W)`` uint16 over 0..65535, windowed, dense tissue bright, on the source grid.
+        laterality: ``"L"`` or ``"R"``.
+        view: Such as ``"CC"`` or ``"MLO"``.
+        spacing_mm: Distance between rows, then between columns.
+    """
+
+    pixels: np.ndarray
+    laterality: str | None = None
+    view: str | None = None
+    spacing_mm: tuple[float, float] | None = None
+    path: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.pixels.ndim != 2 or self.pixels.dtype != np.uint16 or not self.pixels.size:
+            raise ValueError(f"pixels must be (H, W) uint16, got {self.pixels.shape} {self.pixels.dtype}")
+        if self.spacing_mm and not all(0 < side < np.inf for side in self.spacing_mm):
+            raise ValueError(f"spacing_mm must be positive, got {self.spacing_mm}")
+
+
+def apply_brightness(stored: np.ndarray, brightness: np.ndarray) -> np.ndarray:
+    """Map 8- or 16-bit values through a table of 65,536 brightnesses, which are clipped to 0..1."""
+    table = np.rint(brightness.clip(0, 1) * WHITE).astype(np.uint16)
+    return cv2.LUT(stored.astype(np.uint16, copy=False), table)

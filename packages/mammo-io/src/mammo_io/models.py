@@ -1,0 +1,72 @@
+"""Model folders: `model.json` and safetensors weights, with no patient identifier."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel
+
+from mammo_io.cohort import Cohort
+from mammo_io.errors import InputError
+from mammo_io.outputs import OutputFolder
+from mammo_io.stored import Versioned, load_description
+
+_WEIGHTS = "weights.safetensors"
+MODEL_FOLDER = OutputFolder("model.json", (_WEIGHTS,))
+
+
+class TrainedOn(BaseModel):
+    """The cohort's fingerprint, and the size of its training split."""
+
+    fingerprint: str
+    simulated: bool
+    women: int
+    exams: int
+
+    @classmethod
+    def of(cls, cohort: Cohort) -> "TrainedOn":
+        exams, info = cohort.only("train").exams, cohort.info
+        return cls(
+            fingerprint=info.fingerprint,
+            simulated=info.simulated,
+            women=exams.patient_id.nunique(),
+            exams=len(exams),
+        )
+
+
+class ModelCard(Versioned):
+    """What every `model.json` holds. Each kind of model adds its settings, and a default for ``kind``."""
+
+    kind: str
+    trained_on: TrainedOn
+    weights_sha256: str = ""
+
+
+Card = TypeVar("Card", bound=ModelCard)
+
+
+def save_model(folder: Path, card: ModelCard, weights: Mapping[str, np.ndarray]) -> None:
+    content = safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in weights.items()})
+    with MODEL_FOLDER.write(folder) as draft:
+        (draft / _WEIGHTS).write_bytes(content)
+        card.model_copy(update={"weights_sha256": sha256(content).hexdigest()}).save(
+            draft / MODEL_FOLDER.marker
+        )
+
+
+def model_kind(folder: Path) -> str:
+    return load_description(folder / MODEL_FOLDER.marker, ModelCard, "mammo train").kind
+
+
+def load_model(folder: Path, schema: type[Card]) -> tuple[Card, dict[str, np.ndarray]]:
+    found, wanted = model_kind(folder), schema.model_fields["kind"].default
+    if found != wanted:
+        raise InputError(f"this is a {found} model; one from `mammo train {wanted}` is needed", folder)
+    card = load_description(folder / MODEL_FOLDER.marker, schema, "mammo train")
+    content = (folder / _WEIGHTS).read_bytes()
+    if sha256(content).hexdigest() != card.weights_sha256:
+        raise InputError("damaged, or from another model; copy the whole folder again", folder / _WEIGHTS)
+    return card, safetensors.numpy.load(content)

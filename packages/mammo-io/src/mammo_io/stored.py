@@ -1,0 +1,34 @@
+"""The JSON file that describes a stored folder."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from mammo_io.errors import InputError
+
+
+class Versioned(BaseModel):
+    """A subclass's default ``format_version`` is the one that is written, and the newest that is read."""
+
+    format_version: int = 1
+
+    def save(self, path: Path) -> None:
+        path.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+Description = TypeVar("Description", bound=Versioned)
+
+
+def load_description(path: Path, schema: type[Description], made_by: str) -> Description:
+    if not path.is_file():
+        raise InputError(f"no {path.name} here; `{made_by}` makes such a folder", path.parent)
+    content = path.read_bytes()
+    try:
+        version = Versioned.model_validate_json(content).format_version
+        if version > schema.model_fields["format_version"].default:
+            raise InputError(f"its format version {version} is newer than this release reads; upgrade", path)
+        return schema.model_validate_json(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"damaged: {' '.join(map(str, problem['loc']))} {problem['msg']}", path) from error

@@ -1,0 +1,124 @@
+"""Finding the table in a CSV, TSV or xlsx file, and writing CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from zipfile import BadZipFile
+
+import charset_normalizer
+import pandas as pd
+
+from mammo_io.errors import InputError
+from mammo_io.outputs import new_file
+from mammo_io.tables.table import Table
+
+Row = tuple[int, list[str]]  # The line number and the cells.
+
+MAX_BYTES = 1 << 30
+HEADER_WITHIN = 50  # Rows that are not empty.
+
+# Text that a spreadsheet would run is written behind an apostrophe, which reading removes.
+_FORMULA = r"'*(?![-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?$)[=+\-@\t\r]"
+_NEEDS_GUARD, _GUARDED = re.compile(_FORMULA), re.compile("'" + _FORMULA)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def _text_rows(text: str, separator: str, path: Path) -> Iterator[Row]:
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {line} has a misplaced or unclosed quote ({error})", path) from error
+
+
+def _readings(path: Path) -> Iterator[Iterator[Row]]:
+    """Yield the rows of each sheet, or of the text under each separator."""
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        try:
+            sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
+        except (BadZipFile, KeyError, ValueError) as error:
+            raise InputError("not a readable workbook; save it again as xlsx or CSV", path) from error
+        for sheet in sheets.values():
+            yield enumerate(sheet.to_numpy().tolist(), 1)
+        return
+    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    for separator in ",;\t|":
+        yield _text_rows(str(text or ""), separator, path)
+
+
+def _table(path: Path, header: list[str], rows: Iterator[Row], known: Sequence[str]) -> Table:
+    spelling = {_letters(name): name for name in known}
+    names = [spelling.get(_letters(cell), "_".join(_plain(cell).lower().split())) for cell in header]
+    if repeated := {name for name in names if name and names.count(name) > 1}:
+        raise InputError(f"two columns are called {min(repeated)}; rename one", path)
+    body = {}
+    for line, cells in rows:
+        if any(cell.strip() for cell in cells[len(names) :]):
+            raise InputError(f"line {line} has more cells than the header; quote text with separators", path)
+        if cells != header:
+            body[line] = [_plain(cell) for cell in cells[: len(names)]] + [""] * (len(names) - len(cells))
+    frame = pd.DataFrame(list(body.values()), index=list(body), columns=names, dtype=str)
+    return Table(path, frame.loc[:, frame.columns != ""])
+
+
+def _plain(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:] if cell.startswith("'") and _GUARDED.match(cell) else cell
+
+
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), *, allow_empty: bool = False
+) -> Table:
+    """Read the table whose header has the ``required`` columns, skipping titles and empty rows.
+
+    These and the ``optional`` columns are found whatever their case, spaces or punctuation. Other names
+    are put in lower case, with underscores for spaces.
+    """
+    if not path.is_file():
+        raise InputError("not a file" if path.exists() else "no such file", path)
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"a table may be at most {MAX_BYTES >> 30} GiB", path)
+    missing = list(required)
+    for reading in _readings(path):
+        rows = (row for row in reading if any(cell.strip() for cell in row[1]))
+        absent = missing
+        with suppress(InputError):  # Under the wrong separator, quotes look misplaced.
+            for _, header in islice(rows, HEADER_WITHIN):
+                found = set(map(_letters, header))
+                absent = [name for name in required if _letters(name) not in found]
+                missing = min(missing, absent, key=len)
+                if not absent:
+                    break
+        if not absent:
+            table = _table(path, header, rows, [*required, *optional])
+            if table.cells.empty and not allow_empty:
+                raise InputError("it has a header but no rows", path)
+            return table
+    raise InputError(
+        f"no column called {' or '.join(missing)}; a CSV, TSV or xlsx table with it is needed", path
+    )
+
+
+def write_table(frame: pd.DataFrame, path: Path) -> None:
+    """Write UTF-8 CSV in which text stays text when a spreadsheet opens it."""
+
+    def guarded(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and _NEEDS_GUARD.match(cell) else cell
+
+    text = frame.select_dtypes(exclude=["number", "bool", "datetime"]).map(guarded)
+    safe = frame.copy()
+    safe[text.columns] = text
+    with new_file(path) as draft:
+        safe.rename(columns=guarded).to_csv(draft, index=False, lineterminator="\n", date_format="%Y-%m-%d")

@@ -1,0 +1,69 @@
+"""Typed columns from a table of text, with errors that name the line."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mammo_io.errors import InputError
+
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—")
+_FLAGS = {
+    **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], 1.0),
+    **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n"], 0.0),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    """``cells`` holds text and is indexed by line number. A column that is absent reads as empty."""
+
+    path: Path
+    cells: pd.DataFrame
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.cells
+
+    def refuse(self, bad: pd.Series, column: str, problem: str) -> None:
+        """Raise for the first row where ``bad`` is true, if there is one."""
+        if bad.any():
+            line = bad.idxmax()
+            raise InputError(f"line {line}: {column} {self.text(column)[line]!r} {problem}", self.path)
+
+    def text(self, column: str) -> pd.Series:
+        return self.cells[column] if column in self else pd.Series("", self.cells.index, dtype=str)
+
+    def filled(self, column: str) -> pd.Series:
+        """Return text that every row must have."""
+        self.refuse(self.text(column) == "", column, "is empty; fill it in or delete the row")
+        return self.text(column)
+
+    def stated(self, column: str) -> pd.Series:
+        """Return text, with the usual spellings of "missing" made empty."""
+        text = self.text(column)
+        return text.mask(text.str.lower().isin(_MISSING), "")
+
+    def numbers(self, column: str) -> pd.Series:
+        """Return floats, NaN where missing. The decimal mark may be a point or a comma."""
+        text = self.stated(column).str.replace("−", "-")
+        commas = text.str.contains(",")
+        maybe_thousands = text.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}")
+        if not (commas & ~maybe_thousands).any():
+            self.refuse(
+                maybe_thousands, column, "is ambiguous; use a decimal point and no thousands separator"
+            )
+        values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
+        self.refuse((text != "") & ~np.isfinite(values), column, "is not a number")
+        return values
+
+    def choices(self, column: str, meanings: Mapping[str, object], expected: str) -> pd.Series:
+        """Return what each cell means, NaN where missing. The keys of ``meanings`` are in lower case."""
+        text = self.stated(column).str.lower()
+        self.refuse((text != "") & ~text.isin(meanings), column, f"is not {expected}")
+        return text.astype(object).map(meanings)
+
+    def flags(self, column: str) -> pd.Series:
+        """Return 1.0, 0.0 or NaN."""
+        return self.choices(column, _FLAGS, "1 or 0, yes or no, true or false").astype(float)
