@@ -1,0 +1,1 @@
+"""Risk models, metrics and reports. Only `mammo_risk.deep` needs torch."""

@@ -1,0 +1,59 @@
+"""The predictions table, which every model writes and evaluation reads."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from mammo_io import InputError
+from mammo_io.cohort import EXAM_KEY, OUTCOME_COLUMNS, Cohort
+from mammo_io.models import TrainedOn
+from mammo_io.tables import read_table
+
+YEARS = (1, 2, 3, 4, 5)
+RISK_COLUMNS = [f"risk_{year}" for year in YEARS]
+
+
+def prediction_table(scores: pd.DataFrame, cohort: Cohort, trained_on: TrainedOn) -> pd.DataFrame:
+    """Add outcomes, notes and covariates to one row of scores for each exam."""
+    exams = scores[EXAM_KEY].merge(cohort.exams, how="left")
+    own_cohort = trained_on.fingerprint == cohort.info.fingerprint
+    notes = {
+        "simulated": trained_on.simulated or cohort.info.simulated,
+        "ranking only": True,
+        "independence from training unverified": not own_cohort,
+        "seen during training": own_cohort & (exams.split != "test"),
+    }
+    applies = pd.DataFrame(notes, exams.index)
+    outcomes = [column for column in OUTCOME_COLUMNS if column in exams]
+    return pd.concat(
+        [
+            scores.reset_index(drop=True),
+            exams[outcomes].astype({column: "Int64" for column in outcomes if column != "years_to_event"}),
+            pd.Series(["; ".join(applies.columns[row]) for row in applies.to_numpy()], name="notes"),
+            exams.drop(columns=[*EXAM_KEY, "exam_date", "split", *outcomes]),
+        ],
+        axis=1,
+    )
+
+
+def read_predictions(path: Path) -> pd.DataFrame:
+    """Read any model's predictions: the identifier, scores, outcomes (NaN if unknown) and notes."""
+    table = read_table(path, ["patient_id"], ["exam_id", "score", *RISK_COLUMNS, *OUTCOME_COLUMNS, "notes"])
+    frame = pd.DataFrame({"patient_id": table.filled("patient_id"), "notes": table.text("notes")})
+    scores = RISK_COLUMNS if all(column in table for column in RISK_COLUMNS) else ["score"]
+    if scores[0] not in table:
+        raise InputError("it needs the columns risk_1 to risk_5, or score", path)
+    for column in scores:
+        frame[column] = table.numbers(column)
+        table.refuse(frame[column].isna(), column, "is empty; fill it in or delete the row")
+    if "years_to_event" in table and "event" in table:
+        frame["years_to_event"], frame["event"] = table.numbers("years_to_event"), table.flags("event")
+        table.refuse(frame.years_to_event < 0, "years_to_event", "is negative; drop exams after a diagnosis")
+        table.refuse(
+            frame.event.isna() != frame.years_to_event.isna(), "event", "and years_to_event go together"
+        )
+    elif "label" in table:
+        frame["label"] = table.flags("label")
+    else:
+        raise InputError("it has no outcomes: years_to_event with event, or label, is needed", path)
+    return frame.reset_index(drop=True)
