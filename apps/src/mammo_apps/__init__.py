@@ -1,0 +1,3 @@
+"""The `mammo` command."""
+
+__version__ = "0.1.0"

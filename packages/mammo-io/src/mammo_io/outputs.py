@@ -61,5 +61,7 @@ class OutputFolder:
                     if entry.is_dir() and (path / name).exists():
                         (path / name).rename(draft / name)
                     entry.replace(path / name)
+                else:  # Left by the earlier result, and would pass for a part of this one.
+                    (path / name).unlink(missing_ok=True)
         finally:
             shutil.rmtree(draft)

@@ -9,6 +9,7 @@ import numpy as np
 from mammo_io.dicom import describe, display_pixels, open_dicom
 from mammo_io.errors import InputError
 from mammo_io.mammogram import WHITE, Mammogram, apply_brightness
+from mammo_io.outputs import new_file
 
 
 def read(path: str | PathLike[str], *, bits: int | None = None) -> Mammogram:
@@ -54,4 +55,5 @@ def raster_pixels(path: Path, bits: int | None) -> np.ndarray:
 
 def write_png(path: Path, pixels: np.ndarray) -> None:
     """Save 8- or 16-bit grey values."""
-    cv2.imencode(".png", pixels)[1].tofile(path)
+    with new_file(path) as draft:
+        cv2.imencode(".png", pixels)[1].tofile(draft)

@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS
+from mammo_io.cohort.splits import SPLITS
 from mammo_io.errors import InputError
 from mammo_io.mammogram import Mammogram
 from mammo_io.outputs import OutputFolder
@@ -56,6 +57,17 @@ class Cohort:
             for name, table in zip(COHORT_FOLDER.others, tables, strict=True):
                 write_table(table, draft / name)
             self.info.save(draft / COHORT_FOLDER.marker)
+
+    def summary(self) -> pd.DataFrame:
+        """Return how many women, exams, images and women with cancer each split has."""
+        exams, outcome = self.exams, self.exams.get("event", self.exams.get("label"))
+        counted = {"women": exams.drop_duplicates("patient_id"), "exams": exams, "images": self.images}
+        if outcome is not None:
+            counted["cases"] = exams[outcome == 1].drop_duplicates("patient_id")
+        counts = {
+            name: rows.split.value_counts().reindex(SPLITS, fill_value=0) for name, rows in counted.items()
+        }
+        return pd.DataFrame(counts).reset_index()
 
     def only(self, *splits: str) -> "Cohort":
         """Return the women of these splits."""

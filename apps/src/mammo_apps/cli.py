@@ -1,0 +1,41 @@
+"""The entry point."""
+
+import logging
+from typing import Any
+
+import click
+
+from mammo_apps import __version__
+from mammo_apps.commands import data, results, train
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Show a user's mistake as one message."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (ValueError, OSError) as error:
+            from mammo_io import InputError
+
+            if isinstance(error, InputError | OSError):
+                raise click.ClickException(str(error)) from error
+            raise
+
+
+class _Echo(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(f"Warning: {record.getMessage()}", err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__)
+def main() -> None:
+    """Breast cancer risk from screening mammograms. For research only."""
+    for package in ("mammo_io", "mammo_features", "mammo_risk"):
+        logging.getLogger(package).handlers = [_Echo(logging.WARNING)]
+
+
+for _command in (*data.COMMANDS, train.train, *results.COMMANDS):
+    main.add_command(_command)

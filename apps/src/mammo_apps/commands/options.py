@@ -1,0 +1,70 @@
+"""Options and output that several commands share."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PATH = click.Path(path_type=Path)
+EXISTING = click.Path(exists=True, path_type=Path)
+MAX_SIDE = 6000
+
+
+class Size(click.ParamType):
+    name = "ROWSxCOLS"
+
+    def __init__(self, multiple: int = 1) -> None:
+        self.multiple = multiple
+
+    def convert(
+        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[int, int]:
+        match = re.fullmatch(r"(\d+) *[xX×] *(\d+)", value)
+        if not match:
+            self.fail(f"{value!r} is not like 256x128", param, ctx)
+        rows, columns = int(match[1]), int(match[2])
+        if rows < 64 or columns < 32 or max(rows, columns) > MAX_SIDE:
+            self.fail(f"{value} is not between 64x32 and {MAX_SIDE}x{MAX_SIDE}", param, ctx)
+        if rows % self.multiple or columns % self.multiple:
+            self.fail(f"both sides must be multiples of {self.multiple}", param, ctx)
+        return rows, columns
+
+
+def out_option(what: str) -> Callable[[Any], Any]:
+    return click.option("--out", type=PATH, required=True, help=what)
+
+
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Fixes all random choices."
+)
+date_order_option = click.option(
+    "--date-order",
+    type=click.Choice(["day-first", "month-first"]),
+    help="How to read 01/02/2020, if no other date in the table settles it.",
+)
+
+
+def echo_table(table: "pd.DataFrame") -> None:
+    click.echo(table.to_string(index=False))
+
+
+def echo_exclusions(excluded: "pd.DataFrame") -> None:
+    for reason, count in excluded.reason.value_counts().head(10).items():
+        click.echo(f"{count} files left out: {reason}")
+
+
+def refuse_overwriting(inputs: Sequence[Path | None], outputs: Sequence[Path | None]) -> None:
+    """Refuse to write over an input file, or over a part of an input cohort or model."""
+    from mammo_io.cohort import COHORT_FOLDER
+    from mammo_io.models import MODEL_FOLDER
+
+    parts = [name for kind in (COHORT_FOLDER, MODEL_FOLDER) for name in (kind.marker, *kind.others)]
+    read = {(path / part).resolve() for path in inputs if path for part in ("", *parts)}
+    for path in outputs:
+        if path and path.is_file() and path.resolve() in read:
+            raise click.ClickException(f"{path}: this is an input; write to another file")

@@ -1,0 +1,108 @@
+"""Commands that use models and judge them."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mammo_apps.commands.options import (
+    EXISTING,
+    PATH,
+    date_order_option,
+    echo_exclusions,
+    echo_table,
+    out_option,
+    refuse_overwriting,
+    seed_option,
+)
+
+if TYPE_CHECKING:
+    from mammo_risk.bilateral import BilateralModel
+    from mammo_risk.deep.model import RiskModel
+
+
+def _risk_model(folder: Path) -> "BilateralModel | RiskModel":
+    from mammo_io.models import model_kind
+
+    if model_kind(folder) == "bilateral":
+        from mammo_risk.bilateral import BilateralModel
+
+        return BilateralModel.load(folder)
+    from mammo_risk.deep.model import RiskModel
+
+    return RiskModel.load(folder)
+
+
+@click.command()
+@click.argument("model", type=EXISTING)
+@click.argument("source", type=EXISTING)
+@out_option("The CSV file.")
+@click.option("--split", type=click.Choice(["train", "validation", "test", "all"]), help="[default: test]")
+@date_order_option
+def predict(model: Path, source: Path, out: Path, split: str | None, date_order: Any) -> None:
+    """Score the exams of SOURCE: a cohort's test split, or all of a DICOM folder or a manifest."""
+    from mammo_io.cohort import COHORT_FOLDER, SPLITS, Cohort, IndexSettings, build_cohort
+    from mammo_io.tables import write_table
+
+    refuse_overwriting([model, source], [out])
+    loaded = _risk_model(model)
+    with TemporaryDirectory() as scratch:
+        if (source / COHORT_FOLDER.marker).exists():
+            cohort = Cohort.load(source).only(*SPLITS if split == "all" else [split or "test"])
+        elif split not in (None, "all"):
+            raise click.UsageError(f"--split needs a cohort, and {source} is not one; see `mammo index`")
+        else:
+            settings = IndexSettings(keep_detected=True, date_order=date_order)
+            cohort = build_cohort(source, Path(scratch), settings=settings)
+            echo_exclusions(cohort.excluded)
+        predictions = loaded.predict(cohort)
+    write_table(predictions, out)
+    click.echo(f"Wrote {len(predictions)} exams of {predictions.patient_id.nunique()} women to {out}")
+
+
+@click.command()
+@click.argument("current", type=EXISTING)
+@click.argument("prior", type=EXISTING)
+@out_option("The folder for the results.")
+@click.option("--model", type=EXISTING, required=True, help="A model from `mammo train regnet`.")
+@click.option("--points", type=EXISTING, help="A table of x,y on CURRENT, to be found in PRIOR.")
+def register(current: Path, prior: Path, out: Path, model: Path, points: Path | None) -> None:
+    """Align the PRIOR image to the CURRENT one."""
+    from mammo_io import read
+    from mammo_register import register
+    from mammo_register.export import REGISTRATION_FOLDER, save_registration
+
+    refuse_overwriting([current, prior, points], [out / name for name in REGISTRATION_FOLDER.others])
+    registration = register(read(current), read(prior), model)
+    save_registration(registration, out, points)
+    summary = (
+        "NCC {ncc_before:.3f} to {ncc_final:.3f}, inside the breast {breast_ncc_before:.3f} to "
+        "{breast_ncc_final:.3f}; {folded_percent:.2f}% folded"
+    )
+    click.echo(f"{summary.format(**registration.quality)}\nWrote {out}")
+
+
+@click.command()
+@click.argument("predictions", type=EXISTING, nargs=-1, required=True)
+@out_option("The folder for the report.")
+@seed_option
+def evaluate(predictions: tuple[Path, ...], out: Path, seed: int) -> None:
+    """Report the C-index and AUCs of any model's PREDICTIONS, with intervals."""
+    from mammo_risk import evaluation
+
+    models = evaluation.read_models(predictions)
+    echo_table(evaluation.summary_table(evaluation.evaluate(models, out, seed=seed)))
+    click.echo("\n".join([*evaluation.cautions(models), f"Wrote {out / 'report.html'}"]))
+
+
+@click.command()
+@click.option("--out", type=PATH, default="mammo-demo", help="The folder for everything that it makes.")
+def demo(out: Path) -> None:
+    """Run the whole job on sample data, ending in a report."""
+    from mammo_apps.demo import run_demo
+
+    run_demo(out)
+
+
+COMMANDS = (predict, register, evaluate, demo)

@@ -1,0 +1,26 @@
+"""Between the arrays that mammo_io stores and torch."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mammo_io.mammogram import WHITE
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def brightness(pixels: np.ndarray) -> Tensor:
+    """Return uint16 pixels as float32 in 0..1, the one scale that every network takes."""
+    return torch.from_numpy(pixels / np.float32(WHITE))
+
+
+def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
+    return {name: tensor.numpy(force=True) for name, tensor in network.state_dict().items()}
+
+
+def load_weights(network: nn.Module, weights: Mapping[str, np.ndarray]) -> None:
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
