@@ -7,7 +7,8 @@ setup: $(READY)
 
 $(READY): constraints.txt pyproject.toml $(MEMBERS:=/pyproject.toml) kernels/CMakeLists.txt $(wildcard kernels/csrc/*) | $(UV)
 	$(UV) venv --quiet --allow-existing --python '>=3.11,<3.14' .venv
-	$(UV) pip install --quiet --python .venv --constraints constraints.txt --group dev $(addprefix -e ,$(MEMBERS))
+	$(UV) pip install --quiet --compile-bytecode --python .venv --constraints constraints.txt \
+		--group dev $(addprefix -e ,$(MEMBERS))
 	touch $@
 
 .uv/bin/uv:

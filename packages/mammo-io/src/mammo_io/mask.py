@@ -28,13 +28,14 @@ def _largest_piece(foreground: np.ndarray) -> np.ndarray:
 
 
 def _skin_threshold(small: np.ndarray) -> float:
-    split, _ = cv2.threshold(small, 0, 1, cv2.THRESH_OTSU)
-    sample = small[::2, ::2]
-    dark, bright = sample[sample <= split], sample[sample > split]
-    if not (dark.size and bright.size):
+    split = int(cv2.threshold(small, 0, 1, cv2.THRESH_OTSU)[0]) + 1
+    counts = np.bincount(small.ravel(), minlength=split + 1)
+    dark, brighter = counts[:split], counts[split:].cumsum()
+    if not (dark.any() and brighter[-1]):
         return np.inf
-    background = np.bincount(dark >> 8).argmax() * 256.0
-    return background + SKIN_LEVEL * (np.percentile(bright, 99) - background)
+    background = 256 * np.add.reduceat(dark, range(0, split, 256)).argmax()
+    tissue = split + np.searchsorted(brighter, 0.99 * brighter[-1])
+    return float(background + SKIN_LEVEL * (tissue - background))
 
 
 def breast_mask(image: Mammogram) -> np.ndarray:

@@ -3,7 +3,9 @@
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader
@@ -13,6 +15,12 @@ from jinja2 import Environment, PackageLoader
 class Picture:
     caption: str
     png: bytes
+
+    @classmethod
+    def of(cls, caption: str, figure: Any) -> "Picture":
+        """Render a matplotlib figure."""
+        figure.savefig(png := BytesIO(), format="png", dpi=100)
+        return cls(caption, png.getvalue())
 
     @property
     def url(self) -> str:

@@ -49,7 +49,7 @@ def _quality(pair: Tensor, fields: Fields) -> dict[str, float]:
 
 
 def register(current: Mammogram, prior: Mammogram, model: RegNetModel | str | PathLike[str]) -> Registration:
-    """Align ``prior`` to ``current`` with a trained MammoRegNet or its folder. Sizes and facing may differ."""
+    """Align ``prior`` to ``current`` with a trained MammoRegNet or its folder. Any size or facing works."""
     for what in ("laterality", "view"):
         ours, theirs = getattr(current, what), getattr(prior, what)
         if ours and theirs and ours != theirs:

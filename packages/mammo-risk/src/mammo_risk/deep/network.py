@@ -1,7 +1,10 @@
 """ImgAlign: risk from the current image, the aligned prior and their difference."""
 
+from typing import cast
+
 import timm
 import torch
+from timm.models import FeatureInfo
 from torch import Tensor, nn
 from torch.nn.functional import instance_norm
 
@@ -55,7 +58,7 @@ class RiskNetwork(nn.Module):
             raise InputError(
                 f"cannot load the encoder {settings.encoder} ({error}); try --no-pretrained"
             ) from error
-        (width,) = self.encoder.feature_info.channels()
+        (width,) = cast(FeatureInfo, self.encoder.feature_info).channels()
         self.encoder.to(memory_format=torch.channels_last)
         self.dropout = nn.Dropout(0.1)
         self.fused, self.current, self.prior = map(CumulativeRisk, (3 * width, width, width))
@@ -75,7 +78,7 @@ class RiskNetwork(nn.Module):
         return self._fuse(self._encode(canvases[:, :2]), gap_years)
 
     def all_heads(self, canvases: Tensor, gap_years: Tensor) -> Tensor:
-        """Return ``(B, 3, 5)`` logits: fused, current alone and prior alone. The last two only aid training."""
+        """Return ``(B, 3, 5)`` logits: fused, current alone and prior alone. The last two aid training."""
         maps = self._encode(canvases)
         pooled = maps.mean((3, 4))
         return torch.stack(

@@ -1,7 +1,7 @@
 """Metrics and a report for any model's predictions."""
 
 from mammo_risk.evaluation.metrics import Estimate, discrimination
-from mammo_risk.evaluation.report import cautions, evaluate, read_models, summary_table, write_report
+from mammo_risk.evaluation.report import cautions, evaluate, read_models, summary_table
 
 __all__ = [
     "Estimate",
@@ -10,5 +10,4 @@ __all__ = [
     "evaluate",
     "read_models",
     "summary_table",
-    "write_report",
 ]

@@ -78,29 +78,6 @@ def _roc_figure(models: Mapping[str, pd.DataFrame]) -> Figure:
     return figure
 
 
-def write_report(
-    folder: Path, models: Mapping[str, pd.DataFrame], *, seed: int = 0, before: Sequence[Section] = ()
-) -> pd.DataFrame:
-    """Write the files of `REPORT_FOLDER` into an existing folder, and return the metrics."""
-    metrics = pd.DataFrame(
-        {"model": name, "subgroup": "all", **asdict(estimate)}
-        for name, table in models.items()
-        for estimate in discrimination(table, seed=seed)
-    )
-    write_table(metrics, folder / "metrics.csv")
-    _roc_figure(models).savefig(folder / "roc.png", dpi=110)
-    curves = Picture(
-        "ROC curves, at the last year for which each is defined.", (folder / "roc.png").read_bytes()
-    )
-    results = Section(
-        "Discrimination", " ".join(cautions(models)), table=summary_table(metrics), pictures=[curves]
-    )
-    write_page(
-        folder / "report.html", "Risk model report", [*before, results, Section("Methods", "", _METHODS)]
-    )
-    return metrics
-
-
 def read_models(paths: Sequence[Path]) -> dict[str, pd.DataFrame]:
     """Read predictions files, named by their stems, or by as much of the path as tells them apart."""
     paths = list(dict.fromkeys(path.resolve() for path in paths))
@@ -110,7 +87,23 @@ def read_models(paths: Sequence[Path]) -> dict[str, pd.DataFrame]:
     return dict(zip(names, map(read_predictions, paths), strict=True))
 
 
-def evaluate(models: Mapping[str, pd.DataFrame], out: Path, *, seed: int = 0) -> pd.DataFrame:
-    """Write the report folder, whole or not at all, and return the metrics."""
+def evaluate(
+    models: Mapping[str, pd.DataFrame], out: Path, *, seed: int = 0, before: Sequence[Section] = ()
+) -> pd.DataFrame:
+    """Write the report folder and return the metrics. ``before`` opens the page."""
     with REPORT_FOLDER.write(out) as draft:
-        return write_report(draft, models, seed=seed)
+        metrics = pd.DataFrame(
+            {"model": name, "subgroup": "all", **asdict(estimate)}
+            for name, table in models.items()
+            for estimate in discrimination(table, seed=seed)
+        )
+        write_table(metrics, draft / "metrics.csv")
+        _roc_figure(models).savefig(draft / "roc.png", dpi=110)
+        curves = Picture("ROC curves, each for the last year that has one.", (draft / "roc.png").read_bytes())
+        results = Section(
+            "Discrimination", " ".join(cautions(models)), table=summary_table(metrics), pictures=[curves]
+        )
+        write_page(
+            draft / "report.html", "Risk model report", [*before, results, Section("Methods", "", _METHODS)]
+        )
+    return metrics

@@ -1,0 +1,27 @@
+"""`mammo demo`: real images are read and measured, and simulated women train both models."""
+
+import time
+from pathlib import Path
+
+import click
+
+from mammo_apps.demo.real import real_section
+from mammo_apps.demo.simulated import simulated_sections
+from mammo_io.outputs import OutputFolder
+from mammo_io.stored import Versioned
+from mammo_risk.evaluation import cautions, evaluate, summary_table
+
+DEMO_FOLDER = OutputFolder("demo.json", ("real", "simulated", "report.html", "metrics.csv", "roc.png"))
+
+
+def run_demo(out: Path, women: int = 200) -> None:
+    start = time.monotonic()
+    DEMO_FOLDER.check(out)
+    out.mkdir(parents=True, exist_ok=True)
+    Versioned().save(out / DEMO_FOLDER.marker)
+    real = real_section(out / "real")
+    simulated, predictions = simulated_sections(out / "simulated", women)
+    metrics = evaluate(predictions, out, before=[real, *simulated])
+    click.echo(summary_table(metrics).to_string(index=False))
+    click.echo("\n".join(cautions(predictions)))
+    click.echo(f"Done in {time.monotonic() - start:.0f} s. Open {out / 'report.html'}")
