@@ -1,0 +1,181 @@
+import shutil
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import dicom, phantom, save
+
+from mammo_io import Canvas, InputError
+from mammo_io.cohort import Cohort, IndexSettings, index
+from mammo_io.cohort.splits import assign_splits
+from mammo_io.pairs import canvas_pairs
+from mammo_io.reading import write_png
+from mammo_io.simulate import SimulationSettings, simulate
+from mammo_io.simulate.histories import draw_woman
+
+
+def add_exam(folder, woman, day, **tags):
+    return save(dicom(PatientID=woman, StudyDate=day, **tags), folder / "in" / f"{woman}-{day}")
+
+
+def indexed(folder, outcomes=None, **settings):
+    if outcomes:
+        (folder / "outcomes.csv").write_text(outcomes)
+    index(folder / "in", folder / "c", outcomes and folder / "outcomes.csv", IndexSettings(**settings))
+    return Cohort.load(folder / "c")
+
+
+def reasons(cohort):
+    return {path.rsplit("/")[-1]: reason for path, reason in cohort.excluded.to_numpy()}
+
+
+def test_every_file_is_used_or_excluded_with_its_reason(tmp_path):
+    good, folder = add_exam(tmp_path, "007", "20200101", AcquisitionTime="1000"), tmp_path / "in"
+    shutil.copy(good, folder / "copy")
+    (folder / "empty").touch()
+    (folder / "half").write_bytes(good.read_bytes()[:9000])
+    save(dicom(StudyDate="20200101", AcquisitionTime="0900"), folder / "retaken")
+    save(dicom(np.zeros((40, 30), np.uint16)), folder / "blank")
+    save(dicom(ViewPosition="ML"), folder / "lateral")
+    save(dicom(Laterality="R"), folder / "two-sided")
+    save(dicom(ImageType=["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "GENERATED_2D"]), folder / "synthetic")
+    (folder / "loop").symlink_to(folder)
+    cohort = indexed(tmp_path)
+    assert cohort.images.path.tolist() == [str(good)] and cohort.exams.patient_id.tolist() == ["007"]
+    expected = {
+        **{"copy": "a copy", "empty": "not a DICOM", "half": "damaged", "retaken": "another image"},
+        **{"blank": "blank", "lateral": "ML", "two-sided": "contradictory", "synthetic": "synthetic"},
+    }
+    assert reasons(cohort).keys() == expected.keys()
+    assert all(expected[name] in reason for name, reason in reasons(cohort).items())
+
+
+def test_times_to_event_and_exams_around_a_diagnosis(tmp_path):
+    for woman, day in [
+        ("a", "20180101"),
+        ("a", "20191101"),
+        ("a", "20200601"),
+        ("b", "20160101"),
+        ("c", "20160101"),
+    ]:
+        add_exam(tmp_path, woman, day)
+    outcomes = (
+        "patient_id,diagnosis_date,last_followup_date,event\na,2020-01-01,2022-01-01,x\nb,,2020-01-01,=y"
+    )
+    cohort = indexed(tmp_path, outcomes)
+    np.testing.assert_allclose(
+        cohort.exams[["years_to_event", "event"]], [[730 / 365.25, 1], [4, 0], [np.nan] * 2]
+    )
+    assert cohort.exams.outcomes_event.tolist() == ["x", "=y", ""]
+    assert list(reasons(cohort).values()) == ["within six months before the diagnosis", "after the diagnosis"]
+    assert list(reasons(indexed(tmp_path, outcomes, keep_detected=True))) == ["a-20200601"]
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "message"),
+    [
+        ("patient_id,label\n7,1", "leading zeros"),
+        ("patient_id,label\nx,1", "no patient_id matches"),
+        ("patient_id,label\n007,1", "several exams"),
+        ("patient_id,label\n007,1\n007,0", "line 3.*different row"),
+        ("patient_id,label\n007,2", "not 1 or 0"),
+        ("patient_id,cancer\n007,1", "no column called diagnosis_date"),
+        ("patient_id,diagnosis_date,last_followup_date\n007,,", "last_followup_date '' is needed"),
+    ],
+)
+def test_doubtful_outcomes_are_refused_and_nothing_is_written(tmp_path, outcomes, message):
+    add_exam(tmp_path, "007", "20180101")
+    add_exam(tmp_path, "007", "20200101")
+    with pytest.raises(InputError, match=message):
+        indexed(tmp_path, outcomes)
+    assert not (tmp_path / "c").exists()
+
+
+def test_a_manifest_overrides_tags_and_takes_other_images(tmp_path):
+    add_exam(tmp_path, "007", "20200101")
+    write_png(tmp_path / "a.png", phantom().pixels)
+    (tmp_path / "m.csv").write_text(
+        "Path;Patient ID;Exam Date;Laterality;View;Spacing mm;Split;Recalled\n"
+        "in\\007-20200101;w;2015-01-02;right;mlo;0,2;Dev;\na.png;w;2015-01-02;Left;MLO;0,2;;no\n"
+        "a.png;w;2016-01-02;L;MLO;;;yes\ngone.png;w;2017-01-02;L;MLO;;;\n"
+    )
+    cohort = index(tmp_path / "m.csv", tmp_path / "c")
+    columns = ["exam_id", "laterality", "view", "spacing_mm", "split"]
+    assert cohort.images[columns].to_numpy().tolist() == [
+        ["2015-01-02", s, "MLO", 0.2, "validation"] for s in "LR"
+    ]
+    assert reasons(cohort) == {"a.png": "recalled", "gone.png": "no such file"}
+
+
+def test_the_split_is_stratified_and_ignores_order():
+    strata = {f"w{i}": str(i < 20) for i in range(120)}
+    splits = assign_splits(strata, {}, seed=0)
+    assert Counter(splits[f"w{i}"] for i in range(20)) == {"train": 10, "validation": 4, "test": 6}
+    assert Counter(splits.values()) == {"train": 60, "validation": 24, "test": 36}
+    assert (
+        assign_splits(dict(reversed(strata.items())), {}, seed=0)
+        == splits
+        != assign_splits(strata, {}, seed=1)
+    )
+
+
+def test_indexing_again_never_moves_a_woman_even_if_she_was_away(tmp_path):
+    files = [add_exam(tmp_path, f"w{i}", "20200101") for i in range(10)]
+    first = indexed(tmp_path)
+    for file in files[:5]:
+        file.unlink()
+    indexed(tmp_path, seed=1)
+    for i in range(20):
+        add_exam(tmp_path, f"w{i}", "20200101")
+    last = indexed(tmp_path, seed=2)
+    assert len(last.exams.merge(first.exams)) == 10 and last.info.fingerprint != first.info.fingerprint
+
+
+def test_a_users_file_is_not_replaced_and_a_newer_format_is_refused(tmp_path):
+    add_exam(tmp_path, "a", "20200101")
+    (tmp_path / "exams.csv").write_text("mine")
+    with pytest.raises(InputError, match="would be replaced"):
+        index(tmp_path / "in", tmp_path)
+    indexed(tmp_path)
+    (tmp_path / "c/cohort.json").write_text('{"format_version": 2}')
+    with pytest.raises(InputError, match="newer"):
+        Cohort.load(tmp_path / "c")
+
+
+def test_pairs_use_the_latest_earlier_view_and_notice_a_changed_file(tmp_path):
+    for day, view, grey in [
+        ("20200101", "CC", 3000),
+        ("20120101", "CC", 1000),
+        ("20180101", "MLO", 4000),
+        ("20160101", "CC", 2000),
+    ]:
+        add_exam(tmp_path, "a", day, ViewPosition=view, stored=np.uint16((phantom().pixels > 0) * grey))
+    cohort, canvas = indexed(tmp_path), Canvas(rows=32, columns=16)
+
+    def greys():
+        return [(pair.max(axis=(1, 2)) >> 4).tolist() for pair in canvas_pairs(cohort, canvas)]
+
+    assert greys() == [[1000, 1000], [2000, 1000], [4000, 4000], [3000, 2000]]
+    assert canvas_pairs(cohort, canvas).table.gap_years.tolist() == [0, 4, 0, 4]
+    add_exam(tmp_path, "a", "20160101", stored=np.uint16((phantom().pixels > 0) * 2500))
+    assert greys()[3] == [3000, 2500]
+
+
+def test_simulation_repeats_and_indexes_as_simulated(tmp_path):
+    for name in "ab":
+        simulate(tmp_path / name, SimulationSettings(women=4, rows=64, columns=48))
+    a, b = ([f.read_bytes() for f in sorted((tmp_path / name).rglob("*.*"))] for name in "ab")
+    assert a == b
+    cohort = index(
+        tmp_path / "a/dicom", tmp_path / "c", tmp_path / "a/outcomes.csv", IndexSettings(keep_detected=True)
+    )
+    assert cohort.info.simulated and cohort.excluded.empty and len(cohort.images) == 4 * len(cohort.exams)
+
+
+@pytest.mark.parametrize("signal", [0, 1])
+def test_density_foretells_cancer_only_with_a_signal(signal):
+    rng = np.random.default_rng(0)
+    women = pd.DataFrame(draw_woman(rng, signal) for _ in range(4000))
+    correlation = women.density.corr(women.diagnosis.notna())
+    assert correlation > 0.15 if signal else abs(correlation) < 3 / 4000**0.5

@@ -1,0 +1,92 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mammo_io import InputError
+from mammo_io.tables import parse_dates, read_table, write_table
+
+
+@pytest.fixture
+def table_of(tmp_path):
+    def saved(text, encoding="utf-8"):
+        (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+        return read_table(tmp_path / "t.csv", ["patient_id"])
+
+    return saved
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "patient_id,size\n007,0.5\nMüller,2\n",
+        "Patient ID;Size;\r\n007;0,5;\r\n;;\r\nMüller;2;\r\n",
+        'Export of 2020\n\n"PATIENTID"\t"SIZE"\n"007"\t 0.5\n"Müller"\t2',
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(table_of, text, encoding):
+    table = table_of(text, encoding)
+    assert table.text("patient_id").tolist() == ["007", "Müller"]
+    assert table.numbers("size").tolist() == [0.5, 2]
+
+
+def test_a_workbook_with_a_cover_sheet_reads(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"about": ["a study"]}).to_excel(book, sheet_name="cover")
+        rows = pd.DataFrame({"patient_id": ["007", 8], "day": [pd.Timestamp("2020-03-04"), None]})
+        rows.to_excel(book, sheet_name="women", startrow=2, index=False)
+    table = read_table(tmp_path / "t.xlsx", ["patient_id"])
+    assert table.text("patient_id").tolist() == ["007", "8"]
+    assert parse_dates(table, ["day"], None).day.tolist() == [pd.Timestamp("2020-03-04"), pd.NaT]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%B %d %Y", "%FT%T"],
+)
+def test_date_spellings(table_of, spelling):
+    days = pd.to_datetime(["2020-03-04", "2019-11-25"])
+    table = table_of("patient_id,day\n" + "\n".join(f"a,{day:{spelling}}" for day in days))
+    assert parse_dates(table, ["day"], None).day.tolist() == days.tolist()
+
+
+def test_an_ambiguous_date_names_its_line_and_the_option(table_of):
+    table = table_of("patient_id,day\na,2020-01-01\nb,03/04/2020")
+    with pytest.raises(InputError, match=r"line 3: day '03/04/2020'.*--date-order"):
+        parse_dates(table, ["day"], None)
+    assert parse_dates(table, ["day"], "day-first").day[3].month == 4
+
+
+@pytest.mark.parametrize(
+    "day", ["2020", "March 2020", "43900", "2020-02-30", "2020-13-01", "20-03-15", "soon"]
+)
+def test_what_is_not_a_whole_date_is_refused(table_of, day):
+    with pytest.raises(InputError, match="not a date"):
+        parse_dates(table_of(f"patient_id,day\na,{day}"), ["day"], None)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no column called patient_id"),
+        ("patient_id,x", "no rows"),
+        ("patient_id,x,X\na,1,2", "two columns are called x"),
+        ("patient_id,x\na,0,5", "line 2 has more cells"),
+        ('patient_id,x\na,"1\nb,2', "line 2 has a misplaced or unclosed quote"),
+        ('patient_id,x\na,"1,234"', "ambiguous"),
+        ("patient_id,x\na,inf", "not a number"),
+    ],
+)
+def test_bad_tables_are_refused(table_of, text, message):
+    with pytest.raises(InputError, match=message):
+        table_of(text).numbers("x")
+
+
+@given(st.text("=+-@'1a,\";é", min_size=1))
+def test_text_survives_writing_and_is_no_formula(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    write_table(pd.DataFrame({"patient_id": [text], "n": [-1.5]}), path)
+    assert read_table(path, ["patient_id"]).cells.to_numpy().tolist() == [[text, "-1.5"]]
+    cell = pd.read_csv(path, dtype=str).patient_id[0]
+    assert cell[0] not in "=+-@" or cell[1:].replace(",", "").isdigit()
