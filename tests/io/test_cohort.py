@@ -97,7 +97,7 @@ def test_a_manifest_overrides_tags_and_takes_other_images(tmp_path):
     write_png(tmp_path / "a.png", phantom().pixels)
     (tmp_path / "m.csv").write_text(
         "Path;Patient ID;Exam Date;Laterality;View;Spacing mm;Split;Recalled\n"
-        "in\\007-20200101;w;2015-01-02;right;mlo;0,2;Dev;\na.png;w;2015-01-02;Left;MLO;0,2;;no\n"
+        "in\\007-20200101;w;2015-01-02;right;mlo.;0,2;Dev;\na.png;w;2015-01-02;Left;MLO;0,2;;no\n"
         "a.png;w;2016-01-02;L;MLO;;;yes\ngone.png;w;2017-01-02;L;MLO;;;\n"
     )
     cohort = index(tmp_path / "m.csv", tmp_path / "c")

@@ -75,6 +75,7 @@ def test_what_is_not_a_whole_date_is_refused(table_of, day):
         ("patient_id,x\na,0,5", "line 2 has more cells"),
         ('patient_id,x\na,"1\nb,2', "line 2 has a misplaced or unclosed quote"),
         ('patient_id,x\na,"1,234"', "ambiguous"),
+        ("patient_id;x\na;10,5\nb;2.000", "line 3: x '2.000' is ambiguous"),
         ("patient_id,x\na,inf", "not a number"),
     ],
 )

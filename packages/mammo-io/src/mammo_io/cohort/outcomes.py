@@ -33,12 +33,12 @@ def year_status(years_to_event: np.ndarray, event: np.ndarray, year: float) -> n
 def _report_unmatched(table: Table, women: pd.Series) -> None:
     listed, imaged = set(table.text("patient_id")), set(women)
     strangers, unlisted = sorted(listed - imaged), sorted(imaged - listed)
-    unpadded = {woman.lstrip("0"): woman for woman in unlisted}
+    unpadded = {woman.lstrip("0").lower(): woman for woman in unlisted}
     for stranger in strangers:
-        if twin := unpadded.get(stranger.lstrip("0")):
+        if twin := unpadded.get(stranger.lstrip("0").lower()):
             raise InputError(
                 f"patient_id {stranger!r} matches no image, but {twin!r} would. Identifiers are text, "
-                "and spreadsheets drop leading zeros: write them as the images have them",
+                "so leading zeros and letter case count: write them as the images have them",
                 table.path,
             )
     if listed.isdisjoint(imaged):

@@ -48,7 +48,7 @@ def _manifest(path: Path, date_order: DateOrder | None) -> list[Candidate]:
             "exam_id": table.text("exam_id"),
             "exam_date": parse_dates(table, ["exam_date"], date_order)["exam_date"],
             "laterality": table.choices("laterality", _SIDES, "L or R"),
-            "view": table.stated("view").str.upper(),
+            "view": table.words("view").str.upper(),
             "spacing_mm": table.numbers("spacing_mm"),
             "bits": table.numbers("bits"),
             "recalled": table.flags("recalled"),

@@ -74,7 +74,7 @@ def _table(path: Path, header: list[str], rows: Iterator[Row], known: Sequence[s
 
 
 def _plain(cell: str) -> str:
-    cell = cell.strip()
+    cell = cell.rstrip("\0").strip()
     return cell[1:] if cell.startswith("'") and _GUARDED.match(cell) else cell
 
 

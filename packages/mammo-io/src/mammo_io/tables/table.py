@@ -48,19 +48,22 @@ class Table:
     def numbers(self, column: str) -> pd.Series:
         """Return floats, NaN where missing. The decimal mark may be a point or a comma."""
         text = self.stated(column).str.replace("−", "-")
-        commas = text.str.contains(",")
-        maybe_thousands = text.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}")
-        if not (commas & ~maybe_thousands).any():
-            self.refuse(
-                maybe_thousands, column, "is ambiguous; use a decimal point and no thousands separator"
-            )
+        # 1,234 is a decimal only beside a clear decimal comma, and there 1.234 may be thousands.
+        grouped = text.str.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}")
+        decimal_comma = (text.str.contains(",") & ~grouped).any()
+        doubtful = grouped & text.str.contains("." if decimal_comma else ",", regex=False)
+        self.refuse(doubtful, column, "is ambiguous; use a decimal point and no thousands separator")
         values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
         self.refuse((text != "") & ~np.isfinite(values), column, "is not a number")
         return values
 
+    def words(self, column: str) -> pd.Series:
+        """Return a category as typed, in plain lower case with no full stop."""
+        return self.stated(column).str.normalize("NFKC").str.rstrip(".").str.lower()
+
     def choices(self, column: str, meanings: Mapping[str, object], expected: str) -> pd.Series:
         """Return what each cell means, NaN where missing. The keys of ``meanings`` are in lower case."""
-        text = self.stated(column).str.lower()
+        text = self.words(column)
         self.refuse((text != "") & ~text.isin(meanings), column, f"is not {expected}")
         return text.astype(object).map(meanings)
 

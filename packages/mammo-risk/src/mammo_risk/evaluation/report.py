@@ -49,7 +49,7 @@ def summary_table(metrics: pd.DataFrame) -> pd.DataFrame:
         )
         for row in metrics[(metrics.metric != "auc") | ~metrics.model.isin(yearly)].itertuples()
     ]
-    return pd.DataFrame(rows, columns=["Model", "Metric", "Value", "95% interval", "Rows", "Cases"])
+    return pd.DataFrame(rows, columns=["Model", "Metric", "Value", "95% interval", "Rows", "Positive"])
 
 
 def cautions(models: Mapping[str, pd.DataFrame]) -> list[str]:
