@@ -103,6 +103,8 @@ def test_a_regnet_from_another_split_is_refused():
         ("predict regnet c --out no", "this is a regnet model"),
         ("predict bilateral c --out c/exams.csv", "this is an input"),
         ("index s/truth --out no", "no usable image"),
+        ("train regnet c --out s/outcomes.csv/no", "not a folder"),
+        ("simulate no --women 2 --signal nan", "signal"),
         ("convert s/outcomes.csv --out no", "not a readable"),
         ("evaluate s/outcomes.csv --out no", "risk_1"),
     ],

@@ -24,6 +24,13 @@ def test_risk_never_falls_from_one_year_to_the_next():
     assert (head(torch.randn(200, 8)).diff() >= 0).all()
 
 
+def test_a_step_that_was_pushed_down_can_still_learn():
+    head = CumulativeRisk(8)
+    torch.nn.init.constant_(head.steps.bias, -3)
+    head(torch.zeros(1, 8)).sum().backward()
+    assert (head.steps.bias.grad > 0).all()
+
+
 def test_the_gap_is_encoded_as_sines_and_cosines_and_capped():
     expected = [np.sin(5), np.cos(5), np.sin(0.05), np.cos(0.05)]
     assert gap_encoding(torch.tensor([9.0]), 4)[0].tolist() == pytest.approx(expected, abs=1e-6)

@@ -17,8 +17,15 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except (ValueError, OSError) as error:
+            from pydantic import ValidationError
+
             from mammo_io import InputError
 
+            if isinstance(error, ValidationError):
+                problem = error.errors()[0]
+                raise click.ClickException(
+                    f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+                ) from error
             if isinstance(error, InputError | OSError):
                 raise click.ClickException(str(error)) from error
             raise

@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,14 @@ from uuid import uuid4
 from mammo_io.errors import InputError
 
 
+def _check_writable(folder: Path) -> None:
+    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError("not a folder that can be written to; choose another place", nearest)
+
+
 def _scratch(folder: Path) -> Path:
+    _check_writable(folder)
     folder.mkdir(parents=True, exist_ok=True)
     return folder / f".partial-{uuid4().hex}"
 
@@ -39,6 +47,7 @@ class OutputFolder:
         """Refuse a place where writing would replace anything but an earlier result of this kind."""
         if path.exists() and not path.is_dir():
             raise InputError("this is a file; name a folder to write to", path)
+        _check_writable(path)
         taken = [name for name in self.others if (path / name).exists()]
         if taken and not (path / self.marker).exists():
             raise InputError(

@@ -6,7 +6,7 @@ import timm
 import torch
 from timm.models import FeatureInfo
 from torch import Tensor, nn
-from torch.nn.functional import instance_norm
+from torch.nn.functional import instance_norm, softplus
 
 from mammo_io import InputError
 from mammo_risk.deep.settings import RiskSettings
@@ -17,20 +17,24 @@ MAX_GAP_YEARS = 5
 
 
 class CumulativeRisk(nn.Module):
-    """Logits of a diagnosis within each year: a baseline plus steps that are never negative."""
+    """Logits of a diagnosis within each year: a baseline plus positive steps.
+
+    The steps pass through softplus. With the paper's ReLU a year's step can die, and its risk then equals
+    the year before's for everyone.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.baseline, self.steps = nn.Linear(width, 1), nn.Linear(width, len(YEARS))
-        # Start at a low risk that rises, because a step that starts below 0 gets no gradient.
-        for layer, bias in ((self.baseline, -3.5), (self.steps, 0.4)):
+        # Start at a plausible risk: 4% in the first year, rising to 18%.
+        for layer, bias in ((self.baseline, -3.5), (self.steps, -0.7)):
             nn.init.zeros_(layer.weight)
             nn.init.constant_(layer.bias, bias)
 
     def forward(self, features: Tensor) -> Tensor:
         with torch.autocast(features.device.type, enabled=False):  # Half precision would tie the risks.
             features = features.float()
-            return self.baseline(features) + self.steps(features).relu().cumsum(1)
+            return self.baseline(features) + softplus(self.steps(features)).cumsum(1)
 
 
 def gap_encoding(gap_years: Tensor, width: int) -> Tensor:
