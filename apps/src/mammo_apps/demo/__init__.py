@@ -5,13 +5,15 @@ from pathlib import Path
 
 import click
 
+from mammo_apps.commands.options import echo_table
 from mammo_apps.demo.real import real_section
 from mammo_apps.demo.simulated import simulated_sections
 from mammo_io.outputs import OutputFolder
 from mammo_io.stored import Versioned
 from mammo_risk.evaluation import cautions, evaluate, summary_table
+from mammo_risk.evaluation.report import REPORT_FOLDER
 
-DEMO_FOLDER = OutputFolder("demo.json", ("real", "simulated", "report.html", "metrics.csv", "roc.png"))
+DEMO_FOLDER = OutputFolder("demo.json", ("real", "simulated", REPORT_FOLDER.marker, *REPORT_FOLDER.others))
 
 
 def run_demo(out: Path, women: int = 200) -> None:
@@ -22,6 +24,6 @@ def run_demo(out: Path, women: int = 200) -> None:
     real = real_section(out / "real")
     simulated, predictions = simulated_sections(out / "simulated", women)
     metrics = evaluate(predictions, out, before=[real, *simulated])
-    click.echo(summary_table(metrics).to_string(index=False))
+    echo_table(summary_table(metrics))
     click.echo("\n".join(cautions(predictions)))
     click.echo(f"Done in {time.monotonic() - start:.0f} s. Open {out / 'report.html'}")

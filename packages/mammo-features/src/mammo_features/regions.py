@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from mammo_io import InputError, Mammogram, breast_mask
+from mammo_io.mammogram import MAX_PIXELS
 from mammo_io.mask import bounding_box
 
 ASSUMED_FRAME_MM = 240  # The longer side of an image whose spacing is unknown, for the skin's width.
-MAX_RESAMPLED_PIXELS = 150_000_000
 
 
 class FeatureSettings(BaseModel, frozen=True):
@@ -42,7 +42,7 @@ def _resampled(image: Mammogram, spacing_mm: float | None) -> Mammogram:
     rows, columns = (
         np.rint(np.multiply(image.pixels.shape, image.spacing_mm) / spacing_mm).clip(1).astype(int)
     )
-    if rows * columns > MAX_RESAMPLED_PIXELS:
+    if rows * columns > MAX_PIXELS:
         raise InputError(f"its spacing of {image.spacing_mm[0]} mm is implausible for its size", image.path)
     method = cv2.INTER_AREA if rows < len(image.pixels) else cv2.INTER_LINEAR
     pixels = cv2.resize(image.pixels, (columns, rows), interpolation=method)

@@ -9,3 +9,8 @@ class InputError(ValueError):
     def __init__(self, cause: str, path: Path | None = None) -> None:
         super().__init__(f"{path}: {cause}" if path else cause)
         self.cause = cause
+
+
+def require_file(path: Path) -> None:
+    if not path.is_file():
+        raise InputError("not a file" if path.exists() else "no such file", path)

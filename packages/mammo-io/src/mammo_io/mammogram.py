@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 WHITE = 65535
+MAX_PIXELS = 150_000_000
 
 
 @dataclass(frozen=True, eq=False)

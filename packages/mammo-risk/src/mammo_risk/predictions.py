@@ -12,16 +12,21 @@ from mammo_io.tables import read_table
 YEARS = (1, 2, 3, 4, 5)
 RISK_COLUMNS = [f"risk_{year}" for year in YEARS]
 
+# The notes that a report warns about.
+SIMULATED = "simulated"
+SEEN = "seen during training"
+UNVERIFIED = "independence from training unverified"
+
 
 def prediction_table(scores: pd.DataFrame, cohort: Cohort, trained_on: TrainedOn) -> pd.DataFrame:
     """Add outcomes, notes and covariates to one row of scores for each exam."""
     exams = scores[EXAM_KEY].merge(cohort.exams, how="left")
     own_cohort = trained_on.fingerprint == cohort.info.fingerprint
     notes = {
-        "simulated": trained_on.simulated or cohort.info.simulated,
+        SIMULATED: trained_on.simulated or cohort.info.simulated,
         "ranking only": True,
-        "independence from training unverified": not own_cohort,
-        "seen during training": own_cohort & (exams.split != "test"),
+        UNVERIFIED: not own_cohort,
+        SEEN: own_cohort & (exams.split != "test"),
     }
     applies = pd.DataFrame(notes, exams.index)
     outcomes = [column for column in OUTCOME_COLUMNS if column in exams]

@@ -14,17 +14,6 @@ from mammo_io.mask import breast_mask
 from mammo_io.parallel import parallel_map
 from mammo_io.reading import raster_pixels
 
-IMAGE_COLUMNS = [
-    "path",
-    *EXAM_KEY,
-    "exam_date",
-    "laterality",
-    "view",
-    "spacing_mm",
-    "bits",
-    "recalled",
-    "split",
-]
 SCREENING_VIEWS = ("CC", "MLO")
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from mammo_io.cohort.folder import COHORT_FOLDER, Cohort, CohortInfo, IndexSettings
-from mammo_io.cohort.images import IMAGE_COLUMNS, exclude, inspect_files
+from mammo_io.cohort.images import exclude, inspect_files
 from mammo_io.cohort.outcomes import EXAM_KEY, Outcomes
-from mammo_io.cohort.sources import candidates
+from mammo_io.cohort.sources import MANIFEST_COLUMNS, candidates
 from mammo_io.cohort.splits import assign_splits, fingerprint
 from mammo_io.dicom import SIMULATOR
 from mammo_io.errors import InputError
@@ -83,7 +83,7 @@ def build_cohort(
     images = exams[[*EXAM_KEY, "exam_date", "split"]].merge(images.drop(columns=["exam_date", "split"]))
     return Cohort(
         info,
-        images[[*IMAGE_COLUMNS, "manufacturer"]],
+        images[[*MANIFEST_COLUMNS, "manufacturer"]],
         exams,
         files.loc[files.reason != "", ["path", "reason"]].sort_values("path", ignore_index=True),
         pd.DataFrame(sorted(splits.items()), columns=["patient_id", "split"]),

@@ -12,7 +12,9 @@ from mammo_io.cohort.splits import SPLIT_SPELLINGS
 from mammo_io.errors import InputError
 from mammo_io.tables import DateOrder, parse_dates, read_table
 
+_REQUIRED = ["path", "patient_id"]
 _OPTIONAL = ["exam_id", "exam_date", "laterality", "view", "spacing_mm", "bits", "recalled", "split"]
+MANIFEST_COLUMNS = [*_REQUIRED, *_OPTIONAL]
 _SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
 
 
@@ -41,7 +43,7 @@ def _files(folder: Path, skip: Path) -> Iterator[Path]:
 
 
 def _manifest(path: Path, date_order: DateOrder | None) -> list[Candidate]:
-    table = read_table(path, ["path", "patient_id"], _OPTIONAL)
+    table = read_table(path, _REQUIRED, _OPTIONAL)
     stated = pd.DataFrame(
         {
             "patient_id": table.filled("patient_id"),

@@ -13,9 +13,7 @@ from mammo_io.dicom.codecs import stored_values
 from mammo_io.dicom.files import damage_reported
 from mammo_io.dicom.tags import values_of
 from mammo_io.errors import InputError
-from mammo_io.mammogram import WHITE, apply_brightness
-
-MAX_PIXELS = 150_000_000
+from mammo_io.mammogram import MAX_PIXELS, WHITE, apply_brightness
 
 
 def _through_lut(values: np.ndarray, item: Dataset, little_endian: bool) -> np.ndarray:

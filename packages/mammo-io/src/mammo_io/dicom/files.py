@@ -7,7 +7,7 @@ from pathlib import Path
 from pydicom import Dataset, dcmread
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
-from mammo_io.errors import InputError
+from mammo_io.errors import InputError, require_file
 
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")  # How a file without the preamble starts.
 
@@ -25,8 +25,7 @@ def damage_reported(path: Path) -> Iterator[None]:
 
 def open_dicom(path: Path) -> Dataset | None:
     """Return the file's data set, with large values left on disk; ``None`` if it is not DICOM."""
-    if not path.is_file():
-        raise InputError("not a file" if path.exists() else "no such file", path)
+    require_file(path)
     try:
         with path.open("rb") as file:
             start = file.read(132)

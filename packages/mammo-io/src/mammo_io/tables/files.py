@@ -12,7 +12,7 @@ from zipfile import BadZipFile
 import charset_normalizer
 import pandas as pd
 
-from mammo_io.errors import InputError
+from mammo_io.errors import InputError, require_file
 from mammo_io.outputs import new_file
 from mammo_io.tables.table import Table
 
@@ -86,8 +86,7 @@ def read_table(
     These and the ``optional`` columns are found whatever their case, spaces or punctuation. Other names
     are put in lower case, with underscores for spaces.
     """
-    if not path.is_file():
-        raise InputError("not a file" if path.exists() else "no such file", path)
+    require_file(path)
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"a table may be at most {MAX_BYTES >> 30} GiB", path)
     missing = list(required)

@@ -35,16 +35,16 @@ class RiskModel:
     @classmethod
     def load(cls, folder: Path) -> "RiskModel":
         card, weights = load_model(folder, RiskCard)
-        network, regnet = RiskNetwork(card.settings), RegNetModel(card.regnet, MammoRegNet())
-        load_weights(nn.ModuleDict({"risk": network, "regnet": regnet.network}), weights)
-        return cls(card, network, regnet)
+        model = cls(card, RiskNetwork(card.settings), RegNetModel(card.regnet, MammoRegNet()))
+        load_weights(model._networks(), weights)
+        return model
 
     def save(self, folder: Path) -> None:
-        save_model(
-            folder,
-            self.card,
-            weights_of(nn.ModuleDict({"risk": self.network, "regnet": self.regnet.network})),
-        )
+        save_model(folder, self.card, weights_of(self._networks()))
+
+    def _networks(self) -> nn.Module:
+        """The keys prefix the stored weights' names, so they are part of the format."""
+        return nn.ModuleDict({"risk": self.network, "regnet": self.regnet.network})
 
     @torch.no_grad()
     def predict(self, cohort: Cohort) -> pd.DataFrame:

@@ -13,14 +13,14 @@ from mammo_io.outputs import OutputFolder
 from mammo_io.pages import Picture, Section, write_page
 from mammo_io.tables import write_table
 from mammo_risk.evaluation.metrics import RESAMPLES, comparisons, discrimination
-from mammo_risk.predictions import read_predictions
+from mammo_risk.predictions import SEEN, SIMULATED, UNVERIFIED, read_predictions
 
 REPORT_FOLDER = OutputFolder("report.html", ("metrics.csv", "roc.png"))
 
 _NOTE_MEANINGS = {
-    "simulated": "trained or tested on simulated women, which says nothing about clinical accuracy",
-    "seen during training": "some of these women were used in training, so the figures are too high",
-    "independence from training unverified": "the model comes from another cohort, which may share women",
+    SIMULATED: "trained or tested on simulated women, which says nothing about clinical accuracy",
+    SEEN: "some of these women were used in training, so the figures are too high",
+    UNVERIFIED: "the model comes from another cohort, which may share women",
 }
 _METHODS = (
     "The C-index is Harrell's, on the five-year risk or the score, with follow-up cut at five years. "
@@ -71,7 +71,7 @@ def _roc_figure(models: Mapping[str, pd.DataFrame]) -> Figure:
         if defined := [(metric, rows) for metric, rows in aucs[:5] if 0 < rows.event.sum() < len(rows.event)]:
             metric, rows = defined[-1]
             lines += axes.plot(*roc_curve(rows.event, rows.risk)[:2])
-            simulated = ", simulated" * bool(table.notes.str.contains("simulated").any())
+            simulated = ", simulated" * bool(table.notes.str.contains(SIMULATED).any())
             labels.append(f"{name}{simulated} ({_label(metric)}: {rows.value():.2f})")
     for text in axes.legend(lines, labels, loc="lower right", fontsize="small").get_texts():
         text.set_parse_math(False)
