@@ -4,6 +4,7 @@ from mammo_io.canvas import Canvas, Geometry, fit_on_canvas
 from mammo_io.errors import InputError
 from mammo_io.mammogram import Mammogram
 from mammo_io.mask import breast_mask, chest_wall
+from mammo_io.pectoral import pectoral_mask
 from mammo_io.reading import read
 
 __all__ = [
@@ -14,5 +15,6 @@ __all__ = [
     "breast_mask",
     "chest_wall",
     "fit_on_canvas",
+    "pectoral_mask",
     "read",
 ]

@@ -12,7 +12,7 @@ from mammo_io.errors import InputError
 from mammo_io.outputs import new_file
 
 # Raise this whenever a change to reading, masks, canvases or features alters what is computed.
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 
 
 def image_stamp(images: pd.DataFrame) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from mammo_io.mammogram import Mammogram
-from mammo_io.mask import bounding_box, breast_mask, chest_wall
+from mammo_io.mask import Outline, bounding_box, enlarged
 
 
 class Canvas(BaseModel, frozen=True):
@@ -40,6 +40,7 @@ class Geometry:
         flipped: Whether they are mirrored, to bring the chest wall to the left.
         resized: Their size on the canvas.
         top: The empty canvas rows above them.
+        upended: Whether top and bottom are swapped.
     """
 
     corner: tuple[int, int]
@@ -47,11 +48,13 @@ class Geometry:
     flipped: bool
     resized: tuple[int, int]
     top: int
+    upended: bool = False
 
     def scale_and_shift(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the map along rows and columns: ``canvas = scale * source + shift``."""
-        scale = np.divide(self.resized, self.size) * (1, -1 if self.flipped else 1)
-        first_edge = np.array([self.top, self.resized[1] if self.flipped else 0])
+        reverse = np.array([self.upended, self.flipped])
+        scale = np.divide(self.resized, self.size) * np.where(reverse, -1, 1)
+        first_edge = (self.top, 0) + reverse * self.resized
         return scale, first_edge - 0.5 - scale * np.subtract(self.corner, 0.5)
 
     def to_canvas(self, points: np.ndarray) -> np.ndarray:
@@ -69,7 +72,9 @@ class Geometry:
         method = cv2.INTER_AREA if height <= self.size[0] else cv2.INTER_LINEAR
         resized = cv2.resize(kept, (width, height), interpolation=method)
         painted = np.zeros(canvas.shape, source.dtype)
-        painted[self.top : self.top + height, :width] = resized[:, ::-1] if self.flipped else resized
+        painted[self.top : self.top + height, :width] = np.flip(
+            resized, np.flatnonzero([self.upended, self.flipped]).tolist()
+        )
         return painted
 
 
@@ -80,13 +85,17 @@ class Breast:
     pixels: np.ndarray
     box: tuple[slice, slice]
     flipped: bool
+    upended: bool
     spacing_mm: tuple[float, float] | None
 
     @classmethod
     def of(cls, image: Mammogram, canvas: Canvas) -> "Breast":
-        mask = breast_mask(image)
+        outline = Outline.of(image)
+        mask = enlarged(outline.mask, image.pixels.shape)
         box = bounding_box(mask) if canvas.crop else (slice(0, mask.shape[0]), slice(0, mask.shape[1]))
-        return cls(image.pixels * mask, box, chest_wall(mask) == "right", image.spacing_mm)
+        return cls(
+            image.pixels * mask, box, outline.chest_wall == "right", outline.upside_down, image.spacing_mm
+        )
 
     def finest_mm(self, canvas: Canvas) -> float | None:
         """Return the smallest canvas pixel with which the breast fits; ``None`` if its spacing is unknown."""
@@ -102,9 +111,8 @@ class Breast:
             np.rint(extent / (pixel_mm or (extent / canvas.shape).max())).clip(1).astype(int).tolist()
         )
         corner, size = (self.box[0].start, self.box[1].start), self.pixels[self.box].shape
-        geometry = Geometry(
-            corner, (size[0], size[1]), self.flipped, (height, width), (canvas.rows - height) // 2
-        )
+        top = (canvas.rows - height) // 2
+        geometry = Geometry(corner, (size[0], size[1]), self.flipped, (height, width), top, self.upended)
         return geometry.paint(self.pixels, canvas), geometry
 
 
@@ -115,7 +123,7 @@ def shared_pixel_mm(needs: Sequence[float | None]) -> float | None:
 
 
 def fit_on_canvas(images: Sequence[Mammogram], canvas: Canvas) -> list[tuple[np.ndarray, Geometry]]:
-    """Return each breast on a uint16 canvas, chest wall at the left, with its geometry.
+    """Return each breast on a uint16 canvas, upright with the chest wall at the left, and its geometry.
 
     The images share one scale in mm, so that a change of size stays visible. If any spacing is unknown,
     each is instead as large as fits.

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import numpy as np
 
 WHITE = 65535
 MAX_PIXELS = 150_000_000
+
+Side = Literal["left", "right"]  # Of the image, not of the woman.
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +22,8 @@ class Mammogram:
         laterality: ``"L"`` or ``"R"``.
         view: Such as ``"CC"`` or ``"MLO"``.
         spacing_mm: Distance between rows, then between columns.
+        upside_down: Whether the head's side, or in a CC view the armpit's, is at the bottom.
+        chest_wall: Its side, if that is settled. Otherwise the breast's outline decides.
     """
 
     pixels: np.ndarray
@@ -26,6 +31,8 @@ class Mammogram:
     view: str | None = None
     spacing_mm: tuple[float, float] | None = None
     path: Path | None = None
+    upside_down: bool = False
+    chest_wall: Side | None = None
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 2 or self.pixels.dtype != np.uint16 or not self.pixels.size:

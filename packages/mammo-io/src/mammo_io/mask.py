@@ -1,41 +1,131 @@
 """Where the breast is."""
 
-from typing import Literal
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from mammo_io.borders import exposed_area
 from mammo_io.errors import InputError
-from mammo_io.mammogram import Mammogram
+from mammo_io.mammogram import Mammogram, Side
 
-WORKING_SIDE = 768  # The outline is found on a reduced image about this long.
+WORKING_SIDE = 640  # The outline is found on a reduced image about this long.
 SKIN_LEVEL = 0.07  # The skin line's place between the background and the brightest tissue.
+FAINT_LEVEL = 0.01  # The same for fat that a digital image shows nearly black.
 SMALLEST_BREAST = 0.01  # As a share of the frame.
+LARGEST_HOLE = 0.02
+FAINTEST_BREAST = 5  # As a multiple of the noise.
+
+# Radii, as shares of the frame's longer side.
+BRIDGE = 1 / 64
+LIMB = 1 / 32
 
 
-def disc(radius: int) -> np.ndarray:
-    """Return a round structuring element."""
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
+def _depth(region: np.ndarray) -> np.ndarray:
+    """Return each pixel's distance from the outside. What lies beyond the frame counts as inside."""
+    return cv2.distanceTransform(region.view(np.uint8), cv2.DIST_L2, 5)
 
 
-def _largest_piece(foreground: np.ndarray) -> np.ndarray:
-    """Keep the largest connected region, with its holes filled."""
-    outlines, _ = cv2.findContours(foreground, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    piece = np.zeros_like(foreground)
+def _grown(region: np.ndarray, radius: float) -> np.ndarray:
+    return _depth(~region) <= radius
+
+
+def _pieces(region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each pixel's piece, 0 outside the region, and each piece's left, top, width, height and area."""
+    _, labels, measures, _ = cv2.connectedComponentsWithStats(region.view(np.uint8), connectivity=4)
+    return labels, measures
+
+
+def _largest_piece(region: np.ndarray) -> np.ndarray:
+    """Keep the largest connected piece, with its holes filled."""
+    outlines, _ = cv2.findContours(region.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    piece = np.zeros(region.shape, np.uint8)
     if outlines:
-        cv2.drawContours(piece, [max(outlines, key=cv2.contourArea)], -1, (255,), cv2.FILLED)
-    return piece
+        cv2.drawContours(piece, [max(outlines, key=cv2.contourArea)], -1, (1,), cv2.FILLED)
+    return piece.view(bool)
 
 
-def _skin_threshold(small: np.ndarray) -> float:
-    split = int(cv2.threshold(small, 0, 1, cv2.THRESH_OTSU)[0]) + 1
-    counts = np.bincount(small.ravel(), minlength=split + 1)
+def _grey_range(values: np.ndarray, darkest: int) -> tuple[int, int]:
+    """Return the background's value and the tissue's 99th percentile. ``darkest`` is the padding's, if any."""
+    split = int(cv2.threshold(values, 0, 1, cv2.THRESH_OTSU)[0]) + 1
+    counts = np.bincount(values, minlength=split + 1)
     dark, brighter = counts[:split], counts[split:].cumsum()
-    if not (dark.any() and brighter[-1]):
-        return np.inf
-    background = 256 * np.add.reduceat(dark, range(0, split, 256)).argmax()
-    tissue = split + np.searchsorted(brighter, 0.99 * brighter[-1])
-    return float(background + SKIN_LEVEL * (tissue - background))
+    tissue = split + int(np.searchsorted(brighter, 0.99 * brighter[-1]))
+    width = max(1, (tissue - darkest) // 200)
+    commonest = width * int(np.add.reduceat(dark, range(0, split, width)).argmax())
+    background = commonest + int(dark[commonest : commonest + width].argmax())
+    # Where the breast fills all that the padding leaves, the commonest dark value is its fat.
+    return background if darkest <= background < (2 * tissue + darkest) / 3 else darkest, tissue
+
+
+def _with_dark_fat(tissue: np.ndarray, faint: np.ndarray) -> np.ndarray:
+    """Add the pockets that are small, or that are not quite black."""
+    labels, measures = _pieces(~tissue)
+    small = measures[:, cv2.CC_STAT_AREA] < LARGEST_HOLE * tissue.size
+    lit = np.bincount(labels[faint & ~tissue], minlength=len(small)) > 0.5 * measures[:, cv2.CC_STAT_AREA]
+    return tissue | (small & lit)[labels]
+
+
+def _without_limbs(breast: np.ndarray, radius: float) -> np.ndarray:
+    """Cut off what is narrow and long, such as the glow along a film's edge. Corners and nipples stay."""
+    body = _grown(_largest_piece(_depth(np.pad(breast, 1))[1:-1, 1:-1] > radius), radius + 2)
+    if np.count_nonzero(body) < np.count_nonzero(breast) / 2:  # A breast that is itself that narrow.
+        return breast
+    labels, measures = _pieces(breast & ~body)
+    long = measures[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(axis=1) > 4 * radius
+    long[0] = False
+    return _largest_piece(breast & ~long[labels])
+
+
+def _breast_in(pixels: np.ndarray) -> np.ndarray:
+    smooth, exposed = cv2.blur(pixels, (3, 3)), exposed_area(pixels)
+    if not exposed.any():
+        return exposed
+    background, brightest = _grey_range(smooth[exposed], int(pixels.min()))
+    if brightest - background < FAINTEST_BREAST * cv2.norm(pixels, smooth, cv2.NORM_L1) / pixels.size:
+        return np.zeros_like(exposed)
+    tissue, faint = (
+        exposed & (smooth > int(background + level * (brightest - background)))
+        for level in (SKIN_LEVEL, FAINT_LEVEL)
+    )
+    bridge, limb = BRIDGE * max(pixels.shape), LIMB * max(pixels.shape)
+    # Opening cuts the thin film borders through which labels hang on to the breast.
+    breast = _largest_piece(_grown(_depth(_with_dark_fat(tissue, faint)) > bridge, bridge))
+    # It also cuts the skin where the fat behind it is black, so those notches are closed again.
+    margin = int(limb) + 2
+    closed = _depth(_grown(np.pad(breast, margin), limb))[margin:-margin, margin:-margin] > limb
+    return _without_limbs(_largest_piece(breast | (closed & faint)), limb)
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A reduced image, the breast in it, and which way that lies."""
+
+    pixels: np.ndarray
+    mask: np.ndarray
+    chest_wall: Side
+    upside_down: bool
+
+    @property
+    def upright(self) -> tuple[slice, slice]:
+        """The index that turns an array the right way up, with the chest wall at the left."""
+        return np.s_[:: -1 if self.upside_down else 1, :: -1 if self.chest_wall == "right" else 1]
+
+    @classmethod
+    def of(cls, image: Mammogram) -> "Outline":
+        rows, columns = image.pixels.shape
+        step = max(1, round(max(rows, columns) / WORKING_SIDE))
+        reduced = (max(1, columns // step), max(1, rows // step))
+        pixels = cv2.resize(image.pixels, reduced, interpolation=cv2.INTER_AREA)
+        breast = _breast_in(pixels)
+        if np.count_nonzero(breast) < SMALLEST_BREAST * breast.size:
+            raise InputError("no breast found: the image is blank or nearly so", image.path)
+        return cls(pixels, breast, image.chest_wall or chest_wall(breast), image.upside_down)
+
+
+def enlarged(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Return a boolean mask of a reduced image on the source grid."""
+    return cv2.resize(mask.astype(np.uint8) * 255, shape[::-1], interpolation=cv2.INTER_LINEAR) > 127
 
 
 def breast_mask(image: Mammogram) -> np.ndarray:
@@ -44,19 +134,7 @@ def breast_mask(image: Mammogram) -> np.ndarray:
     Raises:
         InputError: The image is blank, or shows nothing as large as a breast.
     """
-    rows, columns = image.pixels.shape
-    step = max(1, round(max(rows, columns) / WORKING_SIDE))
-    reduced = (max(1, columns // step), max(1, rows // step))
-    small = cv2.blur(cv2.resize(image.pixels, reduced, interpolation=cv2.INTER_AREA), (3, 3))
-    foreground = (small > _skin_threshold(small)).view(np.uint8)
-    # Opening cuts the thin film borders through which labels hang on to the breast.
-    brush = disc(max(small.shape) // 64)
-    breast = _largest_piece(cv2.morphologyEx(foreground, cv2.MORPH_OPEN, brush))
-    # It also cuts the skin where the fat behind it is black, so those notches are closed again.
-    breast = _largest_piece(breast | cv2.morphologyEx(breast, cv2.MORPH_CLOSE, brush, borderValue=(0,)))
-    if cv2.countNonZero(breast) < SMALLEST_BREAST * breast.size:
-        raise InputError("no breast found: the image is blank or nearly so", image.path)
-    return cv2.resize(breast, (columns, rows), interpolation=cv2.INTER_LINEAR) > 127
+    return enlarged(Outline.of(image).mask, image.pixels.shape)
 
 
 def bounding_box(mask: np.ndarray) -> tuple[slice, slice]:
@@ -65,8 +143,14 @@ def bounding_box(mask: np.ndarray) -> tuple[slice, slice]:
     return slice(top, top + height), slice(left, left + width)
 
 
-def chest_wall(mask: np.ndarray) -> Literal["left", "right"]:
-    """Return the side of the image at which the breast is tallest, which need not be the frame's edge."""
+def lean(mask: np.ndarray) -> float:
+    """Return how much taller the breast is at its left than at its right, from −1 to 1."""
     breast = mask[bounding_box(mask)]
     band = max(1, breast.shape[1] // 3)
-    return "left" if np.count_nonzero(breast[:, :band]) >= np.count_nonzero(breast[:, -band:]) else "right"
+    left, right = np.count_nonzero(breast[:, :band]), np.count_nonzero(breast[:, -band:])
+    return (left - right) / max(1, left + right)
+
+
+def chest_wall(mask: np.ndarray) -> Side:
+    """Return the side of the image at which the breast is tallest, which need not be the frame's edge."""
+    return "left" if lean(mask) >= 0 else "right"
