@@ -18,6 +18,17 @@ def phantom(seed=0, shape=(120, 90)):
     return Mammogram(((30000 + 6000 * texture / texture.std()).clip(9000) * outline(shape)).astype(np.uint16))
 
 
+def oblique(shape):
+    """An MLO view, and its pectoral muscle."""
+    y, x = np.indices(shape) / np.reshape(shape, (2, 1, 1))
+    muscle = x / 0.3 + y / 0.55 < 1
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=shape), 2)
+    pixels = (28000 + 3000 * texture / texture.std() + 14000 * muscle) * (
+        outline(shape) | (x < 0.45) & (y < 0.5)
+    )
+    return Mammogram(pixels.astype(np.uint16)), muscle
+
+
 def dicom(stored=None, bits=12, photometric="MONOCHROME2", **tags):
     dataset = Dataset()
     dataset.SOPClassUID = uid.DigitalMammographyXRayImageStorageForPresentation

@@ -1,16 +1,18 @@
+import os
 import shutil
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 import pytest
+from pydicom import uid
 from samples import dicom, phantom, save
 
-from mammo_io import Canvas, InputError
+from mammo_io import Canvas, InputError, reading
 from mammo_io.cohort import Cohort, IndexSettings, index
 from mammo_io.cohort.splits import assign_splits
 from mammo_io.pairs import canvas_pairs
-from mammo_io.reading import write_png
+from mammo_io.rasters import write_png
 from mammo_io.simulate import SimulationSettings, simulate
 from mammo_io.simulate.histories import draw_woman
 
@@ -44,7 +46,7 @@ def test_every_file_is_used_or_excluded_with_its_reason(tmp_path):
     cohort = indexed(tmp_path)
     assert cohort.images.path.tolist() == [str(good)] and cohort.exams.patient_id.tolist() == ["007"]
     expected = {
-        **{"copy": "a copy", "empty": "not a DICOM", "half": "damaged", "retaken": "another image"},
+        **{"copy": "a copy", "empty": "empty", "half": "damaged", "retaken": "another image"},
         **{"blank": "blank", "lateral": "ML", "two-sided": "contradictory", "synthetic": "synthetic"},
     }
     assert reasons(cohort).keys() == expected.keys()
@@ -82,6 +84,9 @@ def test_times_to_event_and_exams_around_a_diagnosis(tmp_path):
         ("patient_id,label\n007,2", "not 1 or 0"),
         ("patient_id,cancer\n007,1", "no column called diagnosis_date"),
         ("patient_id,diagnosis_date,last_followup_date\n007,,", "last_followup_date '' is needed"),
+        ("patient_id,diagnosis_date,last_followup_date,label\n007,,2022-01-01,1", "has no diagnosis_date"),
+        ("patient_id,exam_id,label\n007,first,1", "no row belongs to an exam"),
+        ("MRN,label\n007,1", r"found MRN, label\); .* --column patient_id=YOURS"),
     ],
 )
 def test_doubtful_outcomes_are_refused_and_nothing_is_written(tmp_path, outcomes, message):
@@ -90,6 +95,93 @@ def test_doubtful_outcomes_are_refused_and_nothing_is_written(tmp_path, outcomes
     with pytest.raises(InputError, match=message):
         indexed(tmp_path, outcomes)
     assert not (tmp_path / "c").exists()
+
+
+def test_the_first_diagnosis_and_the_last_visit_count_in_any_order(tmp_path):
+    for woman, day in [("a", "20160101"), ("a", "20210101"), ("b", "20160101")]:
+        add_exam(tmp_path, woman, day)
+    rows = ["a,2023-01-01,,Right", "a,,2019-01-01,", "a,2020-01-01,,l", "b,,2018-01-01,", "b,,2024-01-01,"]
+    for order in (rows, rows[::-1]):
+        exams = indexed(
+            tmp_path, "\n".join(["patient_id,diagnosis_date,last_followup_date,cancer_side", *order])
+        ).exams
+        assert exams[["years_to_event", "event", "cancer_side"]].to_numpy().tolist() == [
+            [4, 1, "L"],
+            [8, 0, ""],
+        ]
+
+
+def test_a_minimum_follow_up_drops_only_healthy_women_and_marks_the_cohort(tmp_path):
+    for woman, day in [
+        ("case", "20170101"),
+        ("five", "20170101"),
+        ("five", "20210101"),
+        ("four", "20170101"),
+    ]:
+        add_exam(tmp_path, woman, day)
+    outcomes = (
+        "patient_id,diagnosis_date,last_followup_date\ncase,2018-01-01,\nfive,,2022-01-01\nfour,,2021-12-01"
+    )
+    assert indexed(tmp_path, outcomes).info.sampling == "undeclared"
+    cohort = indexed(tmp_path, outcomes, min_followup=5)
+    assert list(reasons(cohort)) == ["four-20170101"] and cohort.info.sampling == "enriched"
+    assert cohort.images.prior_exam_id.tolist() == ["", "", "2017-01-01"]
+    with pytest.raises(InputError, match="needs outcomes with dates"):
+        indexed(tmp_path, min_followup=5)
+
+
+def test_a_typed_table_with_its_own_names_gives_the_clean_cohort(tmp_path):
+    for woman in ("007", "008"):
+        add_exam(tmp_path, woman, "20160101")
+    clean = indexed(
+        tmp_path,
+        "patient_id,diagnosis_date,last_followup_date,bmi,bits\n007,2020-03-15,,21.5,x\n008,,2021-02-01,,y",
+    ).exams
+    typed = (
+        "Export\n\nMRN;Dx;Last follow-up date;BMI;Bits\n007;15.03.2020;;21,5;x\n;;;;\n008;n/a;1.2.2021;NA;y"
+    )
+    columns = [("patient_id", "mrn"), ("diagnosis_date", "Dx")]
+    pd.testing.assert_frame_equal(indexed(tmp_path, typed, columns=columns).exams, clean)
+    with pytest.raises(InputError, match="--column cancer_side=Seite"):
+        indexed(tmp_path, typed, columns=[*columns, ("cancer_side", "Seite")])
+
+
+def test_of_repeats_the_best_readable_one_is_used_and_kinds_never_mix(tmp_path):
+    repeats = {
+        "damaged": {"AcquisitionTime": "1300", "Rows": 500},
+        "best": {"AcquisitionTime": "1000"},
+        "earlier": {"AcquisitionTime": "0900"},
+        "lossy": {"AcquisitionTime": "1100", "LossyImageCompression": "01"},
+        "raw": {
+            "AcquisitionTime": "1200",
+            "SOPClassUID": uid.DigitalMammographyXRayImageStorageForProcessing,
+        },
+    }
+    for name, tags in repeats.items():
+        save(dicom(**tags), tmp_path / "in" / name)
+    assert repeats.keys() - reasons(indexed(tmp_path)) == {"best"}
+    assert repeats.keys() - reasons(indexed(tmp_path, kind="raw")) == {"raw"}
+
+
+def test_indexing_again_decodes_only_what_changed(tmp_path, monkeypatch):
+    paths = [add_exam(tmp_path, woman, "20200101") for woman in "abc"]
+    first, decoded, decode = indexed(tmp_path), [], reading.display_pixels
+    monkeypatch.setattr(reading, "display_pixels", lambda *args: decoded.append(args[1]) or decode(*args))
+    assert indexed(tmp_path).images.equals(first.images) and decoded == []
+    before = paths[1].stat()
+    paths[1].write_bytes(paths[1].read_bytes()[:-21600] + bytes(21600))
+    os.utime(paths[1], ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert list(reasons(indexed(tmp_path))) == ["b-20200101"] and decoded == [paths[1]]
+    (tmp_path / "c/cache/files.sqlite").write_bytes(b"damaged" * 999)
+    assert len(indexed(tmp_path).images) == 2 and len(decoded) == 4
+
+
+def test_a_cohort_with_only_the_required_columns_opens(tmp_path):
+    add_exam(tmp_path, "a", "20200101")
+    canvas = Canvas(rows=32, columns=16)
+    whole = canvas_pairs(indexed(tmp_path), canvas)[0]
+    pd.read_csv(tmp_path / "c/images.csv").loc[:, :"split"].to_csv(tmp_path / "c/images.csv", index=False)
+    np.testing.assert_array_equal(canvas_pairs(Cohort.load(tmp_path / "c"), canvas)[0], whole)
 
 
 def test_a_manifest_overrides_tags_and_takes_other_images(tmp_path):

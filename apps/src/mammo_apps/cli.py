@@ -1,6 +1,7 @@
 """The entry point."""
 
 import logging
+import warnings
 from typing import Any
 
 import click
@@ -40,6 +41,8 @@ class _Echo(logging.Handler):
 @click.version_option(__version__)
 def main() -> None:
     """Breast cancer risk from screening mammograms. For research only."""
+    # Real exports break the standard harmlessly in many ways. What matters ends up in excluded.csv.
+    warnings.filterwarnings("ignore", module="pydicom|PIL")
     for package in ("mammo_io", "mammo_features", "mammo_risk"):
         logging.getLogger(package).handlers = [_Echo(logging.WARNING)]
 

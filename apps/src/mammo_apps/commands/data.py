@@ -10,6 +10,7 @@ from mammo_apps.commands.options import (
     EXISTING,
     PATH,
     Size,
+    column_option,
     date_order_option,
     echo_exclusions,
     echo_table,
@@ -57,16 +58,57 @@ def info() -> None:
 @click.option(
     "--keep-detected", is_flag=True, help="Keep recalled exams, and those within 6 months of a diagnosis."
 )
+@click.option(
+    "--min-followup",
+    type=click.FloatRange(0, 100),
+    default=0.0,
+    metavar="YEARS",
+    help="Drop healthy women followed for less, which enriches the cohort. The alignment paper uses 5.",
+)
+@click.option(
+    "--dataset",
+    type=click.Choice(["embed", "csaw-cc", "rsna", "vindr", "cbis-ddsm", "mirai"], case_sensitive=False),
+    help="SOURCE is this data set's folder or table; --outcomes its own table, if that is elsewhere.",
+)
+@click.option(
+    "--kind",
+    type=click.Choice(["conventional", "synthetic", "raw"]),
+    default="conventional",
+    help="The one kind of image to use.",
+)
+@click.option("--overrides", type=EXISTING, help="Corrections from `mammo review`. They hold until replaced.")
+@column_option
 @date_order_option
 @seed_option
-def index(source: Path, out: Path, outcomes: Path | None, **settings: Any) -> None:
-    """Make a cohort from SOURCE: a folder of DICOMs, or a manifest table."""
+def index(source: Path, out: Path, outcomes: Path | None, overrides: Path | None, **settings: Any) -> None:
+    """Make a cohort from SOURCE: a folder of DICOMs, a manifest table or a public data set."""
     from mammo_io import cohort
 
-    built = cohort.index(source, out, outcomes, cohort.IndexSettings(**settings))
+    refuse_overwriting([source, outcomes], [out / name for name in cohort.COHORT_FOLDER.others])
+    built = cohort.index(source, out, outcomes, cohort.IndexSettings(**settings), overrides)
     echo_table(built.summary())
     echo_exclusions(built.excluded)
-    click.echo(f"Wrote {out}")
+    if applied := len(built.applied_overrides):
+        click.echo(f"{applied} overrides applied")
+    if doubtful := (built.images.doubts != "").sum():
+        click.echo(f"{doubtful} images are doubtful; look at them with `mammo review`")
+    click.echo(f"Wrote {out}; see {out / 'cohort.html'}")
+
+
+@click.command()
+@click.argument("cohort", type=EXISTING)
+@out_option("The folder for the sheets, and for a table of overrides to fill in.")
+@click.option("--images", type=click.IntRange(1), default=180, help="How many to show.")
+def review(cohort: Path, out: Path, images: int) -> None:
+    """Show the images of COHORT with their masks and chest walls, most doubtful first."""
+    from mammo_io import review
+    from mammo_io.cohort import Cohort
+
+    loaded = Cohort.load(cohort)
+    shown = review.review(loaded, out, images)
+    if hidden := (loaded.images.doubts != "").sum() - (shown.doubts != "").sum():
+        click.echo(f"{hidden} more images are doubtful; raise --images to see them")
+    click.echo(f"Wrote {len(shown)} of {len(loaded.images)} images to {out / 'review.html'}")
 
 
 @click.command()
@@ -87,15 +129,18 @@ def simulate(out: Path, size: tuple[int, int], **settings: Any) -> None:
 @click.argument("image", type=EXISTING)
 @out_option("The 16-bit PNG.")
 @click.option("--mask", type=PATH, help="Also write the breast mask to this PNG.")
-def convert(image: Path, out: Path, mask: Path | None) -> None:
+@click.option("--pectoral", type=PATH, help="Also write the pectoral muscle's mask to this PNG.")
+@click.option("--bits", type=click.IntRange(6, 16), help="How many span black to white, if it has no window.")
+def convert(image: Path, out: Path, mask: Path | None, pectoral: Path | None, bits: int | None) -> None:
     """Save IMAGE as it is meant to be seen: windowed, dense tissue bright."""
-    from mammo_io import breast_mask, read
-    from mammo_io.reading import write_png
+    from mammo_io import breast_mask, pectoral_mask, read
+    from mammo_io.rasters import write_png
 
-    refuse_overwriting([image], [out, mask])
-    mammogram = read(image)
-    if mask:
-        write_png(mask, breast_mask(mammogram).astype("uint8") * 255)
+    refuse_overwriting([image], [out, mask, pectoral])
+    mammogram = read(image, bits=bits)
+    for path, find in ((mask, breast_mask), (pectoral, pectoral_mask)):
+        if path:
+            write_png(path, find(mammogram).astype("uint8") * 255)
     write_png(out, mammogram.pixels)
 
 
@@ -126,4 +171,4 @@ def features(cohort: Path | None, left: Path | None, right: Path | None, out: Pa
     click.echo(f"Wrote {len(table)} rows to {out}")
 
 
-COMMANDS = (info, index, simulate, convert, features)
+COMMANDS = (info, index, review, simulate, convert, features)

@@ -49,12 +49,31 @@ date_order_option = click.option(
 )
 
 
+def _aliases(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> list[tuple[str, str]]:
+    pairs = [value.partition("=") for value in values]
+    if not all(ours.strip() and theirs.strip() for ours, _, theirs in pairs):
+        raise click.BadParameter("write it like patient_id=MRN")
+    return [(ours.strip(), theirs.strip()) for ours, _, theirs in pairs]
+
+
+column_option = click.option(
+    "--column",
+    "columns",
+    metavar="OURS=YOURS",
+    multiple=True,
+    callback=_aliases,
+    help="Your name for one of our columns, such as patient_id=MRN. Repeat it for others.",
+)
+
+
 def echo_table(table: "pd.DataFrame") -> None:
     click.echo(table.to_string(index=False))
 
 
 def echo_exclusions(excluded: "pd.DataFrame") -> None:
-    for reason, count in excluded.reason.value_counts().head(10).items():
+    from mammo_io.cohort import reason_counts
+
+    for reason, count in reason_counts(excluded.reason).items():
         click.echo(f"{count} files left out: {reason}")
 
 

@@ -9,6 +9,7 @@ import click
 from mammo_apps.commands.options import (
     EXISTING,
     PATH,
+    column_option,
     date_order_option,
     echo_exclusions,
     echo_table,
@@ -40,7 +41,8 @@ def _risk_model(folder: Path) -> "BilateralModel | RiskModel":
 @out_option("The CSV file.")
 @click.option("--split", type=click.Choice(["train", "validation", "test", "all"]), help="[default: test]")
 @date_order_option
-def predict(model: Path, source: Path, out: Path, split: str | None, date_order: Any) -> None:
+@column_option
+def predict(model: Path, source: Path, out: Path, split: str | None, **tables: Any) -> None:
     """Score the exams of SOURCE: a cohort's test split, or all of a DICOM folder or a manifest."""
     from mammo_io.cohort import COHORT_FOLDER, SPLITS, Cohort, IndexSettings, build_cohort
     from mammo_io.tables import write_table
@@ -53,7 +55,7 @@ def predict(model: Path, source: Path, out: Path, split: str | None, date_order:
         elif split not in (None, "all"):
             raise click.UsageError(f"--split needs a cohort, and {source} is not one; see `mammo index`")
         else:
-            settings = IndexSettings(keep_detected=True, date_order=date_order)
+            settings = IndexSettings(keep_detected=True, kind=loaded.card.trained_on.image_kind, **tables)
             cohort = build_cohort(source, Path(scratch), settings=settings)
             echo_exclusions(cohort.excluded)
         predictions = loaded.predict(cohort)

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 LINES_SAMPLED = 49
+REACH = 2  # An edge lies between the pixels this far to either side.
 STEP = 0.12  # The least jump across a stripe's edge, as a share of the image's range.
 WIDEST_STRIPE = 0.6  # As a share of the frame.
 
@@ -20,29 +21,19 @@ def _unpadded(pixels: np.ndarray) -> tuple[slice, slice]:
 
 
 def _striped_columns(pixels: np.ndarray, darkest: int, brightest: int) -> np.ndarray:
-    """A stripe is bright from top to bottom, and darkens along a straight edge wherever it ends.
+    """A stripe is bright from top to bottom, and ends at straight edges or at the frame.
 
-    The columns at the chest wall may be as bright, but they fade on the nipple's side.
+    The columns at the chest wall may be as bright, but they fade towards the nipple.
     """
-    columns, reach = pixels.shape[1], 2
     rows = np.linspace(0, len(pixels) - 1, LINES_SAMPLED).round().astype(int)
-    lines = (pixels[rows].T.astype(np.float32) - darkest) / (brightest - darkest)
-    padded = np.pad(lines, ((reach, reach), (0, 0)), mode="edge")
-    jump = np.sort(padded[2 * reach :] - padded[: -2 * reach])[:, LINES_SAMPLED // 2]
-    edge = np.sign(jump) * (np.abs(jump) > STEP)
+    lines = (pixels[rows].T.astype(np.float32) - darkest) / (brightest - darkest or 1)
+    padded = np.pad(lines, ((REACH, REACH), (0, 0)), mode="edge")
+    edge = np.abs(np.median(padded[2 * REACH :] - padded[: -2 * REACH], axis=1)) > STEP
     bright = np.sort(lines)[:, LINES_SAMPLED // 16] > 0.3
-    cuts = [0, *np.flatnonzero(np.diff(edge)) + 1, columns]
-    runs = [slice(*ends) for ends in pairwise(cuts)]
-    rises = [run.start for run in runs if edge[run.start] > 0]
-    falls = [run.stop for run in runs if edge[run.start] < 0]
-    striped = np.zeros(columns, bool)
-    for start in (0, *rises):
-        stop = next((fall for fall in falls if fall > start), columns)
-        level = bright[start:stop][edge[start:stop] == 0]
-        if stop - start <= WIDEST_STRIPE * columns and (
-            level.mean() > 0.9 if len(level) else bright[start:stop].any()
-        ):
-            striped[start:stop] = True
+    striped = edge & bright
+    for start, stop in pairwise([0, *np.flatnonzero(np.diff(edge)) + 1, len(edge)]):
+        if not edge[start] and stop - start <= WIDEST_STRIPE * len(edge) and bright[start:stop].mean() > 0.9:
+            striped[max(0, start - 2 * REACH) : stop + 2 * REACH] = True
     return striped
 
 
@@ -50,8 +41,6 @@ def exposed_area(pixels: np.ndarray) -> np.ndarray:
     """Return, as booleans, what lies inside the padding and off the bright bands that cross it."""
     exposed, box = np.zeros(pixels.shape, bool), _unpadded(pixels)
     film = pixels[box]
-    darkest, brightest = int(pixels.min()), int(film.max())
-    if darkest < brightest:
-        across, down = (_striped_columns(lines, darkest, brightest) for lines in (film.T, film))
-        exposed[box] = ~(across[:, None] | down)
+    across, down = (_striped_columns(lines, int(film.min()), int(film.max())) for lines in (film.T, film))
+    exposed[box] = ~(across[:, None] | down)
     return exposed

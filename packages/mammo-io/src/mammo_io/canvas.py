@@ -73,7 +73,7 @@ class Geometry:
         resized = cv2.resize(kept, (width, height), interpolation=method)
         painted = np.zeros(canvas.shape, source.dtype)
         painted[self.top : self.top + height, :width] = np.flip(
-            resized, np.flatnonzero([self.upended, self.flipped]).tolist()
+            resized, tuple(np.flatnonzero([self.upended, self.flipped]))
         )
         return painted
 

@@ -7,6 +7,8 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from mammo_io.errors import InputError
+
 WHITE = 65535
 MAX_PIXELS = 150_000_000
 
@@ -24,6 +26,7 @@ class Mammogram:
         spacing_mm: Distance between rows, then between columns.
         upside_down: Whether the head's side, or in a CC view the armpit's, is at the bottom.
         chest_wall: Its side, if that is settled. Otherwise the breast's outline decides.
+        display: How stored values became ``pixels``, in words.
     """
 
     pixels: np.ndarray
@@ -33,6 +36,7 @@ class Mammogram:
     path: Path | None = None
     upside_down: bool = False
     chest_wall: Side | None = None
+    display: str = ""
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 2 or self.pixels.dtype != np.uint16 or not self.pixels.size:
@@ -41,7 +45,18 @@ class Mammogram:
             raise ValueError(f"spacing_mm must be positive, got {self.spacing_mm}")
 
 
+def check_size(pixels: int, frames: int, path: Path) -> None:
+    """Refuse, by what a header claims, anything but one frame of a plausible size."""
+    if frames > 1:
+        raise InputError("it holds several frames, as tomosynthesis does; one is needed", path)
+    if pixels > MAX_PIXELS:
+        raise InputError(f"it claims more than {MAX_PIXELS // 10**6} megapixels", path)
+
+
 def apply_brightness(stored: np.ndarray, brightness: np.ndarray) -> np.ndarray:
-    """Map 8- or 16-bit values through a table of 65,536 brightnesses, which are clipped to 0..1."""
+    """Map 8- or 16-bit values through a table of brightnesses, which are clipped to 0..1.
+
+    A table shorter than 65,536 repeats, which ignores the bits above it.
+    """
     table = np.rint(brightness.clip(0, 1) * WHITE).astype(np.uint16)
-    return cv2.LUT(stored.astype(np.uint16, copy=False), table)
+    return cv2.LUT(stored.astype(np.uint16, copy=False), np.tile(table, (WHITE + 1) // len(table)))

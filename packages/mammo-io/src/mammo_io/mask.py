@@ -46,7 +46,7 @@ def _largest_piece(region: np.ndarray) -> np.ndarray:
 
 
 def _grey_range(values: np.ndarray, darkest: int) -> tuple[int, int]:
-    """Return the background's value and the tissue's 99th percentile. ``darkest`` is the padding's, if any."""
+    """Return the background's value and the tissue's 99th percentile. ``darkest`` may be padding's."""
     split = int(cv2.threshold(values, 0, 1, cv2.THRESH_OTSU)[0]) + 1
     counts = np.bincount(values, minlength=split + 1)
     dark, brighter = counts[:split], counts[split:].cumsum()
@@ -81,7 +81,7 @@ def _breast_in(pixels: np.ndarray) -> np.ndarray:
     smooth, exposed = cv2.blur(pixels, (3, 3)), exposed_area(pixels)
     if not exposed.any():
         return exposed
-    background, brightest = _grey_range(smooth[exposed], int(pixels.min()))
+    background, brightest = _grey_range(smooth[exposed], int(smooth.min()))
     if brightest - background < FAINTEST_BREAST * cv2.norm(pixels, smooth, cv2.NORM_L1) / pixels.size:
         return np.zeros_like(exposed)
     tissue, faint = (
@@ -148,7 +148,7 @@ def lean(mask: np.ndarray) -> float:
     breast = mask[bounding_box(mask)]
     band = max(1, breast.shape[1] // 3)
     left, right = np.count_nonzero(breast[:, :band]), np.count_nonzero(breast[:, -band:])
-    return (left - right) / max(1, left + right)
+    return float((left - right) / (left + right or 1))
 
 
 def chest_wall(mask: np.ndarray) -> Side:

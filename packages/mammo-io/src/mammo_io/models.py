@@ -10,6 +10,7 @@ import safetensors.numpy
 from pydantic import BaseModel
 
 from mammo_io.cohort import Cohort
+from mammo_io.dicom import ImageKind
 from mammo_io.errors import InputError
 from mammo_io.outputs import OutputFolder
 from mammo_io.stored import Versioned, load_description
@@ -25,6 +26,7 @@ class TrainedOn(BaseModel):
     simulated: bool
     women: int
     exams: int
+    image_kind: ImageKind = "conventional"
 
     @classmethod
     def of(cls, cohort: Cohort) -> "TrainedOn":
@@ -34,6 +36,7 @@ class TrainedOn(BaseModel):
             simulated=info.simulated,
             women=exams.patient_id.nunique(),
             exams=len(exams),
+            image_kind=info.settings.kind,
         )
 
 

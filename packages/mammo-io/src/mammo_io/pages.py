@@ -1,4 +1,4 @@
-"""Self-contained HTML pages. All text is escaped."""
+"""HTML pages that load nothing from a network. All text is escaped."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -13,18 +13,29 @@ from jinja2 import Environment, PackageLoader
 
 @dataclass(frozen=True)
 class Picture:
+    """``url`` holds the picture, or names a file beside the page."""
+
     caption: str
-    png: bytes
+    url: str
 
     @classmethod
     def of(cls, caption: str, figure: Any) -> "Picture":
         """Render a matplotlib figure."""
         figure.savefig(png := BytesIO(), format="png", dpi=100)
-        return cls(caption, png.getvalue())
+        return cls.embedded(caption, png.getvalue())
 
-    @property
-    def url(self) -> str:
-        return f"data:image/png;base64,{b64encode(self.png).decode()}"
+    @classmethod
+    def embedded(cls, caption: str, png: bytes) -> "Picture":
+        return cls(caption, f"data:image/png;base64,{b64encode(png).decode()}")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A box of a flow diagram. ``lost`` lists what branched off on the way to it."""
+
+    title: str
+    detail: str
+    lost: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -36,8 +47,9 @@ class Section:
     paragraphs: Sequence[str] = ()
     table: pd.DataFrame | None = None
     pictures: Sequence[Picture] = ()
+    flow: Sequence[Stage] = ()
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
     template = Environment(loader=PackageLoader("mammo_io"), autoescape=True).get_template("page.html")
-    path.write_text(template.render(title=title, sections=sections), encoding="utf-8")
+    path.write_text(template.render(title=title, sections=sections), encoding="utf-8", errors="replace")

@@ -10,7 +10,7 @@ import pandas as pd
 from mammo_io.cache import cached, image_stamp
 from mammo_io.canvas import Breast, Canvas, shared_pixel_mm
 from mammo_io.cohort import Cohort, read_row
-from mammo_io.cohort.outcomes import DAYS_PER_YEAR
+from mammo_io.cohort.priors import with_priors
 from mammo_io.parallel import parallel_map
 
 
@@ -32,21 +32,6 @@ class CanvasPairs:
         return np.array(stack[self.table.slot.iat[position]])
 
 
-def _with_priors(images: pd.DataFrame) -> pd.DataFrame:
-    """Add ``prior``, the row of each image's prior, and ``gap_years``. Rows are sorted by woman and date."""
-    series = ["patient_id", "laterality", "view"]
-    dated = images.dropna(subset="exam_date").sort_values("exam_date", kind="stable")
-    dated = dated[[*series, "exam_date"]].assign(prior=dated.index)
-    found = pd.merge_asof(
-        dated.drop(columns="prior"), dated, on="exam_date", by=series, allow_exact_matches=False
-    )
-    prior = (
-        found.prior.set_axis(dated.index).reindex(images.index).fillna(images.index.to_series()).astype(int)
-    )
-    gap = images.exam_date - images.exam_date[prior].to_numpy()
-    return images.assign(prior=prior, gap_years=gap.dt.days.fillna(0) / DAYS_PER_YEAR)
-
-
 def _paint_woman(images: pd.DataFrame, canvas: Canvas) -> np.ndarray:
     """Decode each image once. An exam's scale fits it and all earlier ones; later exams play no part."""
     pairs: list[list[np.ndarray]] = []
@@ -57,7 +42,9 @@ def _paint_woman(images: pd.DataFrame, canvas: Canvas) -> np.ndarray:
         breasts |= {row.Index: Breast.of(read_row(row), canvas) for row in exam}
         needs += [breasts[row.Index].finest_mm(canvas) for row in exam]
         pixel_mm = shared_pixel_mm(needs)
-        pairs += [[breasts[i].place(canvas, pixel_mm)[0] for i in (row.Index, row.prior)] for row in exam]
+        needed = {i for row in exam for i in (row.Index, row.prior)}
+        painted = {i: breasts[i].place(canvas, pixel_mm)[0] for i in needed}
+        pairs += [[painted[row.Index], painted[row.prior]] for row in exam]
         breasts = {i: breasts[i] for i in breasts.keys() & set(images.prior.iloc[len(pairs) :])}
     return np.array(pairs)
 
@@ -65,7 +52,7 @@ def _paint_woman(images: pd.DataFrame, canvas: Canvas) -> np.ndarray:
 def canvas_pairs(cohort: Cohort, canvas: Canvas) -> CanvasPairs:
     """Paint, or find in the cache, a pair for every image."""
     order = ["patient_id", "exam_date", "exam_id", "laterality", "view"]
-    table = _with_priors(cohort.images.sort_values(order, ignore_index=True))
+    table = with_priors(cohort.images.sort_values(order, ignore_index=True))
     by_woman = table.groupby("patient_id")
 
     def paint(images: pd.DataFrame) -> Path:

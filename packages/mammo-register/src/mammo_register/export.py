@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from mammo_io.mammogram import WHITE
 from mammo_io.outputs import OutputFolder
-from mammo_io.reading import write_png
+from mammo_io.rasters import write_png
 from mammo_io.tables import Table, read_table, write_table
 from mammo_register.registration import Registration
 

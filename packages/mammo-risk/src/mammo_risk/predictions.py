@@ -26,6 +26,7 @@ def prediction_table(scores: pd.DataFrame, cohort: Cohort, trained_on: TrainedOn
         SIMULATED: trained_on.simulated or cohort.info.simulated,
         "ranking only": True,
         UNVERIFIED: not own_cohort,
+        "unseen kind of image": trained_on.image_kind != cohort.info.settings.kind,
         SEEN: own_cohort & (exams.split != "test"),
     }
     applies = pd.DataFrame(notes, exams.index)

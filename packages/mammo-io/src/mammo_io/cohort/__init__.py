@@ -1,8 +1,9 @@
 """Cohorts: images grouped into exams, with outcomes and a split by woman."""
 
-from mammo_io.cohort.folder import COHORT_FOLDER, Cohort, CohortInfo, IndexSettings, read_row
+from mammo_io.cohort.folder import COHORT_FOLDER, Cohort, CohortInfo, read_row, reason_counts
 from mammo_io.cohort.indexing import build_cohort, index
 from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS, year_status
+from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.splits import SPLITS, resample_women
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "build_cohort",
     "index",
     "read_row",
+    "reason_counts",
     "resample_women",
     "year_status",
 ]

@@ -1,5 +1,6 @@
 """A cohort in memory and on disk."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,23 +9,44 @@ import pandas as pd
 from pydantic import BaseModel
 
 from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS
+from mammo_io.cohort.settings import IndexSettings
+from mammo_io.cohort.sources import MANIFEST_COLUMNS
 from mammo_io.cohort.splits import SPLITS
 from mammo_io.errors import InputError
-from mammo_io.mammogram import Mammogram
+from mammo_io.mammogram import WHITE, Mammogram
 from mammo_io.outputs import OutputFolder
 from mammo_io.reading import read
 from mammo_io.stored import Versioned, load_description
-from mammo_io.tables import DateOrder, parse_dates, read_table, write_table
+from mammo_io.tables import parse_dates, read_table, write_table
 
-COHORT_FOLDER = OutputFolder("cohort.json", ("images.csv", "exams.csv", "excluded.csv", "splits.csv"))
+IMAGE_COLUMNS = [
+    *MANIFEST_COLUMNS,
+    *("manufacturer", "prior_exam_id", "display", "spacing_source", "doubt", "doubts"),
+]
+# Each table's required columns.
+_TABLES = {
+    "images": ["path", "patient_id"],
+    "exams": ["patient_id", "split"],
+    "excluded": ["path", "reason"],
+    "splits": ["patient_id", "split"],
+    "unmatched": ["patient_id", "problem"],
+    "applied_overrides": ["path", "action"],
+}
+_OPTIONAL_TABLES = ("unmatched", "applied_overrides")
+_NUMBERS = {
+    "images": ["spacing_mm", "bits", "recalled", "upside_down", "inverted", "doubt"],
+    "exams": OUTCOME_COLUMNS,
+}
+COHORT_FOLDER = OutputFolder("cohort.json", (*(f"{name}.csv" for name in _TABLES), "cohort.html"))
 
 
-class IndexSettings(BaseModel, frozen=True):
-    """``keep_detected`` keeps recalled exams and those in the six months before a diagnosis."""
+class Step(BaseModel):
+    """What remains after one step of the selection, and how many files it left out for each reason."""
 
-    seed: int = 0
-    keep_detected: bool = False
-    date_order: DateOrder | None = None
+    name: str
+    files: int
+    women: int | None = None
+    left_out: dict[str, int] = {}
 
 
 class CohortInfo(Versioned):
@@ -32,6 +54,14 @@ class CohortInfo(Versioned):
     fingerprint: str
     simulated: bool
     sampling: str
+    caveat: str = ""
+    flow: tuple[Step, ...] = ()
+
+
+def reason_counts(reasons: pd.Series) -> dict[str, int]:
+    """Count reasons, commonest first, without the details that follow a colon."""
+    counts = Counter(reason.partition(":")[0] for reason in sorted(reasons))
+    return dict(counts.most_common())
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,20 +73,23 @@ class Cohort:
     exams: pd.DataFrame
     excluded: pd.DataFrame
     splits: pd.DataFrame
+    unmatched: pd.DataFrame
+    applied_overrides: pd.DataFrame
     cache: Path
 
     @classmethod
     def load(cls, folder: Path) -> "Cohort":
         info = load_description(folder / COHORT_FOLDER.marker, CohortInfo, "mammo index")
-        tables = [_load_table(folder / name) for name in COHORT_FOLDER.others]
-        return cls(info, tables[0], tables[1], tables[2], tables[3], folder / "cache")
+        return cls(
+            info, **{name: _load_table(folder / f"{name}.csv") for name in _TABLES}, cache=folder / "cache"
+        )
 
-    def save(self, folder: Path) -> None:
-        with COHORT_FOLDER.write(folder) as draft:
-            tables = (self.images, self.exams, self.excluded, self.splits)
-            for name, table in zip(COHORT_FOLDER.others, tables, strict=True):
-                write_table(table, draft / name)
-            self.info.save(draft / COHORT_FOLDER.marker)
+    def write_tables(self, draft: Path) -> None:
+        """Fill the draft of a `COHORT_FOLDER` with all that `load` reads."""
+        for name in _TABLES:
+            if name not in _OPTIONAL_TABLES or len(getattr(self, name)):
+                write_table(getattr(self, name), draft / f"{name}.csv")
+        self.info.save(draft / COHORT_FOLDER.marker)
 
     def summary(self) -> pd.DataFrame:
         """Return how many women, exams, images and women with cancer each split has."""
@@ -78,10 +111,14 @@ class Cohort:
 
 
 def _load_table(path: Path) -> pd.DataFrame:
-    required = ["path"] if path.stem in ("images", "excluded") else ["patient_id", "split"]
-    table = read_table(path, required, allow_empty=True)
-    frame = table.cells.copy()
-    for column in frame.columns.intersection([*OUTCOME_COLUMNS, "spacing_mm", "bits"]):
+    name = path.stem
+    if name in _OPTIONAL_TABLES and not path.exists():
+        return pd.DataFrame(columns=_TABLES[name])
+    table = read_table(path, _TABLES[name], allow_empty=True)
+    frame = pd.DataFrame(
+        {column: table.text(column) for column in (IMAGE_COLUMNS if name == "images" else table.cells)}
+    )
+    for column in frame.columns.intersection(_NUMBERS.get(name, [])):
         frame[column] = table.numbers(column)
     if "exam_date" in table:
         frame["exam_date"] = parse_dates(table, ["exam_date"], None)["exam_date"]
@@ -89,7 +126,14 @@ def _load_table(path: Path) -> pd.DataFrame:
 
 
 def read_row(row: Any) -> Mammogram:
-    """Read the image of one row of ``Cohort.images``, whose columns override the file's tags."""
+    """Read the image of one row of ``Cohort.images``, whose filled columns override the file's tags."""
     image = read(row.path, bits=None if pd.isna(row.bits) else int(row.bits))
-    spacing = image.spacing_mm if pd.isna(row.spacing_mm) else (row.spacing_mm, row.spacing_mm)
-    return replace(image, laterality=row.laterality, view=row.view, spacing_mm=spacing)
+    return replace(
+        image,
+        pixels=WHITE - image.pixels if row.inverted == 1 else image.pixels,
+        laterality=row.laterality,
+        view=row.view,
+        spacing_mm=image.spacing_mm if pd.isna(row.spacing_mm) else (row.spacing_mm, row.spacing_mm),
+        upside_down=image.upside_down if pd.isna(row.upside_down) else bool(row.upside_down),
+        chest_wall=row.chest_wall or None,
+    )

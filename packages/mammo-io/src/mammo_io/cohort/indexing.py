@@ -1,41 +1,23 @@
-"""From a folder or manifest, and outcomes, to a cohort."""
+"""From a folder, a manifest or a public data set, and outcomes, to a cohort."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
-from mammo_io.cohort.folder import COHORT_FOLDER, Cohort, CohortInfo, IndexSettings
-from mammo_io.cohort.images import exclude, inspect_files
-from mammo_io.cohort.outcomes import EXAM_KEY, Outcomes
-from mammo_io.cohort.sources import MANIFEST_COLUMNS, candidates
+from mammo_io.cache import Memo
+from mammo_io.cohort.datasets import dataset_source
+from mammo_io.cohort.folder import COHORT_FOLDER, IMAGE_COLUMNS, Cohort, CohortInfo
+from mammo_io.cohort.outcomes import EXAM_KEY
+from mammo_io.cohort.overrides import read_overrides
+from mammo_io.cohort.page import write_cohort_page
+from mammo_io.cohort.priors import with_priors
+from mammo_io.cohort.selection import Selection
+from mammo_io.cohort.settings import IndexSettings
+from mammo_io.cohort.sources import own_source
 from mammo_io.cohort.splits import assign_splits, fingerprint
 from mammo_io.dicom import SIMULATOR
 from mammo_io.errors import InputError
-
-DETECTION_YEARS = 0.5  # An exam this close to a diagnosis shows a cancer being found, not predicted.
-
-
-def _usable(files: pd.DataFrame, source: Path) -> pd.DataFrame:
-    usable = files[files.reason == ""]
-    if usable.empty:
-        commonest = files.reason.value_counts().head(3)
-        example = files.path[files.reason == commonest.index[0]].iloc[0]
-        reasons = "; ".join(f"{count} × {reason}" for reason, count in commonest.items())
-        raise InputError(f"no usable image ({reasons}), starting with {example}", source)
-    return usable
-
-
-def _exclude_by_outcome(files: pd.DataFrame, exams: pd.DataFrame, keep_detected: bool) -> None:
-    if "event" in exams:
-        exam = files[EXAM_KEY].merge(exams, how="left")
-        exclude(files, exam.exam_date.isna(), "no exam date, so its time to diagnosis is unknown")
-        exclude(files, exam.years_to_event < 0, "after the diagnosis")
-        if not keep_detected:
-            detected = (exam.event == 1) & (exam.years_to_event <= DETECTION_YEARS)
-            exclude(files, detected, "within six months before the diagnosis")
-    if not keep_detected:
-        exclude(files, files.groupby(EXAM_KEY).recalled.transform("max") == 1, "recalled")
 
 
 def _split(
@@ -43,14 +25,23 @@ def _split(
 ) -> dict[str, str]:
     stated = dict(files.loc[files.split != "", ["patient_id", "split"]].to_numpy())
     for woman, split in stated.items():
-        if earlier.get(woman, split) != split:
+        if woman in earlier and earlier[woman] not in split.split(" or "):
             raise InputError(
                 f"it puts {woman!r} in {split}, but the cohort has her in {earlier[woman]}; use a new folder",
                 source,
             )
     outcome = exams.get("event", exams.get("label", pd.Series(0, exams.index)))
     strata = outcome.groupby(exams.patient_id).max().map(str)
-    return assign_splits(strata.to_dict(), {**earlier, **stated}, seed)
+    return assign_splits(strata.to_dict(), {**stated, **earlier}, seed)
+
+
+def _image_table(images: pd.DataFrame, exams: pd.DataFrame) -> pd.DataFrame:
+    images = exams[[*EXAM_KEY, "exam_date", "split"]].merge(images.drop(columns=["exam_date", "split"]))
+    images = with_priors(
+        images.sort_values(["patient_id", "exam_date", "exam_id", "laterality", "view"], ignore_index=True)
+    )
+    prior_exam = images.exam_id[images.prior].set_axis(images.index).where(images.gap_years > 0, "")
+    return images.assign(prior_exam_id=prior_exam)[IMAGE_COLUMNS]
 
 
 def build_cohort(
@@ -59,44 +50,72 @@ def build_cohort(
     outcomes: Path | None = None,
     settings: IndexSettings | None = None,
     earlier_splits: Mapping[str, str] | None = None,
+    overrides: Path | None = None,
 ) -> Cohort:
     """Return the cohort without saving it. ``folder`` is not searched for images, and holds the cache."""
     settings = settings or IndexSettings()
-    offered = candidates(source, folder, settings.date_order)
-    known = Outcomes(outcomes, settings.date_order) if outcomes else None  # Fails before the slow part.
-    files = inspect_files(offered)
-    exams = _usable(files, source).groupby(EXAM_KEY, as_index=False).exam_date.min().assign(split="")
-    if known:
-        exams = known.added_to(exams)
-    _exclude_by_outcome(files, exams, settings.keep_detected)
-    images = _usable(files, source)
+    offered = (dataset_source if settings.dataset else own_source)(source, folder, outcomes, settings)
+    corrections = read_overrides(overrides, [file["path"] for file in offered.files], source)
+    memo = Memo(folder / "cache" / "files.sqlite")
+    selection = Selection(source, offered.files, corrections, settings, memo)
+    selection.keep_screening_views()
+    exams = selection.kept.groupby(EXAM_KEY, as_index=False).exam_date.min().assign(split="")
+    unmatched = pd.DataFrame(columns=["patient_id", "problem"])
+    if offered.outcomes:  # Mistakes in the tables show before the slow part.
+        unmatched = offered.outcomes.unmatched(exams.patient_id)
+        exams = offered.outcomes.added_to(exams)
+    selection.keep_eligible(exams)
+    selection.keep_decodable()
+    selection.keep_one_per_view()
+    memo.save()
+    files, images = selection.files, selection.images()
     exams = exams.merge(images[EXAM_KEY].drop_duplicates())
     splits = _split(files, exams, earlier_splits or {}, settings.seed, source)
     exams = exams.assign(split=exams.patient_id.map(splits))
     exams = exams.sort_values(["patient_id", "exam_date", "exam_id"], ignore_index=True)
+    enriched = offered.enriched or settings.min_followup
     info = CohortInfo(
         settings=settings,
         fingerprint=fingerprint(dict(zip(exams.patient_id, exams.split, strict=True))),
         simulated=(images.manufacturer == SIMULATOR).any(),
-        sampling="case-control" if "label" in exams else "undeclared",
+        sampling="case-control" if "label" in exams else "enriched" if enriched else "undeclared",
+        caveat=offered.caveat,
+        flow=tuple(selection.flow),
     )
-    images = exams[[*EXAM_KEY, "exam_date", "split"]].merge(images.drop(columns=["exam_date", "split"]))
     return Cohort(
         info,
-        images[[*MANIFEST_COLUMNS, "manufacturer"]],
-        exams,
-        files.loc[files.reason != "", ["path", "reason"]].sort_values("path", ignore_index=True),
-        pd.DataFrame(sorted(splits.items()), columns=["patient_id", "split"]),
-        folder / "cache",
+        images=_image_table(images, exams),
+        exams=exams,
+        excluded=files.loc[files.reason != "", ["path", "reason"]].sort_values(
+            ["path", "reason"], ignore_index=True
+        ),
+        splits=pd.DataFrame(sorted(splits.items()), columns=["patient_id", "split"]),
+        unmatched=unmatched,
+        applied_overrides=corrections,
+        cache=folder / "cache",
     )
 
 
 def index(
-    source: Path, out: Path, outcomes: Path | None = None, settings: IndexSettings | None = None
+    source: Path,
+    out: Path,
+    outcomes: Path | None = None,
+    settings: IndexSettings | None = None,
+    overrides: Path | None = None,
 ) -> Cohort:
-    """Build a cohort and save it in ``out``. A woman who has been in that cohort keeps her split."""
+    """Build a cohort and save it in ``out``.
+
+    A woman who has been in that cohort keeps her split. Its overrides hold until others are given.
+    """
     COHORT_FOLDER.check(out)
-    earlier = dict(Cohort.load(out).splits.to_numpy()) if (out / COHORT_FOLDER.marker).exists() else {}
-    cohort = build_cohort(source, out, outcomes, settings, earlier)
-    cohort.save(out)
+    earlier = {}
+    if (out / COHORT_FOLDER.marker).exists():
+        before = Cohort.load(out)
+        earlier = dict(before.splits.to_numpy())
+        if not (overrides or before.applied_overrides.empty):
+            overrides = out / "applied_overrides.csv"
+    cohort = build_cohort(source, out, outcomes, settings, earlier, overrides)
+    with COHORT_FOLDER.write(out) as draft:
+        cohort.write_tables(draft)
+        write_cohort_page(cohort, draft / "cohort.html")
     return cohort

@@ -2,17 +2,24 @@
 
 import logging
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from mammo_io.cohort.settings import IndexSettings
 from mammo_io.errors import InputError
-from mammo_io.tables import DateOrder, Table, parse_dates, read_table
+from mammo_io.tables import Table, parse_dates
 
 EXAM_KEY = ["patient_id", "exam_id"]
 OUTCOME_COLUMNS = ["years_to_event", "event", "label"]
 DAYS_PER_YEAR = 365.25
+SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
+CANCER_SIDES = (
+    SIDES | dict.fromkeys(["b", "both", "bilateral"], "B") | dict.fromkeys(["unknown", "u", "?"], "")
+)
+NO_IMAGE, NO_OUTCOME = "have a row but no usable image", "have images but no row"
 
 _DATES = ["diagnosis_date", "last_followup_date"]
 _RESERVED = r"^(exam_id|exam_date|split|years_to_event|event|label|score|risk_\d|notes|laterality|view)$"
@@ -30,82 +37,138 @@ def year_status(years_to_event: np.ndarray, event: np.ndarray, year: float) -> n
     return np.select([(event == 1) & (years_to_event <= year), years_to_event >= year], [1.0, 0.0], np.nan)
 
 
-def _report_unmatched(table: Table, women: pd.Series) -> None:
-    listed, imaged = set(table.text("patient_id")), set(women)
-    strangers, unlisted = sorted(listed - imaged), sorted(imaged - listed)
-    unpadded = {woman.lstrip("0").lower(): woman for woman in unlisted}
-    for stranger in strangers:
-        if twin := unpadded.get(stranger.lstrip("0").lower()):
-            raise InputError(
-                f"patient_id {stranger!r} matches no image, but {twin!r} would. Identifiers are text, "
-                "so leading zeros and letter case count: write them as the images have them",
-                table.path,
-            )
-    if listed.isdisjoint(imaged):
-        raise InputError(
-            f"no patient_id matches an image: {strangers[0]!r} here, {unlisted[0]!r} there", table.path
-        )
-    if strangers:
-        log.warning(
-            "%d women in %s have no usable image, such as %r", len(strangers), table.path, strangers[0]
-        )
-    if unlisted:
-        log.warning("%d women have no row in %s, such as %r", len(unlisted), table.path, unlisted[0])
+def _some(women: list[str]) -> str:
+    return ", ".join(map(repr, women[:5])) + ", …" * (len(women) > 5)
 
 
-def _dated(table: Table, date_order: DateOrder | None) -> pd.DataFrame:
-    if absent := [column for column in _DATES if column not in table]:
-        raise InputError(f"no column called {absent[0]}; give {' and '.join(_DATES)}, or label", table.path)
-    dates = parse_dates(table, _DATES, date_order)
-    table.refuse(
-        dates.isna().all(axis=1), "last_followup_date", "is needed for a woman with no diagnosis_date"
-    )
-    return dates
+def _plain_id(woman: str) -> str:
+    return re.sub(r"(?<!\d)0+(?=\d)", "", woman.removesuffix(".0")).lower()
 
 
+def _key(rows: pd.DataFrame) -> list[str]:
+    return [column for column in EXAM_KEY if column in rows]
+
+
+@dataclass(frozen=True, eq=False)
 class Outcomes:
-    """A checked outcomes table: dates for each woman, or a label for each woman or exam."""
+    """Two tables, each with a row per ``patient_id``, or per exam if it also has ``exam_id``.
 
-    def __init__(self, path: Path, date_order: DateOrder | None) -> None:
-        self.table = table = read_table(path, ["patient_id"], ["exam_id", "label", *_DATES])
-        self.dated = "label" not in table or all(column in table for column in _DATES)
-        self.key = EXAM_KEY if "exam_id" in table and not self.dated else ["patient_id"]
-        outcomes = _dated(table, date_order) if self.dated else table.flags("label").to_frame("label")
-        covariates = table.cells.drop(columns=[*self.key, *outcomes])
-        covariates = covariates.rename(columns=lambda name: re.sub(_RESERVED, r"outcomes_\g<0>", name))
-        self.covariates = list(covariates)
-        self.rows = pd.concat([*map(table.filled, self.key), outcomes, covariates], axis=1).drop_duplicates()
-        table.refuse(self.rows.duplicated(self.key), self.key[-1], "already has a different row; keep one")
+    Attributes:
+        known: ``diagnosis_date`` and ``last_followup_date``; or ``years_to_event`` and ``event``; or
+            ``label``; or none of these.
+        covariates: Text.
+    """
+
+    path: Path
+    known: pd.DataFrame
+    covariates: pd.DataFrame
+
+    def unmatched(self, women: pd.Series) -> pd.DataFrame:
+        """Return ``patient_id`` and ``problem`` for those that are only here, or only among ``women``."""
+        listed, imaged = set(self.known.patient_id), set(women)
+        strangers, unlisted = sorted(listed - imaged), sorted(imaged - listed)
+        plain = {_plain_id(woman): woman for woman in unlisted}
+        if twins := [stranger for stranger in strangers if _plain_id(stranger) in plain]:
+            raise InputError(
+                f"{len(strangers)} of its {len(listed)} identifiers match no image. {len(twins)} of them "
+                f"({_some(twins)}) differ from an image's only in leading zeros, letter case or a final "
+                f".0, as {twins[0]!r} does from {plain[_plain_id(twins[0])]!r}. Identifiers are text: "
+                "write them as the images have them, in a column formatted as text",
+                self.path,
+            )
+        if listed.isdisjoint(imaged):
+            raise InputError(
+                f"no patient_id matches an image: its {len(strangers)} are {_some(strangers)}, and the "
+                f"images' {len(unlisted)} are {_some(unlisted)}",
+                self.path,
+            )
+        problems = {NO_IMAGE: strangers, NO_OUTCOME: unlisted}
+        for problem, names in problems.items():
+            if names:
+                log.warning("%s: %d women %s: %s", self.path, len(names), problem, _some(names))
+        rows = [(name, problem) for problem, names in problems.items() for name in names]
+        return pd.DataFrame(rows, columns=["patient_id", "problem"])
 
     def added_to(self, exams: pd.DataFrame) -> pd.DataFrame:
         """Add ``label``, or ``years_to_event`` and ``event``, and the covariates. What is unknown is NaN.
 
         ``years_to_event`` is negative for an exam after the diagnosis.
         """
-        _report_unmatched(self.table, exams.patient_id)
-        joined = exams.merge(self.rows, how="left", on=self.key).fillna(dict.fromkeys(self.covariates, ""))
-        if not self.dated:
-            self._check_labels(joined)
-            return joined
-        if exams.exam_date.isna().all():
+        for rows in (self.known, self.covariates):
+            if exams.merge(rows[_key(rows)]).empty:
+                raise InputError(
+                    f"no row belongs to an exam; an exam_id is like {exams.exam_id.iloc[0]!r}", self.path
+                )
+        joined = exams.merge(self.known, how="left", on=_key(self.known))
+        if "diagnosis_date" in joined:
+            joined = self._with_times(joined)
+        if (
+            "label" in joined
+            and (repeats := joined.label.notna() & joined.duplicated(_key(self.known))).any()
+        ):
+            woman = joined.patient_id[repeats].iloc[0]
             raise InputError(
-                "it gives dates, but no image has one; add exam_date to a manifest", self.table.path
+                f"{woman!r} has several exams; add an exam_id column to say which is meant", self.path
             )
-        diagnosed = joined.diagnosis_date.notna()
-        end = joined.diagnosis_date.fillna(joined.last_followup_date)
-        years = (end - joined.exam_date).dt.days / DAYS_PER_YEAR
-        joined["years_to_event"] = years.where(diagnosed, years.clip(lower=0))
-        joined["event"] = diagnosed.astype(float).where(years.notna())
-        return joined[[*exams, "years_to_event", "event", *self.covariates]]
+        joined = joined.merge(self.covariates, how="left", on=_key(self.covariates))
+        return joined.fillna(dict.fromkeys(self.covariates, ""))
 
-    def _check_labels(self, exams: pd.DataFrame) -> None:
-        path, labelled = self.table.path, exams[exams.label.notna()]
-        if labelled.empty:
-            raise InputError(
-                f"no label belongs to an exam; an exam_id is like {exams.exam_id.iloc[0]!r}", path
-            )
-        if (repeats := labelled.duplicated(self.key)).any():
-            woman = labelled.patient_id[repeats].iloc[0]
-            raise InputError(
-                f"{woman!r} has several exams; add an exam_id column to say which is meant", path
-            )
+    def _with_times(self, exams: pd.DataFrame) -> pd.DataFrame:
+        if exams.exam_date.isna().all():
+            raise InputError("it gives dates, but no image has one; add exam_date to a manifest", self.path)
+        diagnosed = exams.diagnosis_date.notna()
+        end = exams.diagnosis_date.fillna(exams.last_followup_date)
+        years = (end - exams.exam_date).dt.days / DAYS_PER_YEAR
+        return exams.drop(columns=_DATES).assign(
+            years_to_event=years.where(diagnosed, years.clip(lower=0)),
+            event=diagnosed.astype(float).where(end.notna()),
+        )
+
+
+def _dates(table: Table, settings: IndexSettings) -> pd.DataFrame:
+    if absent := [column for column in _DATES if column not in table]:
+        raise InputError(
+            f"no column called {absent[0]}; give {' and '.join(_DATES)}, or label. "
+            f"If it has another name, pass --column {absent[0]}=YOURS",
+            table.path,
+        )
+    dates = parse_dates(table, _DATES, settings.date_order)
+    woman = dates.groupby(table.filled("patient_id")).transform("count")
+    table.refuse(woman.sum(axis=1) == 0, "last_followup_date", "is needed for a woman with no diagnosis_date")
+    table.refuse(
+        (woman.diagnosis_date == 0) & table.words("label").isin(["1", "true", "yes"]),
+        "label",
+        "says cancer, but she has no diagnosis_date",
+    )
+    return dates
+
+
+def _covariates(table: Table, used: list[str]) -> pd.DataFrame:
+    covariates = {
+        re.sub(_RESERVED, r"outcomes_\g<0>", column): table.covariate(column)
+        for column in table.cells.columns.drop(used)
+    }
+    if "cancer_side" in table:
+        covariates["cancer_side"] = table.choices("cancer_side", CANCER_SIDES, "L, R or B").fillna("")
+    return pd.DataFrame(covariates, table.cells.index)
+
+
+def read_outcomes(path: Path, settings: IndexSettings) -> tuple[Outcomes, Table]:
+    """Read a user's table of dates for each woman, or of a label for each woman or exam."""
+    table = settings.read_table(path, ["patient_id"], ["exam_id", "label", "cancer_side", *_DATES])
+    dated = "label" not in table or all(column in table for column in _DATES)
+    by_exam = "exam_id" in table and (
+        not dated or table.cells.drop_duplicates(EXAM_KEY).patient_id.duplicated().any()
+    )
+    key = pd.concat(map(table.filled, EXAM_KEY if by_exam else ["patient_id"]), axis=1)
+    known = key.join(_dates(table, settings) if dated else table.flags("label").rename("label"))
+    covariates = _covariates(table, list(known))
+    rows, described = known.join(covariates).drop_duplicates(), [*key, *covariates]
+    if dated:
+        # A registry has a row for each tumour or visit. The first diagnosis counts, else the last visit.
+        rows = rows.sort_values([*_DATES, *described], ascending=[True, False] + [True] * len(described))
+        known = rows.drop_duplicates("patient_id")[["patient_id", *_DATES]]
+    else:
+        table.refuse(rows.duplicated(list(key)), key.columns[-1], "already has a different row; keep one")
+        known = rows[list(known)]
+    return Outcomes(path, known, rows.drop_duplicates(list(key))[described]), table

@@ -1,60 +1,89 @@
 """The files that a folder or a manifest offers, with what the manifest says about each."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from mammo_io.cohort.outcomes import SIDES, Outcomes, read_outcomes
+from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.splits import SPLIT_SPELLINGS
 from mammo_io.errors import InputError
-from mammo_io.tables import DateOrder, parse_dates, read_table
+from mammo_io.tables import Table, check_aliases, parse_dates
 
-_REQUIRED = ["path", "patient_id"]
-_OPTIONAL = ["exam_id", "exam_date", "laterality", "view", "spacing_mm", "bits", "recalled", "split"]
-MANIFEST_COLUMNS = [*_REQUIRED, *_OPTIONAL]
-_SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """``stated`` holds the manifest's filled cells; it is empty for a file found in a folder."""
-
-    path: Path
-    stated: dict[str, Any]
+MANIFEST_COLUMNS = [
+    *("path", "patient_id", "exam_id", "exam_date", "laterality", "view", "spacing_mm", "bits", "recalled"),
+    *("split", "chest_wall", "upside_down", "inverted"),
+]
 
 
-def _files(folder: Path, skip: Path) -> Iterator[Path]:
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What is to be indexed.
+
+    Attributes:
+        files: For each file its ``path`` and whichever of the manifest's columns are stated. A data set may
+            also state an image's ``kind``, or a ``reason`` to leave it out.
+        enriched: Whether cases are known to be commoner here than in screening.
+        caveat: What a reader must know about the outcomes.
+    """
+
+    files: list[dict[str, Any]]
+    outcomes: Outcomes | None = None
+    enriched: bool = False
+    caveat: str = ""
+
+
+def files_under(folder: Path, skip: Path) -> Iterator[str]:
     """Follow links, since cohorts are often assembled from them, but visit each folder once."""
 
     def unreadable(error: OSError) -> None:
         raise InputError(f"cannot be listed: {error.strerror}", Path(error.filename))
 
-    visited = {skip.resolve()} - {folder}
+    folder = folder.resolve()
+    visited = {skip.resolve(), (skip / "cache").resolve()} - {folder}
     for parent, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
         folders.sort()
         if (real := Path(parent).resolve()) in visited:
             folders.clear()
             continue
         visited.add(real)
-        yield from (Path(parent, name) for name in sorted(names))
+        yield from (f"{parent.rstrip(os.sep)}{os.sep}{name}" for name in sorted(names))
 
 
-def _manifest(path: Path, date_order: DateOrder | None) -> list[Candidate]:
-    table = read_table(path, _REQUIRED, _OPTIONAL)
+def resolved(names: pd.Series, folder: Path) -> pd.Series:
+    """Return absolute paths for those in a table, which may have been written on Windows."""
+    return names.str.replace("\\", "/").map(lambda name: str((folder / name).resolve()))
+
+
+def stated_rows(stated: pd.DataFrame, unlisted: Iterable[str] = ()) -> list[dict[str, Any]]:
+    """Return `Source.files`: the filled cells of each row, then the files that no row names."""
+    return [
+        {column: cell for column, cell in row.items() if pd.notna(cell) and cell != ""}
+        for row in stated.to_dict("records")
+    ] + [{"path": path, "reason": "not in the data set's table"} for path in unlisted]
+
+
+def manifest_frame(table: Table, settings: IndexSettings) -> pd.DataFrame:
+    """Return the manifest's columns, checked."""
     stated = pd.DataFrame(
         {
+            "path": resolved(table.filled("path"), table.path.parent),
             "patient_id": table.filled("patient_id"),
             "exam_id": table.text("exam_id"),
-            "exam_date": parse_dates(table, ["exam_date"], date_order)["exam_date"],
-            "laterality": table.choices("laterality", _SIDES, "L or R"),
+            "exam_date": parse_dates(table, ["exam_date"], settings.date_order)["exam_date"],
+            "laterality": table.choices("laterality", SIDES, "L or R"),
             "view": table.words("view").str.upper(),
             "spacing_mm": table.numbers("spacing_mm"),
             "bits": table.numbers("bits"),
-            "recalled": table.flags("recalled"),
             "split": table.choices("split", SPLIT_SPELLINGS, "train, validation or test"),
+            "chest_wall": table.choices("chest_wall", SIDES, "left or right").map(
+                {"L": "left", "R": "right"}
+            ),
+            **{column: table.flags(column) for column in ("recalled", "upside_down", "inverted")},
         }
     )
     spacing, bits = stated.spacing_mm, stated.bits
@@ -64,20 +93,21 @@ def _manifest(path: Path, date_order: DateOrder | None) -> list[Candidate]:
     table.refuse(
         stated.split.notna() & (stated.split != first_split), "split", "differs from this woman's other rows"
     )
-    paths = table.filled("path").str.replace("\\", "/").map(lambda name: (path.parent / name).resolve())
-    owner = stated.patient_id.groupby(paths).transform("first")
+    owner = stated.groupby("path").patient_id.transform("first")
     table.refuse(stated.patient_id != owner, "path", "is also listed for another woman")
-    return [
-        Candidate(file, {column: cell for column, cell in row.items() if pd.notna(cell) and cell != ""})
-        for file, row in zip(paths, stated.to_dict("records"), strict=True)
-    ]
+    return stated
 
 
-def candidates(source: Path, skip: Path, date_order: DateOrder | None) -> list[Candidate]:
+def own_source(source: Path, skip: Path, outcomes: Path | None, settings: IndexSettings) -> Source:
     """List a manifest's rows, or a folder's files except those under ``skip``."""
-    if not source.is_dir():
-        return _manifest(source, date_order)
-    found = [Candidate(path, {}) for path in _files(source.resolve(), skip)]
-    if not found:
-        raise InputError("the folder holds no files", source)
-    return found
+    known, tables = None, []
+    if outcomes:
+        known, table = read_outcomes(outcomes, settings)
+        tables.append(table)
+    if source.is_dir():
+        files = [{"path": path} for path in files_under(source, skip)]
+    else:
+        tables.append(settings.read_table(source, MANIFEST_COLUMNS[:2], MANIFEST_COLUMNS[2:], others=False))
+        files = stated_rows(manifest_frame(tables[-1], settings))
+    check_aliases(settings.columns, tables)
+    return Source(files, known)

@@ -8,6 +8,7 @@ from hashlib import sha256
 import numpy as np
 
 SPLITS = {"train": 5, "validation": 2, "test": 3}
+UNTESTED = "train or validation"  # Of a data set that sets only its test women aside.
 SPLIT_SPELLINGS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validation", "valid", "val", "dev"], "validation"),
@@ -16,14 +17,19 @@ SPLIT_SPELLINGS = {
 
 
 def assign_splits(strata: Mapping[str, str], settled: Mapping[str, str], seed: int) -> dict[str, str]:
-    """Return ``settled`` plus a split for each other woman, which keeps her stratum nearest to 5:2:3."""
-    splits = dict(settled)
+    """Return ``settled`` plus a split for each other woman, which keeps her stratum nearest to 5:2:3.
+
+    A woman who is settled as `UNTESTED` goes to train or validation.
+    """
+    splits = {woman: split for woman, split in settled.items() if split != UNTESTED}
     counts = Counter((stratum, splits[woman]) for woman, stratum in strata.items() if woman in splits)
     for woman in sorted(
         strata.keys() - splits.keys(), key=lambda name: sha256(f"{seed} {name}".encode()).digest()
     ):
         _, splits[woman] = min(
-            ((counts[strata[woman], name] + 0.5) / share, name) for name, share in SPLITS.items()
+            ((counts[strata[woman], name] + 0.5) / share, name)
+            for name, share in SPLITS.items()
+            if name in settled.get(woman, name).split(" or ")
         )
         counts[strata[woman], splits[woman]] += 1
     return splits

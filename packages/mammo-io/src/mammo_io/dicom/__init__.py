@@ -2,6 +2,7 @@
 
 from mammo_io.dicom.display import display_pixels
 from mammo_io.dicom.files import open_dicom
+from mammo_io.dicom.kinds import ImageKind
 from mammo_io.dicom.tags import SIMULATOR, Tags, describe
 
-__all__ = ["SIMULATOR", "Tags", "describe", "display_pixels", "open_dicom"]
+__all__ = ["SIMULATOR", "ImageKind", "Tags", "describe", "display_pixels", "open_dicom"]

@@ -1,42 +1,60 @@
-"""A pydicom decoding plugin on imagecodecs, which is fast, releases the GIL and reads 12-bit JPEG."""
+"""Stored values, through imagecodecs, which is fast, releases the GIL and reads 12-bit JPEG."""
+
+import struct
 
 import imagecodecs
 import numpy as np
 from pydicom import Dataset, uid
-from pydicom.pixels import get_decoder, pixel_array
-from pydicom.pixels.decoders.base import DecodeRunner
+from pydicom.encaps import generate_frames
+from pydicom.pixels import pixel_array
 
-_PLUGIN = "mammo-imagecodecs"
 _CODECS = {
     **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg8_decode"),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
-    **dict.fromkeys(
-        [uid.JPEG2000Lossless, uid.JPEG2000, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K],
-        "jpeg2k_decode",
-    ),
-    uid.RLELossless: "dicomrle_decode",
+    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
 }
-DECODER_DEPENDENCIES = dict.fromkeys(_CODECS, ("imagecodecs",))
+_LOSSLESS_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)
+_CUT_OFF, _OTHER_SIZE = "the compressed image is cut off", "the compressed image is not of the stated size"
 
 
-def is_available(syntax: str) -> bool:
-    return syntax in _CODECS
+def _jpeg_2000_shape(stream: bytes) -> tuple[int, int]:
+    right, bottom, left, top = struct.unpack_from(">4I", stream, stream.index(b"\xff\x4f\xff\x51") + 8)
+    return bottom - top, right - left
 
 
-def decode(source: bytes, runner: DecodeRunner) -> bytes:
-    codec = getattr(imagecodecs, _CODECS[runner.transfer_syntax])
-    stored_type = f"<u{runner.bits_allocated // 8}"
-    if runner.transfer_syntax == uid.RLELossless:
-        return codec(source, stored_type)
+def _decoded(stream: bytes, syntax: uid.UID, shape: tuple[int, int]) -> np.ndarray:
     # Lossless JPEG that stops early decodes without complaint, into wrong pixels.
-    if not source.rstrip(b"\x00\xff").endswith(b"\xff\xd9"):
-        raise ValueError("the compressed image is cut off")
-    return codec(source).astype(stored_type, copy=False).tobytes()
+    if not stream[-4096:].rstrip(b"\x00\xff").endswith(b"\xff\xd9"):
+        raise ValueError(_CUT_OFF)
+    # The stream states a size of its own. The other codecs take no more memory than they are given.
+    if syntax in uid.JPEG2000TransferSyntaxes and _jpeg_2000_shape(stream) != shape:
+        raise ValueError(_OTHER_SIZE)
+    stored = getattr(imagecodecs, _CODECS[syntax])(
+        stream, out=np.empty(2 * shape[0] * shape[1], np.uint8).data
+    )
+    if stored.shape != shape:
+        raise ValueError(_OTHER_SIZE)
+    # If the end marker was put back after the cut, the missing rows hold the middle of the range.
+    if syntax in _LOSSLESS_JPEG:
+        precision = stream[stream.index(b"\xff\xc3") + 4]
+        if (stored[-1] == 1 << (precision - 1)).all():
+            raise ValueError(_CUT_OFF)
+    return stored
 
 
-def stored_values(dataset: Dataset) -> np.ndarray:
-    return pixel_array(dataset, decoding_plugin=_PLUGIN * is_available(dataset.file_meta.TransferSyntaxUID))
-
-
-for _syntax in _CODECS:
-    get_decoder(_syntax).add_plugin(_PLUGIN, (__name__, "decode"))
+def stored_values(dataset: Dataset) -> tuple[np.ndarray, int]:
+    """Return one grey frame, and how many low bits of each value count."""
+    syntax, shape = dataset.file_meta.TransferSyntaxUID, (dataset.Rows, dataset.Columns)
+    if syntax not in _CODECS and syntax != uid.RLELossless:
+        return pixel_array(dataset, view_only=True, correct_unused_bits=False), dataset.BitsStored
+    stream = next(generate_frames(dataset.PixelData, number_of_frames=1))
+    if syntax == uid.RLELossless:
+        stored_type = np.dtype(f"<u{dataset.BitsAllocated // 8}")
+        unpacked = imagecodecs.dicomrle_decode(
+            stream, stored_type, out=shape[0] * shape[1] * stored_type.itemsize
+        )
+        return np.frombuffer(unpacked, stored_type).reshape(shape), dataset.BitsStored
+    stored = _decoded(stream, syntax, shape)
+    # A lossy codec may overshoot the stored range, which must stay white and not wrap round to black.
+    may_overshoot = syntax not in _LOSSLESS_JPEG and stored.dtype.kind == "u"
+    return stored, 16 if may_overshoot and not dataset.get("PixelRepresentation") else dataset.BitsStored

@@ -1,6 +1,6 @@
 """From stored values to brightness: modality transform, one VOI transform, then inversion.
 
-The steps run on a table of all 65,536 stored values, so the image itself is touched once.
+The steps run on a table of all possible stored values, so the image itself is touched once.
 """
 
 from pathlib import Path
@@ -10,19 +10,18 @@ from pydicom import Dataset
 from pydicom.pixels import apply_modality_lut
 
 from mammo_io.dicom.codecs import stored_values
-from mammo_io.dicom.files import damage_reported
-from mammo_io.dicom.tags import values_of
+from mammo_io.dicom.files import damage_reported, text_of, values_of
+from mammo_io.dicom.kinds import is_raw
 from mammo_io.errors import InputError
-from mammo_io.mammogram import MAX_PIXELS, WHITE, apply_brightness
+from mammo_io.mammogram import apply_brightness, check_size
 
 
 def _through_lut(values: np.ndarray, item: Dataset, little_endian: bool) -> np.ndarray:
     entries, first, bits = item.LUTDescriptor
-    data = item.LUTData
-    table = (
-        np.frombuffer(data, "<u2" if little_endian else ">u2") if isinstance(data, bytes) else np.array(data)
-    )
-    return table[np.clip(values - first, 0, (entries or 65536) - 1).astype(int)] / (2**bits - 1)
+    entries, data = entries % 65536 or 65536, item.LUTData  # The count is unsigned, even in signed data.
+    if isinstance(data, bytes):
+        data = np.frombuffer(data, "u1" if len(data) < 2 * entries else "<u2" if little_endian else ">u2")
+    return np.ravel(data)[np.clip(values - first, 0, entries - 1).astype(int)] / (2**bits - 1)
 
 
 def _through_window(values: np.ndarray, centre: float, width: float, function: str) -> np.ndarray:
@@ -35,37 +34,51 @@ def _through_window(values: np.ndarray, centre: float, width: float, function: s
     return (values - (centre - 0.5)) / (width - 1) + 0.5
 
 
-def _brightness(dataset: Dataset, bits: int) -> np.ndarray:
-    signed = bool(dataset.get("PixelRepresentation"))
-    stored = np.arange(WHITE + 1).astype(np.int16 if signed else np.uint16).astype(np.int64)
-    values = apply_modality_lut(stored, dataset)
-    centres, widths = values_of(dataset, "WindowCenter"), values_of(dataset, "WindowWidth")
+def _voi(values: np.ndarray, in_range: np.ndarray, dataset: Dataset) -> tuple[np.ndarray, str]:
     if luts := dataset.get("VOILUTSequence"):
-        brightness = _through_lut(values, luts[0], dataset.file_meta.TransferSyntaxUID.is_little_endian)
-    elif centres and widths and float(widths[0]) > 0:
-        function = dataset.get("VOILUTFunction", "")
-        brightness = _through_window(values, float(centres[0]), float(widths[0]), function)
+        return _through_lut(values, luts[0], dataset.file_meta.TransferSyntaxUID.is_little_endian), "VOI LUT"
+    centres, widths = values_of(dataset, "WindowCenter"), values_of(dataset, "WindowWidth")
+    function = text_of(dataset, "VOILUTFunction").upper() or "LINEAR"
+    for centre, width in zip(centres, widths, strict=False):
+        if float(width) > 0:
+            return _through_window(values, float(centre), float(width), function), f"{function} window"
+    possible = values[in_range]
+    return (values - possible.min()) / np.ptp(possible), f"{len(possible).bit_length() - 1}-bit range"
+
+
+def _brightness(dataset: Dataset, table_bits: int, bits: int) -> tuple[np.ndarray, str]:
+    stored, lowest = np.arange(2**table_bits), 0
+    if dataset.get("PixelRepresentation"):
+        stored[len(stored) // 2 :] -= len(stored)
+        lowest = -(2 ** (bits - 1))
+    if is_raw(dataset) and text_of(dataset, "PixelIntensityRelationship") == "LIN":
+        rays = stored - lowest
+        rays = 2**bits - 1 - rays if dataset.get("PixelIntensityRelationshipSign") == -1 else rays
+        brightness, display = 1 - np.log2(rays.clip(0) + 1) / bits, "logarithm of raw values"
     else:
-        lowest = -(2 ** (bits - 1)) if signed else 0
-        possible = values[(stored >= lowest) & (stored < lowest + 2**bits)]
-        brightness = (values - possible.min()) / np.ptp(possible)
-    if dataset.PhotometricInterpretation == "MONOCHROME1":
-        brightness = 1 - brightness
+        in_range = (stored >= lowest) & (stored < lowest + 2**bits)
+        brightness, display = _voi(apply_modality_lut(stored, dataset), in_range, dataset)
+        if dataset.PhotometricInterpretation == "MONOCHROME1":
+            brightness, display = 1 - brightness, f"{display}, inverted"
     if padding := values_of(dataset, "PixelPaddingValue"):
         limits = padding + values_of(dataset, "PixelPaddingRangeLimit")
         brightness[(stored >= min(limits)) & (stored <= max(limits))] = 0
-    return brightness
+    return brightness, display
 
 
-def display_pixels(dataset: Dataset, path: Path, bits: int | None = None) -> np.ndarray:
-    """Return `Mammogram.pixels`, through the first VOI LUT, else the first window, else the full range."""
+def display_pixels(dataset: Dataset, path: Path, bits: int | None = None) -> tuple[np.ndarray, str]:
+    """Return `Mammogram.pixels`, through the first VOI LUT, else the first window, else the full range.
+
+    The words that come with it say which that was.
+    """
     with damage_reported(path):
+        if "Rows" in dataset:
+            check_size(dataset.Rows * dataset.Columns, int(dataset.get("NumberOfFrames") or 1), path)
         if "PixelData" not in dataset:
             raise InputError("it holds no image, or is cut off", path)
-        if int(dataset.get("NumberOfFrames") or 1) > 1:
-            raise InputError("it holds several frames, as tomosynthesis does; one is needed", path)
-        if not dataset.PhotometricInterpretation.startswith("MONOCHROME") or dataset.BitsAllocated > 16:
+        grey = dataset.PhotometricInterpretation.startswith("MONOCHROME") and dataset.SamplesPerPixel == 1
+        if not (grey and dataset.BitsStored <= dataset.BitsAllocated <= 16):
             raise InputError("not a grey image of at most 16 bits", path)
-        if dataset.Rows * dataset.Columns > MAX_PIXELS:
-            raise InputError(f"it claims more than {MAX_PIXELS // 10**6} megapixels", path)
-        return apply_brightness(stored_values(dataset), _brightness(dataset, bits or dataset.BitsStored))
+        stored, table_bits = stored_values(dataset)
+        brightness, display = _brightness(dataset, max(table_bits, bits or 0), bits or dataset.BitsStored)
+        return apply_brightness(stored, brightness), display

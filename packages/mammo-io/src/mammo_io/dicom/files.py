@@ -1,13 +1,18 @@
-"""Opening DICOM files."""
+"""Opening DICOM files, and getting at their elements."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from pydicom import Dataset, dcmread
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pydicom.filereader import read_dataset, read_preamble
+from pydicom.multival import MultiValue
+from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from mammo_io.errors import InputError, require_file
+from mammo_io.mammogram import MAX_PIXELS, check_size
 
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")  # How a file without the preamble starts.
 
@@ -23,17 +28,31 @@ def damage_reported(path: Path) -> Iterator[None]:
         raise InputError(f"damaged or unsupported DICOM: {' '.join(str(error).split())}", path) from error
 
 
+def _check_deflated(file: BinaryIO, path: Path) -> None:
+    """pydicom inflates a file whole before it reads a tag, so measure it first, in pieces."""
+    read_preamble(file, force=True)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    if meta.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian:
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        while size <= 2 * MAX_PIXELS and not inflater.eof and (piece := file.read(1 << 13)):
+            size += len(inflater.decompress(piece))
+        check_size((size + 1) // 2, 1, path)
+
+
 def open_dicom(path: Path) -> Dataset | None:
     """Return the file's data set, with large values left on disk; ``None`` if it is not DICOM."""
     require_file(path)
     try:
         with path.open("rb") as file:
-            start = file.read(132)
+            start = file.read(4096)
     except OSError as error:
         raise InputError(f"cannot be opened: {error.strerror}", path) from error
-    if start[128:] != b"DICM" and not start.startswith(_FIRST_GROUPS):
+    if start[128:132] != b"DICM" and not start.startswith(_FIRST_GROUPS):
         return None
     with damage_reported(path):
+        if DeflatedExplicitVRLittleEndian.encode() in start:
+            with path.open("rb") as file:
+                _check_deflated(file, path)
         dataset = dcmread(path, defer_size="1 MB", force=True)
         if "TransferSyntaxUID" not in dataset.file_meta:
             implicit, _ = dataset.original_encoding
@@ -41,3 +60,24 @@ def open_dicom(path: Path) -> Dataset | None:
                 ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
             )
     return dataset
+
+
+def values_of(dataset: Dataset, keyword: str) -> list[Any]:
+    """Return an element's values as a list, whether it has none, one or several."""
+    value = dataset.get(keyword)
+    if isinstance(value, MultiValue | list):
+        return list(value)
+    return [] if value is None or value == "" else [value]
+
+
+def text_of(dataset: Dataset, keyword: str) -> str:
+    return "\\".join(map(str, values_of(dataset, keyword))).strip()
+
+
+def numbers_of(dataset: Dataset, keyword: str) -> list[float]:
+    """Return an optional element's positive numbers; none if it holds anything else."""
+    try:
+        numbers = [float(value) for value in values_of(dataset, keyword)]
+    except ValueError:
+        return []
+    return numbers if all(0 < number < float("inf") for number in numbers) else []

@@ -4,41 +4,43 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 from pydicom import Dataset, uid
-from pydicom.multival import MultiValue
 
-from mammo_io.dicom.files import damage_reported
+from mammo_io.dicom.files import damage_reported, numbers_of, text_of
+from mammo_io.dicom.kinds import ImageKind, is_secondary_capture, kind_of, unsuitable
+from mammo_io.mammogram import Side
 
 SIMULATOR = "mammo simulator"  # The Manufacturer of simulated images.
 
 # SNOMED RT code, SNOMED CT code, then meanings in letters only.
 _VIEWS = {
-    "CC": ("R-10242", "399162004", "craniocaudal"),
-    "MLO": ("R-10226", "399368009", "mediolateraloblique"),
+    "CC": ("R-10242", "399162004", "craniocaudal", "cc"),
+    "MLO": ("R-10226", "399368009", "mediolateraloblique", "mlo"),
     "ML": ("R-10224", "399260004", "mediolateral"),
     "LM": ("R-10228", "399352003", "lateromedial"),
     "LMO": ("R-10230", "399099002", "lateromedialoblique"),
-    "XCCL": ("R-1024A", "399192008", "Y-X1770"),
-    "XCCM": ("R-1024B", "399101009", "Y-X1771"),
+    "XCCL": ("R-1024A", "399192008", "Y-X1770", "craniocaudalexaggeratedlaterally"),
+    "XCCM": ("R-1024B", "399101009", "Y-X1771", "craniocaudalexaggeratedmedially"),
     "FB": ("R-10244", "399196006", "caudocranial"),
-    "SPECIMEN": ("G-8310", "127457009"),
+    "SIO": ("R-102D0", "399188001", "superolateraltoinferomedialoblique"),
+    "ISO": ("R-40AAA", "441555000", "inferomedialtosuperolateraloblique"),
+    "SPECIMEN": ("G-8310", "127457009", "tissuespecimenfrombreast"),
 }
 _VIEW_OF = {code: view for view, codes in _VIEWS.items() for code in codes}
-_MODIFIED_VIEWS = {
-    "spot view": ("R-102D7", "399055006"),
-    "magnified view": ("R-102D6", "399163009"),
-    "implant-displaced view": ("R-102D5", "399209000"),
-    "cleavage view": ("R-102D2", "399161006"),
-}
-_PROCEDURES = ("STEREO", "PREFIRE", "POSTFIRE", "POSTBIOPSY", "POSTMARKER", "CONTRAST")
-_TOMOSYNTHESIS = "1.2.840.10008.5.1.4.1.1.13.1."
+_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
+_MAY_BE_LOSSY = (uid.JPEG2000, uid.HTJ2K)
 
 
 @dataclass(frozen=True)
 class Tags:
-    """What is absent is empty. ``unsuitable`` says why a cohort should not take the image."""
+    """What is absent is empty.
+
+    Attributes:
+        chest_wall: Its side of the image according to PatientOrientation.
+        unsuitable: Why a cohort should not take the image, whatever its ``kind``.
+        remarks: What someone who reviews the image should know.
+    """
 
     patient_id: str = ""
     study_uid: str = ""
@@ -47,97 +49,107 @@ class Tags:
     acquired: str = ""
     laterality: str | None = None
     view: str | None = None
+    chest_wall: Side | None = None
+    upside_down: bool = False
     spacing_mm: tuple[float, float] | None = None
+    spacing_source: str = ""
     manufacturer: str = ""
     lossy: bool = False
+    secondary: bool = False
+    kind: ImageKind = "conventional"
     unsuitable: str = ""
+    remarks: tuple[str, ...] = ()
 
 
-def values_of(dataset: Dataset, keyword: str) -> list[Any]:
-    """Return an element's values as a list, whether it has none, one or several."""
-    value = dataset.get(keyword)
-    if isinstance(value, MultiValue | list):
-        return list(value)
-    return [] if value is None or value == "" else [value]
-
-
-def _text(dataset: Dataset, keyword: str) -> str:
-    return "\\".join(map(str, values_of(dataset, keyword))).strip()
-
-
-def _sides(dataset: Dataset) -> list[str]:
-    stated = [_text(dataset, "ImageLaterality"), _text(dataset, "Laterality")]
+def _sides(dataset: Dataset) -> set[str]:
+    stated = [text_of(dataset, "ImageLaterality"), text_of(dataset, "Laterality")]
     for group in dataset.get("SharedFunctionalGroupsSequence", []):
-        stated += [_text(item, "FrameLaterality") for item in group.get("FrameAnatomySequence", [])]
-    return [side[0].upper() for side in stated if side.upper() in ("L", "R", "LEFT", "RIGHT")]
+        stated += [text_of(item, "FrameLaterality") for item in group.get("FrameAnatomySequence", [])]
+    return {side[0].upper() for side in stated if side.upper() in ("L", "R", "B", "LEFT", "RIGHT")}
 
 
-def _view(dataset: Dataset) -> str | None:
+def _coded_view(dataset: Dataset) -> str:
     for item in dataset.get("ViewCodeSequence", []):
-        meaning = "".join(filter(str.isalpha, _text(item, "CodeMeaning"))).lower()
-        if view := _VIEW_OF.get(_text(item, "CodeValue")) or _VIEW_OF.get(meaning):
+        meaning = text_of(item, "CodeMeaning")
+        letters = "".join(filter(str.isalpha, meaning)).lower()
+        if view := _VIEW_OF.get(text_of(item, "CodeValue")) or _VIEW_OF.get(letters):
             return view
-    orientation = _text(dataset, "PatientOrientation")  # Where CBIS-DDSM keeps the view.
-    return _text(dataset, "ViewPosition").upper() or (orientation if orientation in ("CC", "MLO") else None)
+    return ""
 
 
-def _spacing(dataset: Dataset) -> tuple[float, float] | None:
+def _spacing(dataset: Dataset) -> tuple[tuple[float, float] | None, str]:
     for keyword in ("PixelSpacing", "ImagerPixelSpacing"):
-        sides = [float(side) for side in values_of(dataset, keyword)]
-        if sides and min(sides) > 0:
-            return sides[0], sides[-1]
-    return None
+        if sides := numbers_of(dataset, keyword):
+            return (sides[0], sides[-1]), keyword
+    return None, ""
 
 
 def _exam_date(dataset: Dataset) -> date | None:
     for keyword in ("StudyDate", "AcquisitionDate", "ContentDate"):
         with suppress(ValueError):
-            return date.fromisoformat(_text(dataset, keyword).replace(".", ""))
+            return date.fromisoformat(text_of(dataset, keyword).replace(".", ""))
     return None
 
 
-def _unsuitable(dataset: Dataset) -> str:
-    sop_class, image_type = _text(dataset, "SOPClassUID"), _text(dataset, "ImageType").upper()
-    series = _text(dataset, "SeriesDescription").upper()
-    paddle = _text(dataset, "PaddleDescription").upper()
-    modifiers = {
-        _text(modifier, "CodeValue")
-        for holder in (dataset, *dataset.get("ViewCodeSequence", []))
-        for modifier in holder.get("ViewModifierCodeSequence", [])
+def _acquired(dataset: Dataset) -> str:
+    """Return text that sorts by the moment of acquisition."""
+    for event in ("Acquisition", "Content"):
+        if time := text_of(dataset, f"{event}Time"):
+            return (text_of(dataset, f"{event}Date") or text_of(dataset, "StudyDate")) + time.replace(":", "")
+    return text_of(dataset, "AcquisitionDateTime")
+
+
+def _lossy(dataset: Dataset) -> bool:
+    syntax, stated = dataset.file_meta.TransferSyntaxUID, text_of(dataset, "LossyImageCompression")
+    return stated == "01" or syntax in _LOSSY or (syntax in _MAY_BE_LOSSY and stated != "00")
+
+
+def _remarks(dataset: Dataset, sides: set[str], views: set[str]) -> tuple[str, ...]:
+    shape, inverse = (
+        text_of(dataset, "PresentationLUTShape"),
+        text_of(dataset, "PhotometricInterpretation") == "MONOCHROME1",
+    )
+    remarks = {
+        "its tags disagree about the side": len(sides) > 1,
+        "its tags disagree about the view": len(views) > 1,
+        "its tags disagree about polarity": shape and (shape == "INVERSE") != inverse,
+        "it shows only part of the breast": text_of(dataset, "PartialView") == "YES",
+        "the breast has an implant": text_of(dataset, "BreastImplantPresent") == "YES",
     }
-    reasons = {
-        "no image in the file": "Rows" not in dataset,
-        "not a mammogram": _text(dataset, "Modality") not in ("MG", "")
-        and not (
-            _text(dataset, "Modality") in ("CR", "DX", "RG", "OT", "SC")
-            and "BREAST" in _text(dataset, "BodyPartExamined").upper()
-        ),
-        "synthetic 2D image": any(word in image_type for word in ("GENERATED_2D", "TOMO_2D"))
-        or any(word in series for word in ("C-VIEW", "S-VIEW")),
-        "tomosynthesis": sop_class.startswith(_TOMOSYNTHESIS) or "TOMO" in image_type,
-        "raw image, for processing": sop_class == uid.DigitalMammographyXRayImageStorageForProcessing
-        or _text(dataset, "PresentationIntentType") == "FOR PROCESSING",
-        "biopsy or contrast image": any(word in image_type for word in _PROCEDURES),
-        **{reason: not modifiers.isdisjoint(codes) for reason, codes in _MODIFIED_VIEWS.items()},
-        "spot or magnification paddle": any(word in paddle for word in ("SPOT", "SPT", "MAG")),
-    }
-    return next((reason for reason, applies in reasons.items() if applies), "")
+    return tuple(remark for remark, applies in remarks.items() if applies)
 
 
 def describe(dataset: Dataset, path: Path) -> Tags:
     """Read the tags. A side is given only if all tags that state one agree."""
     with damage_reported(path):
-        sides = set(_sides(dataset))
+        sides, orientation = _sides(dataset), text_of(dataset, "PatientOrientation").upper()
+        side = min(sides) if sides in ({"L"}, {"R"}) else None
+        # CBIS-DDSM keeps the view in PatientOrientation.
+        views = [
+            _coded_view(dataset),
+            text_of(dataset, "ViewPosition").upper(),
+            orientation * (orientation in _VIEWS),
+        ]
+        view = next(filter(None, views), None)
+        rightwards, _, downwards = orientation.partition("\\")
+        walls: dict[str, Side] = {"A": "left", "P": "right"}
+        spacing_mm, spacing_source = _spacing(dataset)
         return Tags(
-            patient_id=_text(dataset, "PatientID"),
-            study_uid=_text(dataset, "StudyInstanceUID"),
-            instance_uid=_text(dataset, "SOPInstanceUID"),
+            patient_id=text_of(dataset, "PatientID"),
+            study_uid=text_of(dataset, "StudyInstanceUID"),
+            instance_uid=text_of(dataset, "SOPInstanceUID"),
             exam_date=_exam_date(dataset),
-            acquired=_text(dataset, "AcquisitionTime") or _text(dataset, "ContentTime"),
-            laterality=sides.pop() if len(sides) == 1 else None,
-            view=_view(dataset),
-            spacing_mm=_spacing(dataset),
-            manufacturer=_text(dataset, "Manufacturer"),
-            lossy=_text(dataset, "LossyImageCompression") == "01",
-            unsuitable=_unsuitable(dataset),
+            acquired=_acquired(dataset),
+            laterality=side,
+            view=view,
+            chest_wall=walls.get(rightwards[:1]),
+            upside_down=downwards[:1] == side if view == "CC" else "H" in downwards,
+            spacing_mm=spacing_mm,
+            spacing_source=spacing_source,
+            manufacturer=text_of(dataset, "Manufacturer"),
+            lossy=_lossy(dataset),
+            secondary=is_secondary_capture(dataset),
+            kind=kind_of(dataset),
+            unsuitable=unsuitable(dataset),
+            remarks=_remarks(dataset, sides, set(views) & _VIEWS.keys()),
         )

@@ -1,7 +1,15 @@
 """Tables as people save them, and tables that are safe to open in a spreadsheet."""
 
 from mammo_io.tables.dates import DateOrder, parse_dates
-from mammo_io.tables.files import read_table, write_table
+from mammo_io.tables.files import Aliases, check_aliases, read_table, write_table
 from mammo_io.tables.table import Table
 
-__all__ = ["DateOrder", "Table", "parse_dates", "read_table", "write_table"]
+__all__ = [
+    "Aliases",
+    "DateOrder",
+    "Table",
+    "check_aliases",
+    "parse_dates",
+    "read_table",
+    "write_table",
+]

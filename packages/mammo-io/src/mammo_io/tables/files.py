@@ -3,10 +3,12 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from textwrap import shorten
 from zipfile import BadZipFile
 
 import charset_normalizer
@@ -17,6 +19,7 @@ from mammo_io.outputs import new_file
 from mammo_io.tables.table import Table
 
 Row = tuple[int, list[str]]  # The line number and the cells.
+Aliases = Sequence[tuple[str, str]]  # Our name for a column, and a user's.
 
 MAX_BYTES = 1 << 30
 HEADER_WITHIN = 50  # Rows that are not empty.
@@ -58,19 +61,42 @@ def _readings(path: Path) -> Iterator[Iterator[Row]]:
         yield _text_rows(str(text or ""), separator, path)
 
 
-def _table(path: Path, header: list[str], rows: Iterator[Row], known: Sequence[str]) -> Table:
-    spelling = {_letters(name): name for name in known}
-    names = [spelling.get(_letters(cell), "_".join(_plain(cell).lower().split())) for cell in header]
-    if repeated := {name for name in names if name and names.count(name) > 1}:
+def _names(header: list[str], known: Sequence[str], aliases: Aliases) -> list[str]:
+    """Return what we call each column. One that a user's alias stands for displaces one with our name."""
+    found = [_letters(cell) for cell in header]
+    meant = {
+        _letters(theirs): ours for ours, theirs in aliases if ours in known and _letters(theirs) in found
+    }
+    spelling = {
+        _letters(name): f"original_{name}" if name in meant.values() else name for name in known
+    } | meant
+    return [
+        spelling.get(letters, "_".join(_plain(cell).lower().split()))
+        for letters, cell in zip(found, header, strict=True)
+    ]
+
+
+def _table(path: Path, header: list[str], rows: Iterator[Row], names: list[str]) -> Table:
+    kept = [position for position, name in enumerate(names) if name]
+    if repeated := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
         raise InputError(f"two columns are called {min(repeated)}; rename one", path)
     body = {}
     for line, cells in rows:
         if any(cell.strip() for cell in cells[len(names) :]):
             raise InputError(f"line {line} has more cells than the header; quote text with separators", path)
         if cells != header:
-            body[line] = [_plain(cell) for cell in cells[: len(names)]] + [""] * (len(names) - len(cells))
-    frame = pd.DataFrame(list(body.values()), index=list(body), columns=names, dtype=str)
-    return Table(path, frame.loc[:, frame.columns != ""])
+            body[line] = [_plain(cells[position]) if position < len(cells) else "" for position in kept]
+    frame = pd.DataFrame(list(body.values()), index=list(body), columns=[names[i] for i in kept], dtype=str)
+    return Table(path, frame, frozenset(map(_letters, header)))
+
+
+def check_aliases(aliases: Aliases, tables: Sequence[Table]) -> None:
+    """Refuse an alias that did nothing, since it was mistyped."""
+    for ours, theirs in aliases:
+        if not any(ours in table and _letters(theirs) in table.header for table in tables):
+            raise InputError(
+                f"--column {ours}={theirs}: no table that can have {ours} has a column {theirs!r}"
+            )
 
 
 def _plain(cell: str) -> str:
@@ -79,35 +105,43 @@ def _plain(cell: str) -> str:
 
 
 def read_table(
-    path: Path, required: Sequence[str], optional: Sequence[str] = (), *, allow_empty: bool = False
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    aliases: Aliases | None = None,
+    allow_empty: bool = False,
+    others: bool = True,
 ) -> Table:
     """Read the table whose header has the ``required`` columns, skipping titles and empty rows.
 
     These and the ``optional`` columns are found whatever their case, spaces or punctuation. Other names
-    are put in lower case, with underscores for spaces.
+    are put in lower case, with underscores for spaces; without ``others`` those columns are dropped.
+    A command that has the ``--column`` option passes ``aliases``, even if there are none.
     """
     require_file(path)
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"a table may be at most {MAX_BYTES >> 30} GiB", path)
-    missing = list(required)
+    missing, known, likeliest = list(required), [*required, *optional], [""]
     for reading in _readings(path):
         rows = (row for row in reading if any(cell.strip() for cell in row[1]))
         absent = missing
         with suppress(InputError):  # Under the wrong separator, quotes look misplaced.
             for _, header in islice(rows, HEADER_WITHIN):
-                found = set(map(_letters, header))
-                absent = [name for name in required if _letters(name) not in found]
-                missing = min(missing, absent, key=len)
+                names = _names(header, known, aliases or ())
+                absent = [name for name in required if name not in names]
+                if (len(absent), -len(header)) < (len(missing), -len(likeliest)):
+                    missing, likeliest = absent, header
                 if not absent:
                     break
         if not absent:
-            table = _table(path, header, rows, [*required, *optional])
+            table = _table(path, header, rows, [name * (others or name in known) for name in names])
             if table.cells.empty and not allow_empty:
                 raise InputError("it has a header but no rows", path)
             return table
-    raise InputError(
-        f"no column called {' or '.join(missing)}; a CSV, TSV or xlsx table with it is needed", path
-    )
+    seen = shorten(", ".join(filter(None, likeliest)), 200) or "none; it must be CSV, TSV or xlsx"
+    fix = "" if aliases is None else f"; if it has another name, pass --column {missing[0]}=YOURS"
+    raise InputError(f"no column called {' or '.join(missing)} (found {seen}){fix}", path)
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:

@@ -18,10 +18,14 @@ _FLAGS = {
 
 @dataclass(frozen=True)
 class Table:
-    """``cells`` holds text and is indexed by line number. A column that is absent reads as empty."""
+    """``cells`` holds text and is indexed by line number. A column that is absent reads as empty.
+
+    ``header`` has the letters of the column names in the file.
+    """
 
     path: Path
     cells: pd.DataFrame
+    header: frozenset[str] = frozenset()
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
@@ -56,6 +60,14 @@ class Table:
         values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
         self.refuse((text != "") & ~np.isfinite(values), column, "is not a number")
         return values
+
+    def covariate(self, column: str) -> pd.Series:
+        """Return text as typed, except that a column of numbers gets decimal points and empty gaps."""
+        try:
+            self.numbers(column)
+        except InputError:
+            return self.text(column)
+        return self.stated(column).str.replace("−", "-").str.replace(",", ".")
 
     def words(self, column: str) -> pd.Series:
         """Return a category as typed, in plain lower case with no full stop."""

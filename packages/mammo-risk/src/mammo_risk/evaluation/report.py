@@ -99,7 +99,9 @@ def evaluate(
         )
         write_table(metrics, draft / "metrics.csv")
         _roc_figure(models).savefig(draft / "roc.png", dpi=110)
-        curves = Picture("ROC curves, each for the last year that has one.", (draft / "roc.png").read_bytes())
+        curves = Picture.embedded(
+            "ROC curves, each for the last year that has one.", (draft / "roc.png").read_bytes()
+        )
         results = Section(
             "Discrimination", " ".join(cautions(models)), table=summary_table(metrics), pictures=[curves]
         )

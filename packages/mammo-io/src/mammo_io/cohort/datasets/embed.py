@@ -1,0 +1,93 @@
+"""EMBED: one table with a row for each image, and one with a row for each finding."""
+
+import numpy as np
+import pandas as pd
+
+from mammo_io.cohort.datasets.release import Release, as_text, cancer_sides, density_letters
+from mammo_io.cohort.outcomes import CANCER_SIDES, EXAM_KEY, SIDES, Outcomes
+from mammo_io.cohort.sources import Source
+from mammo_io.tables import Table, parse_dates
+
+_EXAM = ["empi_anon", "acc_anon", "study_date_anon"]
+_IMAGE = ["anon_dicom_path", "ImageLateralityFinal", "ViewPosition", "FinalImageType", "spot_mag"]
+_FINDING = ["desc", "asses", "side", "path_severity", "bside", "procdate_anon"]
+_MALIGNANT = (0, 1)  # Invasive and in situ. Severity 6 is a cancer of another organ.
+_RECALLS = ("a", "s", "m")  # BI-RADS 0, 4 and 5.
+_MALE = 5
+_SAME_DIAGNOSIS = pd.Timedelta(days=183)  # The other breast's biopsy often follows within weeks.
+
+
+def _exams(table: Table, release: Release) -> pd.DataFrame:
+    dates = parse_dates(table, ["study_date_anon", "procdate_anon"], release.settings.date_order)
+    return pd.DataFrame(
+        {
+            "patient_id": table.filled("empi_anon"),
+            "exam_id": table.filled("acc_anon"),
+            "exam_date": dates.study_date_anon,
+            "biopsy_date": dates.procdate_anon,
+        }
+    )
+
+
+def _findings(release: Release, images: pd.DataFrame) -> pd.DataFrame:
+    path = release.find(".*clinical.*", "EMBED_OpenData_clinical.csv", images=False)
+    table = release.read(path, [*_EXAM, *_FINDING], ["tissueden", "age_at_study"])
+    findings, assessment, description = _exams(table, release), table.words("asses"), table.words("desc")
+    # The clinical table's date is the day of signing.
+    acquired = findings[EXAM_KEY].join(images.groupby(EXAM_KEY).exam_date.min(), on=EXAM_KEY).exam_date
+    exam_date = acquired.fillna(findings.exam_date)
+    proven = findings.biopsy_date.fillna(exam_date).where(table.numbers("path_severity").isin(_MALIGNANT))
+    side, biopsied = (table.choices(column, CANCER_SIDES, "L, R or B") for column in ("side", "bside"))
+    return findings.assign(
+        exam_date=exam_date,
+        diagnosis_date=pd.concat([proven, exam_date.where(assessment == "k")], axis=1).min(axis=1),
+        side=biopsied.fillna(side).fillna("B"),
+        screening=description.str.contains("screen") & ~description.str.contains("diag"),
+        recalled=assessment.isin(_RECALLS),
+        density=table.numbers("tissueden"),
+        age=table.numbers("age_at_study").round(1),
+    )
+
+
+def _outcomes(findings: pd.DataFrame, exams: pd.DataFrame, release: Release) -> Outcomes:
+    women = findings.groupby("patient_id")
+    known = women.agg(diagnosis_date=("diagnosis_date", "min"), last_followup_date=("exam_date", "max"))
+    first = findings[findings.diagnosis_date <= women.diagnosis_date.transform("min") + _SAME_DIAGNOSIS]
+    exams = exams.reset_index()
+    covariates = exams[EXAM_KEY].assign(
+        age=as_text(exams.age),
+        density=density_letters(exams.density),
+        cancer_side=exams.patient_id.map(cancer_sides(first.patient_id, first.side)).astype(object),
+    )
+    return Outcomes(release.tables[-1].path, known.reset_index(), covariates)
+
+
+def load(release: Release) -> Source:
+    path = release.find(".*metadata.*", "EMBED_OpenData_metadata.csv", outcomes=False)
+    table = release.read(path, [*_EXAM, *_IMAGE])
+    images = _exams(table, release).drop(columns="biopsy_date")
+    findings = _findings(release, images)
+    exams = findings.groupby(EXAM_KEY)[["screening", "recalled", "density", "age"]].max()
+    exam, image_type = images.join(exams, on=EXAM_KEY), table.words("FinalImageType")
+    reasons = {
+        "no row in the clinical table": exam.screening.isna(),
+        "a man": images.patient_id.isin(findings.patient_id[findings.density == _MALE]),
+        # Cases have many and controls few, so a model would learn the kind of exam.
+        "a diagnostic exam": exam.screening.eq(False),
+        "spot or magnified view": table.flags("spot_mag") == 1,
+        "neither a 2D nor a C-View image": ~image_type.isin(["2d", "cview"]),
+    }
+    stated = images.assign(
+        path=table.filled("anon_dicom_path").str.replace(r"^.*[/\\](?=cohort_)", "", regex=True),
+        laterality=table.words("ImageLateralityFinal").map(SIDES),
+        view=table.words("ViewPosition").str.upper(),
+        recalled=exam.recalled.astype(float),
+        kind=image_type.map({"cview": "synthetic"}),
+        reason=np.select(list(reasons.values()), list(reasons), ""),
+    )
+    return Source(
+        release.located(stated, depth=4),
+        _outcomes(findings, exams, release),
+        caveat="Follow-up ends at a woman's last exam. EMBED's licence forbids publishing its data, or "
+        "weights trained on it, without written permission.",
+    )

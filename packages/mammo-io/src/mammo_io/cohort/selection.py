@@ -1,0 +1,160 @@
+"""Which files enter a cohort: one readable screening image for each eligible exam, side and view."""
+
+import logging
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mammo_io.cache import Memo
+from mammo_io.cohort.folder import Step, reason_counts
+from mammo_io.cohort.inspection import header_row, pixel_row
+from mammo_io.cohort.outcomes import DAYS_PER_YEAR, EXAM_KEY
+from mammo_io.cohort.overrides import ACTIONS
+from mammo_io.cohort.settings import IndexSettings
+from mammo_io.doubts import DOUBTFUL
+from mammo_io.errors import InputError
+from mammo_io.parallel import parallel_map
+
+SCREENING_VIEWS = ("CC", "MLO")
+DETECTION_YEARS = 0.5  # An exam this close to a diagnosis shows a cancer being found, not predicted.
+
+_KINDS = {
+    "conventional": "conventional image, where another kind was asked for",
+    "synthetic": "synthetic 2D image",
+    "raw": "raw image, for processing",
+}
+# Of several images of one exam, side and view, the first in this order is used. True is ascending.
+_PREFERENCE = {"secondary": True, "lossy": True, "acquired": False, "instance_uid": True, "path": True}
+_SHARED_PIXELS = "another image has the same pixels"
+
+log = logging.getLogger(__name__)
+
+
+class Selection:
+    """A row for every file, with the ``reason`` why it is left out, and the count after each step."""
+
+    def __init__(
+        self,
+        source: Path,
+        stated: list[dict[str, Any]],
+        overrides: pd.DataFrame,
+        settings: IndexSettings,
+        memo: Memo,
+    ) -> None:
+        if not stated:
+            raise InputError("the folder holds no files", source)
+        self._source, self._settings, self._memo = source, settings, memo
+        files = pd.DataFrame(parallel_map(partial(header_row, memo), stated, "Reading headers"))
+        asked = {action: files.path.isin(overrides.path[overrides.action == action]) for action in ACTIONS}
+        self.files = files.assign(
+            exam_date=pd.to_datetime(files.exam_date),
+            upside_down=(files.upside_down.astype(bool) ^ asked["turn"]).astype(int),
+            inverted=(files.inverted.astype(bool) ^ asked["invert"]).astype(int),
+            unsuitable=files.unsuitable.mask(asked["keep"], ""),
+            flip=asked["flip"],
+            dropped=asked["drop"],
+        )
+        self.flow = [Step(name="Files found", files=len(files))]
+        self._counted = pd.Series(False, files.index)
+        self._step("Listed files with a readable header")
+
+    @property
+    def kept(self) -> pd.DataFrame:
+        return self.files[self.files.reason == ""]
+
+    def _exclude(self, unwanted: pd.Series, reason: str | pd.Series) -> None:
+        """Give ``reason`` to the unwanted files that have none yet."""
+        files = self.files
+        files["reason"] = files.reason.mask(
+            unwanted.reindex(files.index, fill_value=False) & (files.reason == ""), reason
+        )
+
+    def _step(self, name: str) -> None:
+        kept, left_out = self.kept, self.files.reason != ""
+        if kept.empty:
+            commonest = self.files.reason.value_counts().head(3)
+            example = self.files.path[self.files.reason == commonest.index[0]].min()
+            reasons = "; ".join(f"{count} × {reason}" for reason, count in commonest.items())
+            raise InputError(f"no usable image ({reasons}), starting with {example}", self._source)
+        causes = reason_counts(self.files.reason[left_out & ~self._counted])
+        women = kept.patient_id[kept.patient_id != ""].nunique()
+        self.flow.append(Step(name=name, files=len(kept), women=women, left_out=causes))
+        self._counted = left_out
+
+    def keep_screening_views(self) -> None:
+        files = self.files
+        self._exclude(files.dropped, "dropped by an override")
+        self._exclude(files.unsuitable != "", files.unsuitable)
+        self._exclude(files.kind != self._settings.kind, files.kind.map(_KINDS))
+        for column in ("patient_id", "laterality", "view"):
+            unknown = files[column].fillna("") == ""
+            self._exclude(unknown, f"its {column} is missing or contradictory; state it in a manifest")
+        other_view = files.view.map("the view is {}, not CC or MLO".format)
+        self._exclude(~files.view.isin(SCREENING_VIEWS), other_view)
+        self._step("Standard screening views")
+
+    def keep_eligible(self, exams: pd.DataFrame) -> None:
+        """``exams`` has the outcome of each exam that is still in."""
+        settings = self._settings
+        if "event" in exams:
+            exam = self.files[EXAM_KEY].merge(exams[[*EXAM_KEY, "years_to_event", "event"]], how="left")
+            years, diagnosed = exam.years_to_event, exam.event == 1
+            self._exclude(
+                years.isna() & exam.event.notna(), "no exam date, so its time to diagnosis is unknown"
+            )
+            self._exclude(years < 0, "after the diagnosis")
+            if not settings.keep_detected:
+                self._exclude(
+                    diagnosed & (years <= DETECTION_YEARS), "within six months before the diagnosis"
+                )
+            if settings.min_followup:
+                # Five calendar years can be a day short of five times 365.25 days.
+                followed = years.groupby(exam.patient_id).transform("max") + 1 / DAYS_PER_YEAR
+                self._exclude(
+                    ~diagnosed & ~(followed >= settings.min_followup),
+                    f"no diagnosis, and under {settings.min_followup:g} years of follow-up",
+                )
+        elif settings.min_followup:
+            raise InputError("--min-followup needs outcomes with dates", self._source)
+        if not settings.keep_detected:
+            self._exclude(self.files.groupby(EXAM_KEY).recalled.transform("max") == 1, "recalled")
+        self._step("Of eligible exams")
+
+    def keep_decodable(self) -> None:
+        kept = self.kept
+        found = parallel_map(partial(pixel_row, self._memo), list(kept.itertuples()), "Reading images")
+        columns = ["reason", "chest_wall", "display", "doubts", "digest"]
+        findings = pd.DataFrame(found, kept.index, columns, dtype=object)
+        self._exclude(findings.reason.notna(), findings.reason)
+        self.files = self.files.drop(columns="chest_wall").join(findings.drop(columns="reason"))
+        self._step("Undamaged, with a breast")
+
+    def keep_one_per_view(self) -> None:
+        place = [*EXAM_KEY, "laterality", "view"]
+        ranked = self.kept.sort_values(
+            [*place, *_PREFERENCE], ascending=[True] * len(place) + list(_PREFERENCE.values())
+        )
+        copy = ranked.duplicated("instance_uid") & (ranked.instance_uid != "")
+        self._exclude(copy, "a copy of another file")
+        self._exclude(ranked[~copy].duplicated(place), "another image of this exam, side and view is used")
+        self._step("One for each exam, side and view")
+
+    def images(self) -> pd.DataFrame:
+        """Return the files that are in, with their ``doubt`` and its causes in ``doubts``."""
+        kept = self.kept
+        repeated = kept.groupby("digest").path.transform("size") > 1
+        if repeated.any():
+            log.warning("%d images have the same pixels as another; see `mammo review`", repeated.sum())
+        doubts = [
+            found | dict.fromkeys(remarks, 0.6) | {_SHARED_PIXELS: float(shared)}
+            for found, remarks, shared in zip(kept.doubts, kept.remarks, repeated, strict=True)
+        ]
+        return kept.assign(
+            doubt=[max(row.values()) for row in doubts],
+            doubts=[
+                "; ".join(cause for cause in sorted(row, key=row.get, reverse=True) if row[cause] >= DOUBTFUL)
+                for row in doubts
+            ],
+        )

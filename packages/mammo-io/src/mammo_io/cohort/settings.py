@@ -1,0 +1,38 @@
+"""What a user decides about a cohort."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from mammo_io.dicom import ImageKind
+from mammo_io.tables import DateOrder, Table, read_table
+
+DatasetName = Literal["embed", "csaw-cc", "rsna", "vindr", "cbis-ddsm", "mirai"]
+
+
+class IndexSettings(BaseModel, frozen=True):
+    """Options of `index`.
+
+    Attributes:
+        keep_detected: Keep recalled exams, and those in the six months before a diagnosis.
+        min_followup: Drop women with no diagnosis and fewer years than this after their first exam.
+        columns: Pairs of our name for a column and the user's.
+        dataset: The public data set whose layout the source has.
+        kind: The one kind of image to use, since kinds are not comparable.
+    """
+
+    seed: int = 0
+    keep_detected: bool = False
+    date_order: DateOrder | None = None
+    min_followup: float = Field(default=0, ge=0, le=100)
+    columns: tuple[tuple[str, str], ...] = ()
+    dataset: DatasetName | None = None
+    kind: ImageKind = "conventional"
+
+    def read_table(
+        self, path: Path, required: Sequence[str], optional: Sequence[str], others: bool = True
+    ) -> Table:
+        """Read a table that the user supplies, under their column names."""
+        return read_table(path, required, optional, aliases=self.columns, others=others)

@@ -1,0 +1,131 @@
+"""Contact sheets of a cohort's images, most doubtful first."""
+
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import pandas as pd
+
+from mammo_io.cache import cached, image_stamp
+from mammo_io.cohort import Cohort, read_row
+from mammo_io.cohort.overrides import ACTIONS
+from mammo_io.doubts import DOUBTFUL
+from mammo_io.errors import InputError
+from mammo_io.mask import Outline, bounding_box, enlarged
+from mammo_io.outputs import OutputFolder
+from mammo_io.pages import Picture, Section, write_page
+from mammo_io.parallel import parallel_map
+from mammo_io.pectoral import muscle_in
+from mammo_io.rasters import write_png
+from mammo_io.tables import write_table
+
+# overrides.csv is not among these: it holds the reviewer's work, so it is never replaced.
+REVIEW_FOLDER = OutputFolder("review.html", ("sheets",))
+TILE = (300, 240)
+SHEET = (3, 6)
+MOST_IMAGES = 20_000
+
+_CAPTION_ROWS, _MARGIN = 24, 4
+_GAMMA = (255 * np.linspace(0, 1, 256) ** 0.7).astype(np.uint8)  # Shows the faint tissue at the skin.
+# Blue, green, red.
+_BREAST, _MUSCLE, _WALL, _FRAME, _ALARM = (
+    (0, 160, 255),
+    (200, 110, 255),
+    (255, 200, 60),
+    (60, 48, 40),
+    (50, 50, 190),
+)
+
+
+def _thumbnail(row: Any) -> np.ndarray:
+    """Return the whole frame as the models see it: upright, with the chest wall at the left."""
+    outline = Outline.of(read_row(row))
+    scale = min(np.divide(TILE, outline.pixels.shape))
+    shape = tuple(max(1, int(side * scale)) for side in outline.pixels.shape)
+    grey = cv2.resize(outline.pixels[outline.upright], shape[::-1], interpolation=cv2.INTER_AREA)
+    picture = cv2.cvtColor(cv2.LUT((grey // 256).astype(np.uint8), _GAMMA), cv2.COLOR_GRAY2BGR)
+    regions = [(muscle_in(outline), _MUSCLE)] if row.view == "MLO" else []
+    for region, colour in [*regions, (outline.mask, _BREAST)]:
+        shown = enlarged(region[outline.upright], shape)
+        edges, _ = cv2.findContours(shown.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+        cv2.drawContours(picture, edges, -1, colour, 1, cv2.LINE_AA)
+    rows, columns = bounding_box(shown)
+    picture[rows, columns.start : columns.start + 3] = _WALL
+    return picture
+
+
+def _tile(images: pd.DataFrame, cache: Path, position: int) -> np.ndarray:
+    image = images.iloc[[position]]
+    [row] = image.itertuples()
+    tile = np.empty((TILE[0] + _CAPTION_ROWS + 2 * _MARGIN, TILE[1] + 2 * _MARGIN, 3), np.uint8)
+    tile[:] = _FRAME
+    picture = np.load(cached(cache / "thumbnails", f"{TILE} {image_stamp(image)}", lambda: _thumbnail(row)))
+    tile[_MARGIN:, _MARGIN:][: len(picture), : picture.shape[1]] = picture
+    if row.doubt >= DOUBTFUL:
+        tile[-_CAPTION_ROWS - _MARGIN : -_MARGIN, _MARGIN:-_MARGIN] = _ALARM
+    caption = f"{position + 1}   {row.laterality} {row.view}"
+    cv2.putText(
+        tile, caption, (10, len(tile) - 10), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (255,) * 3, 1, cv2.LINE_AA
+    )
+    return tile
+
+
+def _write_sheet(images: pd.DataFrame, cache: Path, positions: range, path: Path) -> None:
+    tiles = [_tile(images, cache, position) for position in positions]
+    tiles += [np.full_like(tiles[0], 255)] * (-len(tiles) % SHEET[1])
+    write_png(path, np.vstack([np.hstack(tiles[i : i + SHEET[1]]) for i in range(0, len(tiles), SHEET[1])]))
+
+
+def _overrides(cohort: Cohort, shown: pd.DataFrame) -> pd.DataFrame:
+    """Return a row to fill in for each image shown. Earlier overrides are repeated, so that they hold."""
+    earlier = cohort.applied_overrides.groupby("path").action.agg(" ".join)
+    rows = shown[["number", "path", "doubts"]].astype({"number": "Int64"})
+    rows = pd.concat([rows, pd.DataFrame({"path": earlier.index.difference(shown.path)})])
+    return rows.assign(action=rows.path.map(earlier))[["number", "action", "doubts", "path"]]
+
+
+def review(cohort: Cohort, out: Path, count: int = 180) -> pd.DataFrame:
+    """Write ``review.html`` and ``sheets/`` for the ``count`` most doubtful images, and return their rows.
+
+    A blank ``overrides.csv`` is added, unless the folder has one.
+    """
+    if not 0 < count <= MOST_IMAGES:
+        raise InputError(f"a review shows from 1 to {MOST_IMAGES:,} images")
+    images = cohort.images.sort_values(["doubt", "path"], ascending=[False, True]).head(count)
+    images = images.assign(number=range(1, len(images) + 1))
+    size, kept = SHEET[0] * SHEET[1], (out / "overrides.csv").exists()
+    sheets = [
+        (range(start, min(start + size, len(images))), f"sheets/{start // size + 1:04}.png")
+        for start in range(0, len(images), size)
+    ]
+    actions = "; ".join(f"{action} ({meaning})" for action, meaning in ACTIONS.items())
+    sections = [
+        Section(
+            f"The {len(images):,} most doubtful of {len(cohort.images):,} images",
+            notice="overrides.csv was already here and is unchanged: go by its paths, not its numbers."
+            * kept,
+            paragraphs=[
+                "Each is turned as the models see it. The blue bar should lie along the chest wall, the "
+                "orange line on the skin and the pink one on the edge of the pectoral muscle. A red caption "
+                "marks a doubt.",
+                f"To correct an image, write an action beside it in overrides.csv: {actions}. "
+                "Then repeat `mammo index` with --overrides and that file.",
+            ],
+        )
+    ]
+    for positions, name in sheets:
+        title = f"Images {positions.start + 1} to {positions.stop}"
+        rows = images.iloc[positions][["number", "patient_id", "doubts", "path"]]
+        table = rows.set_axis(["No.", "Woman", "Doubts", "File"], axis=1)
+        sections += [Section(title, pictures=[Picture(name, name)]), Section("", table=table)]
+    with REVIEW_FOLDER.write(out) as draft:
+        parallel_map(
+            lambda sheet: _write_sheet(images, cohort.cache, sheet[0], draft / sheet[1]),
+            sheets,
+            "Drawing sheets",
+        )
+        write_page(draft / REVIEW_FOLDER.marker, "Review", sections)
+    if not kept:
+        write_table(_overrides(cohort, images), out / "overrides.csv")
+    return images

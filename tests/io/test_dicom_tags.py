@@ -1,0 +1,145 @@
+import pytest
+from pydicom import Dataset, uid
+from pydicom.sr.codedict import codes
+from samples import dicom, save
+
+from mammo_io import read
+from mammo_io.dicom import describe, open_dicom
+
+
+def item(**tags):
+    dataset = Dataset()
+    dataset.update(tags)
+    return dataset
+
+
+@pytest.fixture
+def tags_of(tmp_path):
+    def described(**tags):
+        path = save(dicom(**tags), tmp_path / "a")
+        return describe(open_dicom(path), path)
+
+    return described
+
+
+def test_view_codes_and_patient_spacing_take_precedence(tmp_path):
+    view = [item(CodeValue="R-10226")]
+    dataset = dicom(ViewCodeSequence=view, PixelSpacing=[0.1, 0.2], ImagerPixelSpacing=[0.3, 0.3])
+    image = read(save(dataset, tmp_path / "a"))
+    assert (image.laterality, image.view, image.spacing_mm) == ("L", "MLO", (0.1, 0.2))
+
+
+def test_every_standard_view_is_told_apart_by_its_code(tags_of):
+    views = {
+        code.meaning: tags_of(ViewCodeSequence=[item(CodeValue=code.value)], ViewPosition="").view
+        for code in codes.CID4014.concepts.values()
+    }
+    assert all(views.values()) and len(set(views.values())) == len(views)
+    assert (views["cranio-caudal"], views["medio-lateral oblique"], views["medial-lateral"]) == (
+        "CC",
+        "MLO",
+        "ML",
+    )
+    assert tags_of(ViewCodeSequence=[item(CodeValue="x", CodeMeaning="Medio-Lateral Oblique")]).view == "MLO"
+
+
+@pytest.mark.parametrize(
+    ("tags", "side"),
+    [
+        ({"ImageLaterality": "", "Laterality": "R"}, "R"),
+        ({"ImageLaterality": "L", "Laterality": "R"}, None),
+        ({"ImageLaterality": "B", "Laterality": "R"}, None),
+        (
+            {
+                "ImageLaterality": "",
+                "SharedFunctionalGroupsSequence": [item(FrameAnatomySequence=[item(FrameLaterality="R")])],
+            },
+            "R",
+        ),
+    ],
+)
+def test_the_side(tags_of, tags, side):
+    assert tags_of(**tags).laterality == side
+
+
+@pytest.mark.parametrize(
+    ("side", "view", "orientation", "wall", "upside_down"),
+    [
+        ("L", "CC", ["A", "R"], "left", False),
+        ("R", "CC", ["P", "L"], "right", False),
+        ("R", "CC", ["A", "R"], "left", True),
+        ("L", "MLO", ["A", "FR"], "left", False),
+        ("R", "MLO", ["A", "HR"], "left", True),
+        ("", "CC", [], None, False),
+    ],
+)
+def test_orientation(tags_of, side, view, orientation, wall, upside_down):
+    tags = tags_of(ImageLaterality=side, ViewPosition=view, PatientOrientation=orientation)
+    assert (tags.chest_wall, tags.upside_down) == (wall, upside_down)
+
+
+@pytest.mark.parametrize(
+    ("tags", "kind", "reason"),
+    [
+        (
+            {"ImageType": ["DERIVED", "PRIMARY", ""], "EstimatedRadiographicMagnificationFactor": 1.07},
+            "conventional",
+            "",
+        ),
+        ({"Modality": "CR", "BodyPartExamined": "BREAST"}, "conventional", ""),
+        ({"Modality": "CR", "BodyPartExamined": "CHEST"}, "conventional", "not a mammogram"),
+        ({"SOPClassUID": uid.DigitalMammographyXRayImageStorageForProcessing}, "raw", ""),
+        ({"SeriesDescription": "L CC C-View"}, "synthetic", ""),
+        (
+            {
+                "SOPClassUID": uid.BreastTomosynthesisImageStorage,
+                "ImageType": ["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "GENERATED_2D"],
+            },
+            "synthetic",
+            "",
+        ),
+        ({"SOPClassUID": uid.BreastTomosynthesisImageStorage}, "conventional", "tomosynthesis"),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "TOMO_PROJ"]}, "conventional", "tomosynthesis"),
+        ({"SOPClassUID": uid.SecondaryCaptureImageStorage, "Rows": 4000}, "conventional", ""),
+        ({"SOPClassUID": uid.SecondaryCaptureImageStorage}, "conventional", "a screenshot or thumbnail"),
+        (
+            {
+                "SOPClassUID": uid.SecondaryCaptureImageStorage,
+                "SeriesDescription": "L CC Tomosynthesis Reconstruction",
+            },
+            "conventional",
+            "tomosynthesis",
+        ),
+        ({"SOPClassUID": uid.MammographyCADSRStorage}, "conventional", "a CAD or other report"),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "POST_CONTRAST"]}, "conventional", "biopsy or contrast image"),
+        ({"ViewModifierCodeSequence": [item(CodeValue="R-102D7")]}, "conventional", "spot view"),
+        ({"ViewModifierCodeSequence": [item()]}, "conventional", ""),
+        ({"PaddleDescription": "7.5cm Spot"}, "conventional", "spot or magnification paddle"),
+        ({"EstimatedRadiographicMagnificationFactor": 1.8}, "conventional", "magnified by its geometry"),
+    ],
+)
+def test_kinds_of_object(tags_of, tags, kind, reason):
+    found = tags_of(**tags)
+    assert (found.kind, found.unsuitable) == (kind, reason)
+
+
+def test_every_standard_modifier_makes_a_view_unsuitable(tags_of):
+    for code in codes.CID4015.concepts.values():
+        view = item(CodeValue="R-10242", ViewModifierCodeSequence=[item(CodeValue=code.value)])
+        assert tags_of(ViewCodeSequence=[view]).unsuitable.endswith("view")
+
+
+def test_contradictions_are_remarked_on(tags_of):
+    tags = tags_of(PresentationLUTShape="INVERSE", ViewCodeSequence=[item(CodeValue="R-10226")])
+    assert tags.remarks == ("its tags disagree about the view", "its tags disagree about polarity")
+    assert tags_of(PresentationLUTShape="IDENTITY").remarks == ()
+
+
+def test_vendor_files(shared):
+    ge, biopsy, film = (
+        describe(open_dicom(path := shared / "data/dicom" / name), path)
+        for name in ("ge-lut-and-sigmoid.dcm", "hologic-biopsy-monochrome1.dcm", "film-lossy-12bit")
+    )
+    assert (ge.laterality, ge.view, ge.chest_wall, ge.unsuitable) == ("R", "MLO", "right", "")
+    assert (film.laterality, film.view, film.lossy, film.unsuitable) == ("L", "MLO", True, "")
+    assert "biopsy" in biopsy.unsuitable
