@@ -26,15 +26,18 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The peer needs Python 3.12, so it gets an environment of its own. PEER_PYTHON may be a path.
+# One peer needs Python 3.12 and one is GPL, so they get their own environment. PEER_PYTHON may be a path.
 PEER_PYTHON ?= >=3.12
-.peers/.ready: | $(UV)
+.peers/.ready: Makefile | $(UV)
 	$(UV) venv --quiet --allow-existing --python '$(PEER_PYTHON)' .peers
-	$(UV) pip install --quiet --python .peers pictologics==0.9.0 opencv-python-headless
+	$(UV) pip install --quiet --python .peers pictologics==0.9.0 'pylibjpeg[libjpeg,openjpeg]' \
+		-e packages/mammo-io
 	touch $@
 
 bench: setup .peers/.ready
 	PYTHONPATH=kernels/src .peers/bin/python benchmarks/texture.py
+	.peers/bin/python benchmarks/reading.py
+	$(BIN)/python benchmarks/masks.py
 	$(BIN)/python benchmarks/spatial.py
 
 # Needs only torch, triton and numpy, and installs nothing.

@@ -147,3 +147,17 @@ def test_mias_ends_in_an_auc_with_its_interval(shared):
     mammo("evaluate p.csv --out mias-report")
     [auc] = pd.read_csv("mias-report/metrics.csv").itertuples()
     assert (auc.metric, auc.n, auc.events) == ("auc", 24, 7) and auc.low < auc.value < auc.high
+
+
+def test_a_reviewed_image_is_dropped_by_indexing_again(study):
+    pd.read_csv("s/outcomes.csv").rename(columns={"patient_id": "MRN"}).to_excel("mine.xlsx", index=False)
+    index = "index s/dicom --outcomes mine.xlsx --out audited"
+    assert "--column patient_id=YOURS" in mammo(index, status=1)
+    mammo(f"{index} --column patient_id=MRN")
+    mammo("review audited --out sheets --images 2")
+    overrides = pd.read_csv("sheets/overrides.csv").assign(action=["drop", ""])
+    overrides.to_csv("sheets/overrides.csv", index=False)
+    assert "1 files left out: dropped" in mammo(
+        f"{index} --column patient_id=MRN --overrides sheets/overrides.csv"
+    )
+    assert overrides.path.isin(pd.read_csv("audited/images.csv").path).tolist() == [False, True]

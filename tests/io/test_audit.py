@@ -123,7 +123,6 @@ def test_the_page_accounts_for_every_file_and_names_nobody(tmp_path):
     assert [step.left_out for step in flow if step.left_out] == [{"an empty file": 1}, {"no breast found": 1}]
     assert not re.search("secret|<script|<i>", page)
     assert all(
-        text in page
-        for text in ("1 × an empty file", "54.5 (52.2 to 56.8)", "&lt;script&gt;", "unmatched.csv")
+        text in page for text in ("1 × an empty file", "54.5 (52.2–56.8)", "&lt;script&gt;", "unmatched.csv")
     )
     assert cohort.unmatched.patient_id.tolist() == ["secret-stranger"]

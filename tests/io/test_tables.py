@@ -31,6 +31,17 @@ def test_a_table_reads_the_same_however_it_was_saved(table_of, text, encoding):
     assert table.numbers("size").tolist() == [0.5, 2]
 
 
+def test_valid_utf_8_is_never_taken_for_another_encoding(table_of):
+    table = table_of("patient_id,view\nA01,CC\n弛雕晶栗弛雕,MLO\nMu\u0308ller,CC")
+    assert table.text("patient_id").tolist() == ["A01", "弛雕晶栗弛雕", "Müller"]
+
+
+def test_an_alias_displaces_a_column_that_has_our_name(tmp_path):
+    (tmp_path / "t.csv").write_text("patient_id,M.R.N.,x\n1,007,2")
+    table = read_table(tmp_path / "t.csv", ["patient_id"], aliases=[("patient_id", "mrn"), ("path", "x")])
+    assert table.cells.to_dict("records") == [{"original_patient_id": "1", "patient_id": "007", "x": "2"}]
+
+
 def test_a_workbook_with_a_cover_sheet_reads(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
         pd.DataFrame({"about": ["a study"]}).to_excel(book, sheet_name="cover")

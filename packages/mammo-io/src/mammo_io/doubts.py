@@ -23,14 +23,19 @@ def _solidity(mask: np.ndarray) -> float:
 
 def pixel_doubts(outline: Outline, view: str | None) -> dict[str, float]:
     """Return possible faults, each with a doubt from 0 (looks usual) to 1, which is not a probability."""
-    breast = outline.mask[bounding_box(outline.mask)][outline.upright]
+    box = bounding_box(outline.mask)
+    breast, pixels = outline.mask[box][outline.upright], outline.pixels[box][outline.upright]
     rows, columns = breast.shape
-    darker, middle, brighter, brightest = np.percentile(outline.pixels[outline.mask][::7], [25, 50, 75, 99])
-    top, bottom = breast[: 1 + rows // 12].mean(), breast[-1 - rows // 12 :].mean()
-    flatness = 1 - (brighter - darker) / max(middle - outline.pixels.min(), 1)
+    middle, brighter, brightest = np.percentile(pixels[breast][::7], [50, 75, 99])
+    # Air has no texture, and fills the mask of a negative. The muscle brightens an MLO view's top corner.
+    flatness = 1 - (brightest - middle) / max(middle - outline.pixels.min(), 1)
+    at_wall = (pixels * breast)[:, : 1 + columns // 6]
+    top, bottom = at_wall[: 1 + rows // 4].mean(), at_wall[-1 - rows // 4 :].mean()
     return {
-        "the mask holds no texture, so the image may be inverted": _between(flatness, 0.93, 0.99),
-        "it may be upside down": _between(bottom - top, 0, 0.3) if view == "MLO" else 0,
+        "it may be inverted": _between(flatness, 0.88, 0.97),
+        "it may be upside down": 0.9
+        * _between((bottom - top) / max(middle, 1), -0.15, 0.2)
+        * (view == "MLO"),
         "no straight chest wall is at its side": _between(
             breast[:, : 1 + columns // 30].any(axis=1).mean(), 0.8, 0.4
         ),
@@ -39,5 +44,5 @@ def pixel_doubts(outline: Outline, view: str | None) -> dict[str, float]:
         "the breast is very small": _between(outline.mask.mean(), 0.08, 0.02),
         "the breast fills the frame": _between(outline.mask.mean(), 0.8, 0.98),
         "it is very dark; check the window or bits": _between(brightest / WHITE, 0.35, 0.17),
-        "it is washed out; check the window or bits": _between(brighter / WHITE, 0.96, 1),
+        "it is washed out; check the window or bits": 0.8 * _between(brighter / WHITE, 0.96, 1),
     }

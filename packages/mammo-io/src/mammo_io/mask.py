@@ -1,6 +1,8 @@
 """Where the breast is."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 
 import cv2
 import numpy as np
@@ -30,19 +32,18 @@ def _grown(region: np.ndarray, radius: float) -> np.ndarray:
     return _depth(~region) <= radius
 
 
-def _pieces(region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each pixel's piece, 0 outside the region, and each piece's left, top, width, height and area."""
-    _, labels, measures, _ = cv2.connectedComponentsWithStats(region.view(np.uint8), connectivity=4)
-    return labels, measures
+def _filled(region: np.ndarray, choose: Callable[[Sequence[np.ndarray]], Iterable[np.ndarray]]) -> np.ndarray:
+    """Return what lies inside the chosen ones of the outlines of a region's pieces and holes."""
+    outlines, _ = cv2.findContours(region.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    inside = np.zeros(region.shape, np.uint8)
+    for outline in choose(outlines):
+        cv2.fillPoly(inside, [outline], (1,))
+    return inside.view(bool)
 
 
 def _largest_piece(region: np.ndarray) -> np.ndarray:
     """Keep the largest connected piece, with its holes filled."""
-    outlines, _ = cv2.findContours(region.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    piece = np.zeros(region.shape, np.uint8)
-    if outlines:
-        cv2.drawContours(piece, [max(outlines, key=cv2.contourArea)], -1, (1,), cv2.FILLED)
-    return piece.view(bool)
+    return _filled(region, lambda outlines: nlargest(1, outlines, cv2.contourArea))
 
 
 def _grey_range(values: np.ndarray, darkest: int) -> tuple[int, int]:
@@ -58,23 +59,16 @@ def _grey_range(values: np.ndarray, darkest: int) -> tuple[int, int]:
     return background if darkest <= background < (2 * tissue + darkest) / 3 else darkest, tissue
 
 
-def _with_dark_fat(tissue: np.ndarray, faint: np.ndarray) -> np.ndarray:
-    """Add the pockets that are small, or that are not quite black."""
-    labels, measures = _pieces(~tissue)
-    small = measures[:, cv2.CC_STAT_AREA] < LARGEST_HOLE * tissue.size
-    lit = np.bincount(labels[faint & ~tissue], minlength=len(small)) > 0.5 * measures[:, cv2.CC_STAT_AREA]
-    return tissue | (small & lit)[labels]
-
-
 def _without_limbs(breast: np.ndarray, radius: float) -> np.ndarray:
     """Cut off what is narrow and long, such as the glow along a film's edge. Corners and nipples stay."""
     body = _grown(_largest_piece(_depth(np.pad(breast, 1))[1:-1, 1:-1] > radius), radius + 2)
     if np.count_nonzero(body) < np.count_nonzero(breast) / 2:  # A breast that is itself that narrow.
         return breast
-    labels, measures = _pieces(breast & ~body)
-    long = measures[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(axis=1) > 4 * radius
-    long[0] = False
-    return _largest_piece(breast & ~long[labels])
+    limbs = _filled(
+        breast & ~body,
+        lambda outlines: (one for one in outlines if max(cv2.boundingRect(one)[2:]) > 4 * radius),
+    )
+    return _largest_piece(breast & (body | ~limbs))
 
 
 def _breast_in(pixels: np.ndarray) -> np.ndarray:
@@ -89,8 +83,12 @@ def _breast_in(pixels: np.ndarray) -> np.ndarray:
         for level in (SKIN_LEVEL, FAINT_LEVEL)
     )
     bridge, limb = BRIDGE * max(pixels.shape), LIMB * max(pixels.shape)
+    pockets = _filled(
+        ~tissue,
+        lambda outlines: (one for one in outlines if cv2.contourArea(one) < LARGEST_HOLE * tissue.size),
+    )
     # Opening cuts the thin film borders through which labels hang on to the breast.
-    breast = _largest_piece(_grown(_depth(_with_dark_fat(tissue, faint)) > bridge, bridge))
+    breast = _largest_piece(_grown(_depth(tissue | (pockets & faint)) > bridge, bridge))
     # It also cuts the skin where the fat behind it is black, so those notches are closed again.
     margin = int(limb) + 2
     closed = _depth(_grown(np.pad(breast, margin), limb))[margin:-margin, margin:-margin] > limb
@@ -116,7 +114,10 @@ class Outline:
         rows, columns = image.pixels.shape
         step = max(1, round(max(rows, columns) / WORKING_SIDE))
         reduced = (max(1, columns // step), max(1, rows // step))
-        pixels = cv2.resize(image.pixels, reduced, interpolation=cv2.INTER_AREA)
+        pixels = image.pixels
+        if step > 2:  # Sixteen samples for each pixel, at an eighth of the cost of them all.
+            pixels = cv2.resize(pixels, (2 * reduced[0], 2 * reduced[1]), interpolation=cv2.INTER_LINEAR)
+        pixels = cv2.resize(pixels, reduced, interpolation=cv2.INTER_AREA)
         breast = _breast_in(pixels)
         if np.count_nonzero(breast) < SMALLEST_BREAST * breast.size:
             raise InputError("no breast found: the image is blank or nearly so", image.path)

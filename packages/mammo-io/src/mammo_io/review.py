@@ -110,7 +110,7 @@ def review(cohort: Cohort, out: Path, count: int = 180) -> pd.DataFrame:
                 "orange line on the skin and the pink one on the edge of the pectoral muscle. A red caption "
                 "marks a doubt.",
                 f"To correct an image, write an action beside it in overrides.csv: {actions}. "
-                "Then repeat `mammo index` with --overrides and that file.",
+                "Then repeat mammo index with --overrides and that file.",
             ],
         )
     ]

@@ -43,7 +43,9 @@ def _tags(path: Path, may_be_raster: bool) -> dict[str, Any]:
 def header_row(memo: Memo, stated: dict[str, Any]) -> dict[str, Any]:
     """Return the file's tags under the names of a manifest's columns, overridden by what is ``stated``."""
     path, listed = stated["path"], "patient_id" in stated
-    found = {} if "reason" in stated else _remembered(memo, path, listed, lambda: _tags(Path(path), listed))
+    found = (
+        {} if "ruled_out" in stated else _remembered(memo, path, listed, lambda: _tags(Path(path), listed))
+    )
     tags = _NO_TAGS | found
     # A date in the manifest outranks the study, which some data sets give each image one of.
     dated = f"{stated['exam_date']:%Y-%m-%d}" if "exam_date" in stated else None
@@ -52,7 +54,7 @@ def header_row(memo: Memo, stated: dict[str, Any]) -> dict[str, Any]:
         tags
         | dict.fromkeys(["bits", "recalled"], np.nan)
         | {
-            "reason": found.get("reason", ""),
+            "damage": found.get("reason", ""),
             "exam_id": dated or tags["study_uid"] or tags["exam_date"] or "1",
             "spacing_mm": spacing[0] if abs(spacing[0] - spacing[1]) < 1e-5 else np.nan,
             "spacing_source": "manifest" if "spacing_mm" in stated else tags["spacing_source"],

@@ -30,7 +30,7 @@ def _stage(step: Step) -> Stage:
 
 def _quartiles(values: pd.Series) -> str:
     low, median, high = values.quantile([0.25, 0.5, 0.75])
-    return "–" if pd.isna(median) else f"{median:.3g} ({low:.3g} to {high:.3g})"
+    return "–" if pd.isna(median) else f"{median:.3g} ({low:.3g}–{high:.3g})"
 
 
 def _by_level(name: str, values: pd.Series, levels: pd.Series) -> dict[str, str]:
@@ -42,7 +42,7 @@ def _covariate(name: str, values: pd.Series, everyone: pd.Series) -> dict[str, s
     if stated.nunique() <= min(MOST_LEVELS, len(stated) / 2):
         return _by_level(f"Exams by {name}", values, everyone)
     if pd.to_numeric(stated, errors="coerce").abs().lt(1000).all():
-        return {f"{name}, median (quartiles)": _quartiles(pd.to_numeric(values, errors="coerce"))}
+        return {name: _quartiles(pd.to_numeric(values, errors="coerce"))}
     return {}
 
 
@@ -55,8 +55,8 @@ def _column(cohort: Cohort, splits: list[str]) -> dict[str, str]:
     if "cases" in counts:
         rows["Exams with no known outcome"] = f"{exams.get('event', exams.get('label')).isna().sum():,}"
     if "event" in exams:
-        for event, title in ((1, "Years to diagnosis"), (0, "Years of follow-up without one")):
-            rows[f"{title}, median (quartiles)"] = _quartiles(exams.years_to_event[exams.event == event])
+        for event, title in ((1, "Years from exam to diagnosis"), (0, "Years of follow-up otherwise")):
+            rows[title] = _quartiles(exams.years_to_event[exams.event == event])
     for name in exams.columns.drop([*EXAM_KEY, "exam_date", "split", *OUTCOME_COLUMNS], errors="ignore"):
         rows |= _covariate(name, exams[name], cohort.exams[name])
     for name in ("view", "manufacturer", "display"):
@@ -71,7 +71,7 @@ def _checks(cohort: Cohort) -> list[str]:
             f"{count:,} of the women {problem}; see unmatched.csv."
             for problem, count in Counter(cohort.unmatched.problem).items()
         ),
-        *(f"{_count(count, 'image')} for `mammo review`: {cause}." for cause, count in doubts.most_common()),
+        *(f"{_count(count, 'image')} to review: {cause}." for cause, count in doubts.most_common()),
         *(
             f"{_count(count, 'override')}: {action}."
             for action, count in Counter(cohort.applied_overrides.action).items()
@@ -93,7 +93,12 @@ def write_cohort_page(cohort: Cohort, path: Path) -> None:
             flow=[_stage(step) for step in info.flow],
         ),
         Section(
-            "The cohort by split", paragraphs=[f"The split's fingerprint is {info.fingerprint}."], table=table
+            "The cohort by split",
+            paragraphs=[
+                "Numbers with a range are medians and quartiles over exams. "
+                f"The split's fingerprint is {info.fingerprint}."
+            ],
+            table=table,
         ),
         Section("To check", paragraphs=_checks(cohort)),
     ]

@@ -53,12 +53,17 @@ class Selection:
             upside_down=(files.upside_down.astype(bool) ^ asked["turn"]).astype(int),
             inverted=(files.inverted.astype(bool) ^ asked["invert"]).astype(int),
             unsuitable=files.unsuitable.mask(asked["keep"], ""),
+            reason="",
             flip=asked["flip"],
             dropped=asked["drop"],
         )
         self.flow = [Step(name="Files found", files=len(files))]
         self._counted = pd.Series(False, files.index)
-        self._step("Listed files with a readable header")
+        if "ruled_out" in files:
+            self._exclude(files.ruled_out.notna(), files.ruled_out)
+            self._step("Usable by the data set's account")
+        self._exclude(files.damage != "", files.damage)
+        self._step("With a readable header")
 
     @property
     def kept(self) -> pd.DataFrame:
@@ -139,7 +144,7 @@ class Selection:
         copy = ranked.duplicated("instance_uid") & (ranked.instance_uid != "")
         self._exclude(copy, "a copy of another file")
         self._exclude(ranked[~copy].duplicated(place), "another image of this exam, side and view is used")
-        self._step("One for each exam, side and view")
+        self._step("One per exam, side and view")
 
     def images(self) -> pd.DataFrame:
         """Return the files that are in, with their ``doubt`` and its causes in ``doubts``."""

@@ -26,7 +26,7 @@ class Source:
 
     Attributes:
         files: For each file its ``path`` and whichever of the manifest's columns are stated. A data set may
-            also state an image's ``kind``, or a ``reason`` to leave it out.
+            also state an image's ``kind``, or why it is ``ruled_out``.
         enriched: Whether cases are known to be commoner here than in screening.
         caveat: What a reader must know about the outcomes.
     """
@@ -64,7 +64,7 @@ def stated_rows(stated: pd.DataFrame, unlisted: Iterable[str] = ()) -> list[dict
     return [
         {column: cell for column, cell in row.items() if pd.notna(cell) and cell != ""}
         for row in stated.to_dict("records")
-    ] + [{"path": path, "reason": "not in the data set's table"} for path in unlisted]
+    ] + [{"path": path, "ruled_out": "not in the data set's table"} for path in unlisted]
 
 
 def manifest_frame(table: Table, settings: IndexSettings) -> pd.DataFrame:

@@ -3,17 +3,20 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from pydicom import Dataset, dcmread
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
+from pydicom.tag import Tag
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from mammo_io.errors import InputError, require_file
 from mammo_io.mammogram import MAX_PIXELS, check_size
 
+_tag = cache(Tag)
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")  # How a file without the preamble starts.
 
 
@@ -64,7 +67,8 @@ def open_dicom(path: Path) -> Dataset | None:
 
 def values_of(dataset: Dataset, keyword: str) -> list[Any]:
     """Return an element's values as a list, whether it has none, one or several."""
-    value = dataset.get(keyword)
+    element = dataset.get(_tag(keyword))  # By keyword, an absent one costs an exception.
+    value = None if element is None else element.value
     if isinstance(value, MultiValue | list):
         return list(value)
     return [] if value is None or value == "" else [value]

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from unicodedata import normalize
 
 from pydicom import Dataset, uid
 
@@ -135,7 +136,7 @@ def describe(dataset: Dataset, path: Path) -> Tags:
         walls: dict[str, Side] = {"A": "left", "P": "right"}
         spacing_mm, spacing_source = _spacing(dataset)
         return Tags(
-            patient_id=text_of(dataset, "PatientID"),
+            patient_id=normalize("NFC", text_of(dataset, "PatientID")),
             study_uid=text_of(dataset, "StudyInstanceUID"),
             instance_uid=text_of(dataset, "SOPInstanceUID"),
             exam_date=_exam_date(dataset),

@@ -57,6 +57,10 @@ def parse_dates(table: Table, columns: Sequence[str], order: DateOrder | None) -
     invalid = [spelling for spelling in spellings if best[spelling] is None]
     ambiguous = [s for s in spellings if best[s] != rival[s]] if all(rival.values()) else []
     for column in columns:
+        serial = text[column].str.fullmatch(r"\d{5}([.,]\d+)?")
+        table.refuse(
+            serial, column, "is not a date but a spreadsheet's day number; format the cells as dates"
+        )
         table.refuse(
             text[column].isin(invalid), column, "is not a date like the others; write it as 2020-03-15"
         )

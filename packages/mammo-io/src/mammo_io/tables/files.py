@@ -11,8 +11,8 @@ from pathlib import Path
 from textwrap import shorten
 from zipfile import BadZipFile
 
-import charset_normalizer
 import pandas as pd
+from bs4.dammit import UnicodeDammit
 
 from mammo_io.errors import InputError, require_file
 from mammo_io.outputs import new_file
@@ -56,9 +56,9 @@ def _readings(path: Path) -> Iterator[Iterator[Row]]:
         for sheet in sheets.values():
             yield enumerate(sheet.to_numpy().tolist(), 1)
         return
-    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
     for separator in ",;\t|":
-        yield _text_rows(str(text or ""), separator, path)
+        yield _text_rows(text or "", separator, path)
 
 
 def _names(header: list[str], known: Sequence[str], aliases: Aliases) -> list[str]:
@@ -87,6 +87,8 @@ def _table(path: Path, header: list[str], rows: Iterator[Row], names: list[str])
         if cells != header:
             body[line] = [_plain(cells[position]) if position < len(cells) else "" for position in kept]
     frame = pd.DataFrame(list(body.values()), index=list(body), columns=[names[i] for i in kept], dtype=str)
+    if "patient_id" in frame:  # A Mac may save ü as two characters.
+        frame["patient_id"] = frame.patient_id.str.normalize("NFC")
     return Table(path, frame, frozenset(map(_letters, header)))
 
 

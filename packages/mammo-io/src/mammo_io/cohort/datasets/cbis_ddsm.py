@@ -26,9 +26,9 @@ def _stated(path: str) -> dict[str, Any]:
         if (dataset := open_dicom(Path(path))) is not None:
             name = _NAME.match(describe(dataset, Path(path)).patient_id)
             if not name:
-                return {"path": path, "reason": "its PatientID is not one of CBIS-DDSM"}
+                return {"path": path, "ruled_out": "its PatientID is not one of CBIS-DDSM"}
             if name["lesion"]:
-                return {"path": path, "reason": "a crop or mask of a lesion"}
+                return {"path": path, "ruled_out": "a crop or mask of a lesion"}
             stated = {"patient_id": name["woman"], "laterality": name["side"][0], "view": name["view"]}
             split = {"split": "test" if name["set"] == "Test" else UNTESTED} if name["set"] else {}
             return {"path": path, "exam_id": "1", **stated, **split}

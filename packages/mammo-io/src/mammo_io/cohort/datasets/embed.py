@@ -21,8 +21,8 @@ def _exams(table: Table, release: Release) -> pd.DataFrame:
     dates = parse_dates(table, ["study_date_anon", "procdate_anon"], release.settings.date_order)
     return pd.DataFrame(
         {
-            "patient_id": table.filled("empi_anon"),
-            "exam_id": table.filled("acc_anon"),
+            "patient_id": table.filled("empi_anon").str.removesuffix(".0"),
+            "exam_id": table.filled("acc_anon").str.removesuffix(".0"),
             "exam_date": dates.study_date_anon,
             "biopsy_date": dates.procdate_anon,
         }
@@ -83,7 +83,7 @@ def load(release: Release) -> Source:
         view=table.words("ViewPosition").str.upper(),
         recalled=exam.recalled.astype(float),
         kind=image_type.map({"cview": "synthetic"}),
-        reason=np.select(list(reasons.values()), list(reasons), ""),
+        ruled_out=np.select(list(reasons.values()), list(reasons), ""),
     )
     return Source(
         release.located(stated, depth=4),
