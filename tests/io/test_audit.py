@@ -1,6 +1,7 @@
 """The cohort's page, doubts, the review and its overrides."""
 
 import re
+import shutil
 
 import cv2
 import numpy as np
@@ -51,10 +52,11 @@ def test_faults_are_named_and_come_first(export, tmp_path):
 def test_overrides_correct_images_and_hold_until_replaced(export, tmp_path):
     out, table = tmp_path / "c", tmp_path / "r/overrides.csv"
     review(index(export, out), tmp_path / "r")
+    shutil.copy(export / "dark", export / "dark-copy")
     before, rows = canvases(out), pd.read_csv(table, dtype=str)
     actions = {
         "upended": "Turn",
-        "negative": "invert",
+        "negative": "invert flip",
         "dark": "drop",
         "twin-a": "flip",
         "twin-b": "flip, turn",
@@ -63,12 +65,13 @@ def test_overrides_correct_images_and_hold_until_replaced(export, tmp_path):
     pd.concat([rows, pd.DataFrame({"path": ["spot"], "action": ["keep"]})]).to_csv(
         table, sep=";", index=False
     )
+    assert rows.chest_wall[rows.action == "invert flip"].tolist() == ["right"]  # Misled by the negative.
     filled = table.read_bytes()
     index(export, out, overrides=table)
     cohort = index(export, out)
     after = canvases(out)
     assert after.keys() == before.keys() - {"dark"} | {"spot"}
-    assert cohort.excluded.reason.tolist() == ["dropped by an override"]
+    assert cohort.excluded.reason.tolist() == ["dropped by an override"] * 2
     for woman, expected in {
         "upended": before["<b>good"],
         "negative": before["<b>good"],
@@ -79,9 +82,9 @@ def test_overrides_correct_images_and_hold_until_replaced(export, tmp_path):
     review(cohort, tmp_path / "r")
     assert table.read_bytes() == filled
     review(cohort, tmp_path / "again", count=1)
-    assert index(export, out, overrides=tmp_path / "again/overrides.csv").applied_overrides.equals(
-        cohort.applied_overrides
-    )
+    assert index(export, out, overrides=tmp_path / "again/overrides.csv").images.equals(cohort.images)
+    (export / "dark").unlink()
+    assert "drop" not in set(index(export, out).applied_overrides.action)
     table.write_text("path,action\n")
     assert "dark" in set(index(export, out, overrides=table).exams.patient_id)
     assert Cohort.load(out).applied_overrides.empty

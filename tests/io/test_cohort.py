@@ -86,6 +86,7 @@ def test_times_to_event_and_exams_around_a_diagnosis(tmp_path):
         ("patient_id,diagnosis_date,last_followup_date\n007,,", "last_followup_date '' is needed"),
         ("patient_id,diagnosis_date,last_followup_date,label\n007,,2022-01-01,1", "has no diagnosis_date"),
         ("patient_id,exam_id,label\n007,first,1", "no row belongs to an exam"),
+        ("patient_id,label,diagnosis_date\n007,1,2019-01-01", "no column called last_followup_date"),
         ("MRN,label\n007,1", r"found MRN, label\); .* --column patient_id=YOURS"),
     ],
 )
@@ -100,13 +101,20 @@ def test_doubtful_outcomes_are_refused_and_nothing_is_written(tmp_path, outcomes
 def test_the_first_diagnosis_and_the_last_visit_count_in_any_order(tmp_path):
     for woman, day in [("a", "20160101"), ("a", "20210101"), ("b", "20160101")]:
         add_exam(tmp_path, woman, day)
-    rows = ["a,2023-01-01,,Right", "a,,2019-01-01,", "a,2020-01-01,,l", "b,,2018-01-01,", "b,,2024-01-01,"]
+    rows = [
+        "a,2023-01-01,,Right",
+        "a,,2019-01-01,",
+        "a,2020-01-01,,l",
+        "b,,2018-01-01,",
+        "a,2020-01-01,,R",
+        "b,,2024-01-01,",
+    ]
     for order in (rows, rows[::-1]):
         exams = indexed(
             tmp_path, "\n".join(["patient_id,diagnosis_date,last_followup_date,cancer_side", *order])
         ).exams
         assert exams[["years_to_event", "event", "cancer_side"]].to_numpy().tolist() == [
-            [4, 1, "L"],
+            [4, 1, "B"],
             [8, 0, ""],
         ]
 
@@ -182,6 +190,47 @@ def test_a_cohort_with_only_the_required_columns_opens(tmp_path):
     whole = canvas_pairs(indexed(tmp_path), canvas)[0]
     pd.read_csv(tmp_path / "c/images.csv").loc[:, :"split"].to_csv(tmp_path / "c/images.csv", index=False)
     np.testing.assert_array_equal(canvas_pairs(Cohort.load(tmp_path / "c"), canvas)[0], whole)
+
+
+def test_an_anonymisers_shared_uids_and_placeholders_lose_no_woman_and_hide_no_late_image(tmp_path):
+    same = {"StudyInstanceUID": "1.2", "SOPInstanceUID": "1.3"}
+    for n, (woman, day) in enumerate(
+        [("a", "20150101"), ("a", "20190601"), ("b", "20150101"), ("c", "00010101")]
+    ):
+        add_exam(tmp_path, woman, day, stored=phantom(n).pixels >> 4, **same)
+    add_exam(tmp_path, "twin", "20150101", stored=phantom(2).pixels >> 4, **same)
+    cohort = indexed(tmp_path, "patient_id,diagnosis_date,last_followup_date\na,2019-01-01,")
+    assert reasons(cohort) == {"a-20190601": "after the diagnosis", "twin-20150101": "a copy of another file"}
+    assert cohort.images.exam_date.dt.year.fillna(0).tolist() == [2015, 2015, 0]
+    assert cohort.images.doubts.str.contains("same pixels").tolist() == [False, True, False]
+
+
+def test_odd_names_and_unlistable_folders_stop_nothing(tmp_path, monkeypatch):
+    add_exam(tmp_path, "a\rb", "20200101").rename(tmp_path / "in/good")
+    for name in (os.fsdecode(b"M\xfcller"), "space "):
+        save(dicom(), tmp_path / "in" / name)
+    (tmp_path / "in/locked").mkdir()
+    scan = os.scandir
+
+    def guarded(path):
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return scan(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    cohort = indexed(tmp_path)
+    assert len(cohort.images) == 1 and sorted(reason[:8] for reason in cohort.excluded.reason) == [
+        "a folder",
+        "its path",
+        "its path",
+    ]
+
+
+def test_a_label_for_an_unknown_exam_is_reported(tmp_path):
+    for woman in "ab":
+        add_exam(tmp_path, woman, "20150101")
+    cohort = indexed(tmp_path, "patient_id,exam_id,label\na,2015-01-01,1\nb,1/1/2015,0")
+    assert cohort.unmatched.patient_id.tolist() == ["b"]
 
 
 def test_a_manifest_overrides_tags_and_takes_other_images(tmp_path):

@@ -135,13 +135,23 @@ def test_csaw_cc(tmp_path):
             save(dicom(StudyDate="20990909", ViewPosition=view), tmp_path / "in/batch" / name)
             rows.append(f"{int(woman)},{year},{name},{case},{side},{timing},Left,{view},{density}")
     (tmp_path / "in/CSAW-CC_breast_cancer_screening_data.csv").write_text("\n".join(rows))
+    write_png(tmp_path / "in/annotations" / name.replace("dcm", "png"), phantom().pixels)
     cohort = indexed(tmp_path / "in", tmp_path / "c", "csaw-cc")
     expected = [[5, 0], [0, 0], [2 + 30 / 365.25, 1], [395 / 365.25, 1], [3, 1]]
     np.testing.assert_allclose(cohort.exams[["years_to_event", "event"]], expected, atol=1e-5)
     assert cohort.exams.cancer_side.tolist() == ["", "", "L", "R", "R"]
     assert set(cohort.exams.percent_density) == {"12.5"} and cohort.info.sampling == "enriched"
     assert cohort.images.prior_exam_id.tolist()[:4] == ["", "", "2010", "2010"]
-    assert set(reasons(cohort).values()) == {"within six months before the diagnosis"}
+    assert set(reasons(cohort).values()) == {
+        "within six months before the diagnosis",
+        "not in the data set's table",
+    }
+    stripped(tmp_path / "in/other" / name)
+    assert (
+        indexed(tmp_path / "in", tmp_path / "c", "csaw-cc")
+        .excluded.reason.str.contains("several files")
+        .any()
+    )
 
 
 def test_rsna_also_as_png(tmp_path):
@@ -182,7 +192,7 @@ def test_cbis_ddsm_joins_a_womans_files_and_keeps_her_on_one_side_of_the_split(t
         "Mass-Training_P_00001_LEFT_CC",
         "Calc-Test_P_00001_RIGHT_CC",
         "Mass-Training_P_00001_LEFT_CC_1",
-        "Calc-Training_P_00002_LEFT_MLO",
+        "P_00002_LEFT_MLO.dcm",
         "someone",
     ]
     for name in names:
@@ -195,7 +205,7 @@ def test_cbis_ddsm_joins_a_womans_files_and_keeps_her_on_one_side_of_the_split(t
     cohort = indexed(tmp_path / "in", tmp_path / "c", "cbis-ddsm")
     assert cohort.exams[["patient_id", "split", "label", "density", "cancer_side"]].to_numpy().tolist() == [
         ["P_00001", "test", 1, "C", "L"],
-        ["P_00002", "train", 0, "", ""],
+        ["P_00002", "test", 0, "", ""],
     ]
     assert (cohort.images.laterality + cohort.images.view).tolist() == ["LCC", "RCC", "LMLO"]
     assert list(reasons(cohort)) == [names[2], names[4]]

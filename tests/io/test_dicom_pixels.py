@@ -147,7 +147,7 @@ def test_a_stripped_file_without_preamble_or_meta_reads(tmp_path, implicit):
 
 
 @pytest.mark.parametrize("ending", [b"", b"\xff\xd9"])
-@pytest.mark.parametrize("syntax", LOSSLESS)
+@pytest.mark.parametrize("syntax", [*LOSSLESS, uid.JPEGExtended12Bit])
 def test_a_cut_off_stream_is_refused(pixels_of, syntax, ending):
     with pytest.raises(InputError, match="damaged"):
         pixels_of(compressed(syntax, edit=lambda stream: stream[: len(stream) // 2] + ending))
@@ -157,6 +157,20 @@ def test_a_cut_off_stream_is_refused(pixels_of, syntax, ending):
 def test_a_stream_of_another_size_is_refused(pixels_of, syntax):
     with pytest.raises(InputError, match="damaged"):
         pixels_of(compressed(syntax, Rows=90, Columns=120))
+
+
+@pytest.mark.parametrize("tags", [{"Rows": 60}, {"Columns": 89}])
+def test_more_pixels_than_stated_are_refused(pixels_of, tags):
+    with pytest.raises(InputError, match="not of the stated size"):
+        pixels_of(dicom(**tags))
+
+
+def test_empty_optional_elements_are_ignored_and_stated_bits_are_checked(pixels_of, tmp_path):
+    dataset = dicom(RescaleSlope=None, RescaleIntercept=None, VOILUTSequence=[Dataset()])
+    del dataset.SamplesPerPixel
+    np.testing.assert_array_equal(pixels_of(dataset) >> 4, STORED)
+    with pytest.raises(InputError, match="stated 10 bits"):
+        read(tmp_path / "a", bits=10)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

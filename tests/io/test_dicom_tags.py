@@ -4,7 +4,7 @@ from pydicom.sr.codedict import codes
 from samples import dicom, save
 
 from mammo_io import read
-from mammo_io.dicom import describe, open_dicom
+from mammo_io.dicom import describe, is_upside_down, open_dicom
 
 
 def item(**tags):
@@ -75,7 +75,7 @@ def test_the_side(tags_of, tags, side):
 )
 def test_orientation(tags_of, side, view, orientation, wall, upside_down):
     tags = tags_of(ImageLaterality=side, ViewPosition=view, PatientOrientation=orientation)
-    assert (tags.chest_wall, tags.upside_down) == (wall, upside_down)
+    assert (tags.chest_wall, is_upside_down(tags.downwards, tags.laterality)) == (wall, upside_down)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_orientation(tags_of, side, view, orientation, wall, upside_down):
         ({"Modality": "CR", "BodyPartExamined": "BREAST"}, "conventional", ""),
         ({"Modality": "CR", "BodyPartExamined": "CHEST"}, "conventional", "not a mammogram"),
         ({"SOPClassUID": uid.DigitalMammographyXRayImageStorageForProcessing}, "raw", ""),
-        ({"SeriesDescription": "L CC C-View"}, "synthetic", ""),
+        ({"SeriesDescription": "L_CC_C-View"}, "synthetic", ""),
         (
             {
                 "SOPClassUID": uid.BreastTomosynthesisImageStorage,

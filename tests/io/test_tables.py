@@ -62,6 +62,16 @@ def test_date_spellings(table_of, spelling):
     assert parse_dates(table, ["day"], None).day.tolist() == days.tolist()
 
 
+def test_a_year_of_two_digits_is_past(table_of):
+    assert parse_dates(table_of("patient_id,day\na,15/03/75"), ["day"], None).day[2].year == 1975
+
+
+def test_a_workbooks_errors_stay_text(tmp_path):
+    pd.DataFrame({"patient_id": ["a", "b"], "x": ["#N/A", "#REF!"]}).to_excel(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="line 3: x '#REF!'"):
+        read_table(tmp_path / "t.xlsx", ["patient_id"]).numbers("x")
+
+
 def test_an_ambiguous_date_names_its_line_and_the_option(table_of):
     table = table_of("patient_id,day\na,2020-01-01\nb,03/04/2020")
     with pytest.raises(InputError, match=r"line 3: day '03/04/2020'.*--date-order"):

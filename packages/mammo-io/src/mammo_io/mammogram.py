@@ -13,6 +13,7 @@ WHITE = 65535
 MAX_PIXELS = 150_000_000
 
 Side = Literal["left", "right"]  # Of the image, not of the woman.
+OPPOSITE: dict[Side, Side] = {"left": "right", "right": "left"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,11 @@ def check_size(pixels: int, frames: int, path: Path) -> None:
         raise InputError("it holds several frames, as tomosynthesis does; one is needed", path)
     if pixels > MAX_PIXELS:
         raise InputError(f"it claims more than {MAX_PIXELS // 10**6} megapixels", path)
+
+
+def check_bits(brightest: int, bits: int, path: Path) -> None:
+    if brightest >> bits:
+        raise InputError(f"too bright for the stated {bits} bits: it holds the value {brightest}", path)
 
 
 def apply_brightness(stored: np.ndarray, brightness: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 import safetensors.numpy
 from pydantic import BaseModel
 
@@ -20,7 +21,7 @@ MODEL_FOLDER = OutputFolder("model.json", (_WEIGHTS,))
 
 
 class TrainedOn(BaseModel):
-    """The cohort's fingerprint, and the size of its training split."""
+    """The cohort's fingerprint, and how many were fitted to: by default its training split."""
 
     fingerprint: str
     simulated: bool
@@ -29,8 +30,8 @@ class TrainedOn(BaseModel):
     image_kind: ImageKind = "conventional"
 
     @classmethod
-    def of(cls, cohort: Cohort) -> "TrainedOn":
-        exams, info = cohort.only("train").exams, cohort.info
+    def of(cls, cohort: Cohort, exams: pd.DataFrame | None = None) -> "TrainedOn":
+        exams, info = cohort.only("train").exams if exams is None else exams, cohort.info
         return cls(
             fingerprint=info.fingerprint,
             simulated=info.simulated,

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from mammo_io.errors import InputError
-from mammo_io.mammogram import WHITE, apply_brightness, check_size
+from mammo_io.mammogram import WHITE, apply_brightness, check_bits, check_size
 from mammo_io.outputs import new_file
 
 _FORMATS = ("PNG", "TIFF", "JPEG", "PPM")
@@ -58,8 +58,7 @@ def raster_pixels(path: Path, bits: int | None) -> tuple[np.ndarray, str]:
     reversed_grey = _white_is_zero(path)
     stored = _grey_values(content := path.read_bytes(), path)
     brightest = int(stored.max())
-    if bits and brightest >> bits:
-        raise InputError(f"too bright for the stated {bits} bits: it holds the value {brightest}", path)
+    check_bits(brightest, bits or 16, path)
     white = 2**bits - 1 if bits else _white(stored, brightest, content)
     brightness = np.arange(WHITE + 1) / white
     if reversed_grey and stored.dtype == np.uint16:  # OpenCV inverts 8 bits itself.

@@ -3,7 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
-from mammo_io.dicom import describe, display_pixels, open_dicom
+from mammo_io.dicom import describe, display_pixels, is_upside_down, open_dicom
 from mammo_io.mammogram import Mammogram
 from mammo_io.rasters import raster_pixels
 
@@ -26,5 +26,11 @@ def read(path: str | PathLike[str], *, bits: int | None = None) -> Mammogram:
     tags = describe(dataset, path)
     pixels, display = display_pixels(dataset, path, bits)
     return Mammogram(
-        pixels, tags.laterality, tags.view, tags.spacing_mm, path, tags.upside_down, display=display
+        pixels,
+        tags.laterality,
+        tags.view,
+        tags.spacing_mm,
+        path,
+        is_upside_down(tags.downwards, tags.laterality),
+        display=display,
     )

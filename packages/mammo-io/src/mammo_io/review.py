@@ -12,6 +12,7 @@ from mammo_io.cohort import Cohort, read_row
 from mammo_io.cohort.overrides import ACTIONS
 from mammo_io.doubts import DOUBTFUL
 from mammo_io.errors import InputError
+from mammo_io.mammogram import OPPOSITE
 from mammo_io.mask import Outline, bounding_box, enlarged
 from mammo_io.outputs import OutputFolder
 from mammo_io.pages import Picture, Section, write_page
@@ -81,8 +82,13 @@ def _overrides(cohort: Cohort, shown: pd.DataFrame) -> pd.DataFrame:
     """Return a row to fill in for each image shown. Earlier overrides are repeated, so that they hold."""
     earlier = cohort.applied_overrides.groupby("path").action.agg(" ".join)
     rows = shown[["number", "path", "doubts"]].astype({"number": "Int64"})
-    rows = pd.concat([rows, pd.DataFrame({"path": earlier.index.difference(shown.path)})])
-    return rows.assign(action=rows.path.map(earlier))[["number", "action", "doubts", "path"]]
+    rows = pd.concat([rows, pd.DataFrame({"path": earlier.index.difference(shown.path)})], ignore_index=True)
+    action = rows.path.map(earlier.to_dict()).astype(object).fillna("")
+    wall = rows.path.map(dict(cohort.images[["path", "chest_wall"]].to_numpy())).astype(object)
+    unflipped = wall.mask(action.str.contains("flip"), wall.map(OPPOSITE))
+    return rows.assign(action=action, chest_wall=unflipped)[
+        ["number", "action", "doubts", "path", "chest_wall"]
+    ]
 
 
 def review(cohort: Cohort, out: Path, count: int = 180) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS
+from mammo_io.cohort.overrides import OVERRIDE_COLUMNS
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.sources import MANIFEST_COLUMNS
 from mammo_io.cohort.splits import SPLITS
@@ -30,7 +31,7 @@ _TABLES = {
     "excluded": ["path", "reason"],
     "splits": ["patient_id", "split"],
     "unmatched": ["patient_id", "problem"],
-    "applied_overrides": ["path", "action"],
+    "applied_overrides": OVERRIDE_COLUMNS,
 }
 _OPTIONAL_TABLES = ("unmatched", "applied_overrides")
 _NUMBERS = {
@@ -104,10 +105,16 @@ class Cohort:
 
     def only(self, *splits: str) -> "Cohort":
         """Return the women of these splits."""
-        exams = self.exams[self.exams.split.isin(splits)].reset_index(drop=True)
+        exams = self.exams[self.exams.split.isin(splits)]
         if exams.empty:
             raise InputError(f"the cohort has no {' or '.join(splits)} women; index more, or set their split")
-        return replace(self, exams=exams, images=self.images.merge(exams[EXAM_KEY]))
+        return self.of_exams(exams)
+
+    def of_exams(self, exams: pd.DataFrame) -> "Cohort":
+        """Return the exams that these rows name."""
+        return replace(
+            self, exams=self.exams.merge(exams[EXAM_KEY]), images=self.images.merge(exams[EXAM_KEY])
+        )
 
 
 def _load_table(path: Path) -> pd.DataFrame:

@@ -59,10 +59,11 @@ def build_cohort(
     memo = Memo(folder / "cache" / "files.sqlite")
     selection = Selection(source, offered.files, corrections, settings, memo)
     selection.keep_screening_views()
-    exams = selection.kept.groupby(EXAM_KEY, as_index=False).exam_date.min().assign(split="")
+    # By its latest date, no image of an exam can pass for one from before a diagnosis.
+    exams = selection.kept.groupby(EXAM_KEY, as_index=False).exam_date.max().assign(split="")
     unmatched = pd.DataFrame(columns=["patient_id", "problem"])
     if offered.outcomes:  # Mistakes in the tables show before the slow part.
-        unmatched = offered.outcomes.unmatched(exams.patient_id)
+        unmatched = offered.outcomes.unmatched(exams)
         exams = offered.outcomes.added_to(exams)
     selection.keep_eligible(exams)
     selection.keep_decodable()

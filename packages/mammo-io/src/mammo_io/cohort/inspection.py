@@ -1,5 +1,6 @@
 """What one file's header and pixels say. Both are remembered until the file changes."""
 
+import re
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from hashlib import sha256
@@ -11,9 +12,10 @@ import pandas as pd
 
 from mammo_io.cache import Memo, file_stamp
 from mammo_io.cohort.folder import read_row
-from mammo_io.dicom import Tags, describe, open_dicom
+from mammo_io.dicom import Tags, describe, is_upside_down, open_dicom
 from mammo_io.doubts import CLEAR_LEAN, pixel_doubts
 from mammo_io.errors import InputError
+from mammo_io.mammogram import OPPOSITE
 from mammo_io.mask import Outline, lean
 
 _NO_TAGS = asdict(Tags())
@@ -34,7 +36,11 @@ def _remembered(
 
 
 def _tags(path: Path, may_be_raster: bool) -> dict[str, Any]:
+    if path.is_dir():
+        raise InputError("a folder that could not be read")
     dataset = open_dicom(path)
+    if (dataset is not None or may_be_raster) and re.search(r"[\ud800-\udfff\r]|\s$", str(path)):
+        raise InputError("its path cannot be kept in a table; rename it in UTF-8, with no space at the end")
     if dataset is None and not may_be_raster:
         raise InputError("not a DICOM file" if path.stat().st_size else "an empty file")
     return {} if dataset is None else vars(describe(dataset, path))
@@ -60,6 +66,7 @@ def header_row(memo: Memo, stated: dict[str, Any]) -> dict[str, Any]:
             "spacing_source": "manifest" if "spacing_mm" in stated else tags["spacing_source"],
             "tagged_wall": tags["chest_wall"] or "",
             "chest_wall": "",
+            "upside_down": is_upside_down(tags["downwards"], tags["laterality"] or stated.get("laterality")),
             "split": "",
             "inverted": False,
         }
@@ -75,7 +82,7 @@ def _findings(row: Any) -> dict[str, Any]:
         wall = row.tagged_wall or wall
     disputed = not (row.chest_wall or row.flip) and row.tagged_wall not in ("", wall)
     if row.flip:
-        wall = "right" if wall == "left" else "left"
+        wall = OPPOSITE[wall]
     doubts = pixel_doubts(replace(outline, chest_wall=wall), image.view)
     doubts["its tags put the chest wall on the other side"] = 0.7 * disputed
     return {

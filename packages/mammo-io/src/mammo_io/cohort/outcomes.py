@@ -15,14 +15,16 @@ from mammo_io.tables import Table, parse_dates
 EXAM_KEY = ["patient_id", "exam_id"]
 OUTCOME_COLUMNS = ["years_to_event", "event", "label"]
 DAYS_PER_YEAR = 365.25
+LONGEST_EXAM = pd.Timedelta(days=31)  # A technical repeat may follow within weeks.
 SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
 CANCER_SIDES = (
     SIDES | dict.fromkeys(["b", "both", "bilateral"], "B") | dict.fromkeys(["unknown", "u", "?"], "")
 )
-NO_IMAGE, NO_OUTCOME = "have a row but no usable image", "have images but no row"
 
 _DATES = ["diagnosis_date", "last_followup_date"]
-_RESERVED = r"^(exam_id|exam_date|split|years_to_event|event|label|score|risk_\d|notes|laterality|view)$"
+_RESERVED = (
+    r"^(exam_id|exam_date|split|years_to_event|event|(predicted_)?label|score|risk_\d|notes|laterality|view)$"
+)
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +37,18 @@ def year_status(years_to_event: np.ndarray, event: np.ndarray, year: float) -> n
         array([ 1.,  0.,  0., nan])
     """
     return np.select([(event == 1) & (years_to_event <= year), years_to_event >= year], [1.0, 0.0], np.nan)
+
+
+def first_diagnoses(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of each woman's first diagnosis, and of any that follow within six months."""
+    first = rows.groupby("patient_id").diagnosis_date.transform("min")
+    return rows[rows.diagnosis_date <= first + pd.Timedelta(days=183)]
+
+
+def cancer_sides(women: pd.Series, sides: pd.Series) -> pd.Series:
+    """Return, for each woman, ``L`` or ``R``, or ``B`` if her rows name both."""
+    named = sides[sides.isin(["L", "R", "B"])].groupby(women)
+    return named.first().where(named.nunique() == 1, "B").astype(object)
 
 
 def _some(women: list[str]) -> str:
@@ -63,9 +77,9 @@ class Outcomes:
     known: pd.DataFrame
     covariates: pd.DataFrame
 
-    def unmatched(self, women: pd.Series) -> pd.DataFrame:
-        """Return ``patient_id`` and ``problem`` for those that are only here, or only among ``women``."""
-        listed, imaged = set(self.known.patient_id), set(women)
+    def unmatched(self, exams: pd.DataFrame) -> pd.DataFrame:
+        """Return ``patient_id`` and ``problem`` for the women and exams that are only here, or not here."""
+        listed, imaged = set(self.known.patient_id), set(exams.patient_id)
         strangers, unlisted = sorted(listed - imaged), sorted(imaged - listed)
         plain = {_plain_id(woman): woman for woman in unlisted}
         if twins := [stranger for stranger in strangers if _plain_id(stranger) in plain]:
@@ -82,7 +96,14 @@ class Outcomes:
                 f"images' {len(unlisted)} are {_some(unlisted)}",
                 self.path,
             )
-        problems = {NO_IMAGE: strangers, NO_OUTCOME: unlisted}
+        found = self.known.merge(exams[_key(self.known)].drop_duplicates(), how="left", indicator=True)
+        problems = {
+            "have a row but no usable image": strangers,
+            "have a row whose exam_id matches no usable image": sorted(
+                imaged & set(found.patient_id[found["_merge"] == "left_only"])
+            ),
+            "have images but no row": unlisted,
+        }
         for problem, names in problems.items():
             if names:
                 log.warning("%s: %d women %s: %s", self.path, len(names), problem, _some(names))
@@ -111,7 +132,8 @@ class Outcomes:
                 f"{woman!r} has several exams; add an exam_id column to say which is meant", self.path
             )
         joined = joined.merge(self.covariates, how="left", on=_key(self.covariates))
-        return joined.fillna(dict.fromkeys(self.covariates, ""))
+        described = self.covariates.columns.drop(_key(self.covariates))
+        return joined.astype(dict.fromkeys(described, object)).fillna(dict.fromkeys(described, ""))
 
     def _with_times(self, exams: pd.DataFrame) -> pd.DataFrame:
         if exams.exam_date.isna().all():
@@ -128,7 +150,7 @@ class Outcomes:
 def _dates(table: Table, settings: IndexSettings) -> pd.DataFrame:
     if absent := [column for column in _DATES if column not in table]:
         raise InputError(
-            f"no column called {absent[0]}; give {' and '.join(_DATES)}, or label. "
+            f"no column called {absent[0]}; give {' and '.join(_DATES)}, or label alone. "
             f"If it has another name, pass --column {absent[0]}=YOURS",
             table.path,
         )
@@ -140,6 +162,12 @@ def _dates(table: Table, settings: IndexSettings) -> pd.DataFrame:
         "label",
         "says cancer, but she has no diagnosis_date",
     )
+    if future := (dates > pd.Timestamp.now()).any(axis=1).sum():
+        log.warning(
+            "%s: %d rows have a date in the future, which is wrong unless dates were shifted",
+            table.path,
+            future,
+        )
     return dates
 
 
@@ -156,7 +184,7 @@ def _covariates(table: Table, used: list[str]) -> pd.DataFrame:
 def read_outcomes(path: Path, settings: IndexSettings) -> tuple[Outcomes, Table]:
     """Read a user's table of dates for each woman, or of a label for each woman or exam."""
     table = settings.read_table(path, ["patient_id"], ["exam_id", "label", "cancer_side", *_DATES])
-    dated = "label" not in table or all(column in table for column in _DATES)
+    dated = "label" not in table or "diagnosis_date" in table
     by_exam = "exam_id" in table and (
         not dated or table.cells.drop_duplicates(EXAM_KEY).patient_id.duplicated().any()
     )
@@ -168,6 +196,9 @@ def read_outcomes(path: Path, settings: IndexSettings) -> tuple[Outcomes, Table]
         # A registry has a row for each tumour or visit. The first diagnosis counts, else the last visit.
         rows = rows.sort_values([*_DATES, *described], ascending=[True, False] + [True] * len(described))
         known = rows.drop_duplicates("patient_id")[["patient_id", *_DATES]]
+        if "cancer_side" in rows:
+            first = first_diagnoses(rows)
+            rows["cancer_side"] = rows.patient_id.map(cancer_sides(first.patient_id, first.cancer_side))
     else:
         table.refuse(rows.duplicated(list(key)), key.columns[-1], "already has a different row; keep one")
         known = rows[list(known)]

@@ -1,10 +1,14 @@
 """A reviewer's corrections to single images."""
 
+import logging
+import os
 from pathlib import Path
 
 import pandas as pd
 
-from mammo_io.cohort.sources import resolved
+from mammo_io.cohort.outcomes import EXAM_KEY
+from mammo_io.cohort.sources import chest_walls, resolved
+from mammo_io.mammogram import OPPOSITE
 from mammo_io.tables import read_table
 
 ACTIONS = {
@@ -14,21 +18,53 @@ ACTIONS = {
     "turn": "top and bottom are swapped",
     "invert": "black and white are swapped",
 }
+OVERRIDE_COLUMNS = ["path", "action", "chest_wall"]
+
+log = logging.getLogger(__name__)
 
 
 def read_overrides(path: Path | None, files: list[str], source: Path) -> pd.DataFrame:
-    """Return ``path`` and ``action``, one action a row. A cell may hold several, or none."""
+    """Return `OVERRIDE_COLUMNS`, one action a row. A cell may hold several, or none.
+
+    ``chest_wall`` is where the reviewer was shown it, if known, and so what ``flip`` reverses.
+    """
     if path is None:
-        return pd.DataFrame(columns=["path", "action"])
-    table = read_table(path, ["path", "action"], allow_empty=True)
+        return pd.DataFrame(columns=OVERRIDE_COLUMNS)
+    table = read_table(path, ["path", "action"], ["chest_wall"], allow_empty=True)
     actions = table.words("action").str.findall(r"[^\s,;+]+").explode().dropna()
     table.refuse(~actions.isin(ACTIONS), "action", f"is not one of {', '.join(ACTIONS)}")
     names = table.text("path")[actions.index.unique()]
-    offered = set(files)
-    found = names.where(names.isin(offered))
+    found = names.where(names.isin(files))
+    offered = {os.path.realpath(file): file for file in files} if found.isna().any() else {}
     for folder in (path.parent, source if source.is_dir() else source.parent):
-        spelled = resolved(names, folder)
-        found = found.fillna(spelled.where(spelled.isin(offered)))
-    table.refuse(found.isna(), "path", f"is not among the files of {source}; correct it or delete the row")
-    rows = pd.DataFrame({"path": found[actions.index].to_numpy(), "action": actions.to_numpy()})
-    return rows.drop_duplicates().sort_values(["path", "action"], ignore_index=True)
+        found = found.fillna(resolved(names, folder).map(offered))
+    deleted = names.map(
+        lambda name: Path(name).is_absolute() and Path(name).parent.is_dir() and not Path(name).exists()
+    )
+    table.refuse(
+        found.isna() & ~deleted.astype(bool),
+        "path",
+        f"is not among the files of {source}; correct it or delete the row",
+    )
+    for name in names[found.isna()]:
+        log.warning("%s: its override is dropped, since the file is gone", name)
+    shown = chest_walls(table).where(table.words("action").str.contains("flip")).fillna("")
+    rows = actions.to_frame().assign(path=found, chest_wall=shown).dropna()[OVERRIDE_COLUMNS]
+    return rows.sort_values(OVERRIDE_COLUMNS).drop_duplicates(["path", "action"], ignore_index=True)
+
+
+def overridden(files: pd.DataFrame, overrides: pd.DataFrame) -> pd.DataFrame:
+    """Apply the actions to the files and to their copies. ``flip`` remains to do where no side was given."""
+    identity = files.instance_uid.mask(files.instance_uid == "", files.path).rename("identity")
+    image = files.groupby([identity, *EXAM_KEY, "laterality", "view"], dropna=False).ngroup()
+    asked = overrides.merge(files[["path"]].assign(image=image))
+    has = {action: image.isin(asked.image[asked.action == action]) for action in ACTIONS}
+    wall = image.map(asked[asked.action == "flip"].groupby("image").chest_wall.first().map(OPPOSITE))
+    return files.assign(
+        upside_down=(files.upside_down.astype(bool) ^ has["turn"]).astype(int),
+        inverted=(files.inverted.astype(bool) ^ has["invert"]).astype(int),
+        unsuitable=files.unsuitable.mask(has["keep"], ""),
+        chest_wall=files.chest_wall.mask(wall.notna(), wall),
+        flip=has["flip"] & wall.isna(),
+        dropped=has["drop"],
+    )

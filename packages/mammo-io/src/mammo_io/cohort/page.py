@@ -10,7 +10,7 @@ from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS
 from mammo_io.cohort.splits import SPLITS
 from mammo_io.pages import Section, Stage, write_page
 
-MOST_LEVELS = 8  # A covariate with more, or with no repeats, may be a name or a record number.
+MOST_LEVELS = 8  # A covariate with more, or few that women share, may be a name or a record number.
 
 _SAMPLING = {
     "case-control": "This is a case-control set, so its share of cases is not a risk.",
@@ -37,8 +37,9 @@ def _by_level(name: str, values: pd.Series, levels: pd.Series) -> dict[str, str]
     return {f"{name}: {level or 'unknown'}": f"{(values == level).sum():,}" for level in sorted(set(levels))}
 
 
-def _covariate(name: str, values: pd.Series, everyone: pd.Series) -> dict[str, str]:
-    stated = everyone[everyone != ""]
+def _covariate(name: str, values: pd.Series, all_exams: pd.DataFrame) -> dict[str, str]:
+    everyone = all_exams[name]
+    stated = all_exams.drop_duplicates(["patient_id", name]).loc[everyone != "", name]
     if stated.nunique() <= min(MOST_LEVELS, len(stated) / 2):
         return _by_level(f"Exams by {name}", values, everyone)
     if pd.to_numeric(stated, errors="coerce").abs().lt(1000).all():
@@ -58,7 +59,7 @@ def _column(cohort: Cohort, splits: list[str]) -> dict[str, str]:
         for event, title in ((1, "Years from exam to diagnosis"), (0, "Years of follow-up otherwise")):
             rows[title] = _quartiles(exams.years_to_event[exams.event == event])
     for name in exams.columns.drop([*EXAM_KEY, "exam_date", "split", *OUTCOME_COLUMNS], errors="ignore"):
-        rows |= _covariate(name, exams[name], cohort.exams[name])
+        rows |= _covariate(name, exams[name], cohort.exams)
     for name in ("view", "manufacturer", "display"):
         rows |= _by_level(f"Images by {name}", images[name], cohort.images[name])
     return rows

@@ -10,8 +10,8 @@ import pandas as pd
 from mammo_io.cache import Memo
 from mammo_io.cohort.folder import Step, reason_counts
 from mammo_io.cohort.inspection import header_row, pixel_row
-from mammo_io.cohort.outcomes import DAYS_PER_YEAR, EXAM_KEY
-from mammo_io.cohort.overrides import ACTIONS
+from mammo_io.cohort.outcomes import DAYS_PER_YEAR, EXAM_KEY, LONGEST_EXAM
+from mammo_io.cohort.overrides import overridden
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.doubts import DOUBTFUL
 from mammo_io.errors import InputError
@@ -25,11 +25,24 @@ _KINDS = {
     "synthetic": "synthetic 2D image",
     "raw": "raw image, for processing",
 }
+_PLACE = [*EXAM_KEY, "laterality", "view"]
 # Of several images of one exam, side and view, the first in this order is used. True is ascending.
 _PREFERENCE = {"secondary": True, "lossy": True, "acquired": False, "instance_uid": True, "path": True}
 _SHARED_PIXELS = "another image has the same pixels"
 
 log = logging.getLogger(__name__)
+
+
+def _dated(files: pd.DataFrame) -> pd.DataFrame:
+    """Part a study by date if it spans several visits, as when an anonymiser gave them all one UID."""
+    files = files.assign(exam_date=pd.to_datetime(files.exam_date))
+    dates = files.groupby(EXAM_KEY).exam_date
+    parted = (files.exam_id == files.study_uid) & (
+        dates.transform("max") - dates.transform("min") > LONGEST_EXAM
+    )
+    return files.assign(
+        exam_id=files.exam_id.mask(parted, files.exam_date.dt.strftime("%Y-%m-%d").fillna(files.exam_id))
+    )
 
 
 class Selection:
@@ -47,16 +60,7 @@ class Selection:
             raise InputError("the folder holds no files", source)
         self._source, self._settings, self._memo = source, settings, memo
         files = pd.DataFrame(parallel_map(partial(header_row, memo), stated, "Reading headers"))
-        asked = {action: files.path.isin(overrides.path[overrides.action == action]) for action in ACTIONS}
-        self.files = files.assign(
-            exam_date=pd.to_datetime(files.exam_date),
-            upside_down=(files.upside_down.astype(bool) ^ asked["turn"]).astype(int),
-            inverted=(files.inverted.astype(bool) ^ asked["invert"]).astype(int),
-            unsuitable=files.unsuitable.mask(asked["keep"], ""),
-            reason="",
-            flip=asked["flip"],
-            dropped=asked["drop"],
-        )
+        self.files = files = overridden(_dated(files), overrides).assign(reason="")
         self.flow = [Step(name="Files found", files=len(files))]
         self._counted = pd.Series(False, files.index)
         if "ruled_out" in files:
@@ -137,19 +141,19 @@ class Selection:
         self._step("Undamaged, with a breast")
 
     def keep_one_per_view(self) -> None:
-        place = [*EXAM_KEY, "laterality", "view"]
         ranked = self.kept.sort_values(
-            [*place, *_PREFERENCE], ascending=[True] * len(place) + list(_PREFERENCE.values())
+            [*_PLACE, *_PREFERENCE], ascending=[True] * len(_PLACE) + list(_PREFERENCE.values())
         )
-        copy = ranked.duplicated("instance_uid") & (ranked.instance_uid != "")
+        copy = ranked.duplicated(["instance_uid", "digest"]) & (ranked.instance_uid != "")
         self._exclude(copy, "a copy of another file")
-        self._exclude(ranked[~copy].duplicated(place), "another image of this exam, side and view is used")
+        self._exclude(ranked[~copy].duplicated(_PLACE), "another image of this exam, side and view is used")
         self._step("One per exam, side and view")
 
     def images(self) -> pd.DataFrame:
         """Return the files that are in, with their ``doubt`` and its causes in ``doubts``."""
         kept = self.kept
-        repeated = kept.groupby("digest").path.transform("size") > 1
+        places = self.files.dropna(subset="digest").drop_duplicates(["digest", *_PLACE])
+        repeated = kept.digest.isin(places.digest[places.duplicated("digest")])
         if repeated.any():
             log.warning("%d images have the same pixels as another; see `mammo review`", repeated.sum())
         doubts = [

@@ -8,10 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from mammo_io.cohort.outcomes import SIDES, Outcomes, read_outcomes
+from mammo_io.cohort.outcomes import EXAM_KEY, LONGEST_EXAM, SIDES, Outcomes, read_outcomes
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.splits import SPLIT_SPELLINGS
-from mammo_io.errors import InputError
 from mammo_io.tables import Table, check_aliases, parse_dates
 
 MANIFEST_COLUMNS = [
@@ -38,25 +37,26 @@ class Source:
 
 
 def files_under(folder: Path, skip: Path) -> Iterator[str]:
-    """Follow links, since cohorts are often assembled from them, but visit each folder once."""
+    """Follow links, since cohorts are often assembled from them, but visit each folder once.
 
-    def unreadable(error: OSError) -> None:
-        raise InputError(f"cannot be listed: {error.strerror}", Path(error.filename))
-
+    A folder that cannot be listed is named like a file, so that it is excluded with a reason.
+    """
+    unreadable: list[OSError] = []
     folder = folder.resolve()
     visited = {skip.resolve(), (skip / "cache").resolve()} - {folder}
-    for parent, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
         folders.sort()
         if (real := Path(parent).resolve()) in visited:
             folders.clear()
             continue
         visited.add(real)
         yield from (f"{parent.rstrip(os.sep)}{os.sep}{name}" for name in sorted(names))
+    yield from (error.filename for error in unreadable)
 
 
 def resolved(names: pd.Series, folder: Path) -> pd.Series:
     """Return absolute paths for those in a table, which may have been written on Windows."""
-    return names.str.replace("\\", "/").map(lambda name: str((folder / name).resolve()))
+    return names.str.replace("\\", "/").map(lambda name: os.path.realpath(folder / name))
 
 
 def stated_rows(stated: pd.DataFrame, unlisted: Iterable[str] = ()) -> list[dict[str, Any]]:
@@ -65,6 +65,10 @@ def stated_rows(stated: pd.DataFrame, unlisted: Iterable[str] = ()) -> list[dict
         {column: cell for column, cell in row.items() if pd.notna(cell) and cell != ""}
         for row in stated.to_dict("records")
     ] + [{"path": path, "ruled_out": "not in the data set's table"} for path in unlisted]
+
+
+def chest_walls(table: Table) -> pd.Series:
+    return table.choices("chest_wall", SIDES, "left or right").map({"L": "left", "R": "right"}).astype(object)
 
 
 def manifest_frame(table: Table, settings: IndexSettings) -> pd.DataFrame:
@@ -80,9 +84,7 @@ def manifest_frame(table: Table, settings: IndexSettings) -> pd.DataFrame:
             "spacing_mm": table.numbers("spacing_mm"),
             "bits": table.numbers("bits"),
             "split": table.choices("split", SPLIT_SPELLINGS, "train, validation or test"),
-            "chest_wall": table.choices("chest_wall", SIDES, "left or right").map(
-                {"L": "left", "R": "right"}
-            ),
+            "chest_wall": chest_walls(table),
             **{column: table.flags(column) for column in ("recalled", "upside_down", "inverted")},
         }
     )
@@ -95,6 +97,11 @@ def manifest_frame(table: Table, settings: IndexSettings) -> pd.DataFrame:
     )
     owner = stated.groupby("path").patient_id.transform("first")
     table.refuse(stated.patient_id != owner, "path", "is also listed for another woman")
+    stated = stated.drop_duplicates()
+    table.refuse(stated.duplicated(["path", "exam_id", "exam_date"]), "path", "already has a different row")
+    first_date = stated.groupby(EXAM_KEY).exam_date.transform("min")
+    apart = (stated.exam_id != "") & (stated.exam_date - first_date > LONGEST_EXAM)
+    table.refuse(apart, "exam_date", "is over a month after another row of this exam_id")
     return stated
 
 

@@ -3,6 +3,6 @@
 from mammo_io.dicom.display import display_pixels
 from mammo_io.dicom.files import open_dicom
 from mammo_io.dicom.kinds import ImageKind
-from mammo_io.dicom.tags import SIMULATOR, Tags, describe
+from mammo_io.dicom.tags import SIMULATOR, Tags, describe, is_upside_down
 
-__all__ = ["SIMULATOR", "ImageKind", "Tags", "describe", "display_pixels", "open_dicom"]
+__all__ = ["SIMULATOR", "ImageKind", "Tags", "describe", "display_pixels", "is_upside_down", "open_dicom"]

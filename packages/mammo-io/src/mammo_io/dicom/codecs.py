@@ -1,5 +1,6 @@
 """Stored values, through imagecodecs, which is fast, releases the GIL and reads 12-bit JPEG."""
 
+import re
 import struct
 
 import imagecodecs
@@ -14,7 +15,8 @@ _CODECS = {
     **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
 }
 _LOSSLESS_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)
-_CUT_OFF, _OTHER_SIZE = "the compressed image is cut off", "the compressed image is not of the stated size"
+_JPEG_PRECISION = re.compile(rb"\xff[\xc0-\xc3]\x00\x0b([\x02-\x10])")  # In the header of a grey frame.
+_CUT_OFF, _OTHER_SIZE = "the compressed image is cut off", "the image is not of the stated size"
 
 
 def _jpeg_2000_shape(stream: bytes) -> tuple[int, int]:
@@ -35,10 +37,9 @@ def _decoded(stream: bytes, syntax: uid.UID, shape: tuple[int, int]) -> np.ndarr
     if stored.shape != shape:
         raise ValueError(_OTHER_SIZE)
     # If the end marker was put back after the cut, the missing rows hold the middle of the range.
-    if syntax in _LOSSLESS_JPEG:
-        precision = stream[stream.index(b"\xff\xc3") + 4]
-        if (stored[-1] == 1 << (precision - 1)).all():
-            raise ValueError(_CUT_OFF)
+    frame = syntax in uid.JPEGTransferSyntaxes and _JPEG_PRECISION.search(stream)
+    if frame and (stored[-1] == 1 << (frame[1][0] - 1)).all():
+        raise ValueError(_CUT_OFF)
     return stored
 
 
@@ -46,7 +47,11 @@ def stored_values(dataset: Dataset) -> tuple[np.ndarray, int]:
     """Return one grey frame, and how many low bits of each value count."""
     syntax, shape = dataset.file_meta.TransferSyntaxUID, (dataset.Rows, dataset.Columns)
     if syntax not in _CODECS and syntax != uid.RLELossless:
-        return pixel_array(dataset, view_only=True, correct_unused_bits=False), dataset.BitsStored
+        if len(dataset.PixelData) - shape[0] * shape[1] * dataset.BitsAllocated // 8 >= max(2, min(shape)):
+            raise ValueError(_OTHER_SIZE)
+        return pixel_array(
+            dataset, samples_per_pixel=1, view_only=True, correct_unused_bits=False
+        ), dataset.BitsStored
     stream = next(generate_frames(dataset.PixelData, number_of_frames=1))
     if syntax == uid.RLELossless:
         stored_type = np.dtype(f"<u{dataset.BitsAllocated // 8}")

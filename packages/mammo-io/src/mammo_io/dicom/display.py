@@ -13,7 +13,7 @@ from mammo_io.dicom.codecs import stored_values
 from mammo_io.dicom.files import damage_reported, text_of, values_of
 from mammo_io.dicom.kinds import is_raw
 from mammo_io.errors import InputError
-from mammo_io.mammogram import apply_brightness, check_size
+from mammo_io.mammogram import apply_brightness, check_bits, check_size
 
 
 def _through_lut(values: np.ndarray, item: Dataset, little_endian: bool) -> np.ndarray:
@@ -34,8 +34,15 @@ def _through_window(values: np.ndarray, centre: float, width: float, function: s
     return (values - (centre - 0.5)) / (width - 1) + 0.5
 
 
+def _modality_values(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
+    stated = dataset.get("ModalityLUTSequence") or all(
+        values_of(dataset, f"Rescale{part}") for part in ("Slope", "Intercept")
+    )
+    return apply_modality_lut(stored, dataset) if stated else stored
+
+
 def _voi(values: np.ndarray, in_range: np.ndarray, dataset: Dataset) -> tuple[np.ndarray, str]:
-    if luts := dataset.get("VOILUTSequence"):
+    if luts := [item for item in dataset.get("VOILUTSequence") or () if item.get("LUTData") is not None]:
         return _through_lut(values, luts[0], dataset.file_meta.TransferSyntaxUID.is_little_endian), "VOI LUT"
     centres, widths = values_of(dataset, "WindowCenter"), values_of(dataset, "WindowWidth")
     function = text_of(dataset, "VOILUTFunction").upper() or "LINEAR"
@@ -57,7 +64,7 @@ def _brightness(dataset: Dataset, table_bits: int, bits: int) -> tuple[np.ndarra
         brightness, display = 1 - np.log2(rays.clip(0) + 1) / bits, "logarithm of raw values"
     else:
         in_range = (stored >= lowest) & (stored < lowest + 2**bits)
-        brightness, display = _voi(apply_modality_lut(stored, dataset), in_range, dataset)
+        brightness, display = _voi(_modality_values(stored, dataset), in_range, dataset)
         if dataset.PhotometricInterpretation == "MONOCHROME1":
             brightness, display = 1 - brightness, f"{display}, inverted"
     if padding := values_of(dataset, "PixelPaddingValue"):
@@ -76,9 +83,14 @@ def display_pixels(dataset: Dataset, path: Path, bits: int | None = None) -> tup
             check_size(dataset.Rows * dataset.Columns, int(dataset.get("NumberOfFrames") or 1), path)
         if "PixelData" not in dataset:
             raise InputError("it holds no image, or is cut off", path)
-        grey = dataset.PhotometricInterpretation.startswith("MONOCHROME") and dataset.SamplesPerPixel == 1
+        grey = (
+            dataset.PhotometricInterpretation.startswith("MONOCHROME")
+            and dataset.get("SamplesPerPixel", 1) == 1
+        )
         if not (grey and dataset.BitsStored <= dataset.BitsAllocated <= 16):
             raise InputError("not a grey image of at most 16 bits", path)
         stored, table_bits = stored_values(dataset)
         brightness, display = _brightness(dataset, max(table_bits, bits or 0), bits or dataset.BitsStored)
+        if bits and display.startswith(f"{bits}-bit range") and not dataset.get("PixelRepresentation"):
+            check_bits(int((stored.astype(np.uint16) & (2**table_bits - 1)).max()), bits, path)
         return apply_brightness(stored, brightness), display

@@ -42,7 +42,7 @@ def is_secondary_capture(dataset: Dataset) -> bool:
 def kind_of(dataset: Dataset) -> ImageKind:
     """Synthetic 2D has no class of its own, and may come in that of tomosynthesis."""
     if _says(dataset, "ImageType", "GENERATED_2D|TOMO_2D") or _says(
-        dataset, "SeriesDescription", r"\b[CSV][- ]?(PRE)?VIEW\b|INTELLIGENT 2D"
+        dataset, "SeriesDescription", r"(?<![A-Z])[CSV][-_ ]?(PRE)?VIEW|INTELLIGENT.2D"
     ):
         return "synthetic"
     return "raw" if is_raw(dataset) else "conventional"
@@ -75,7 +75,7 @@ def unsuitable(dataset: Dataset) -> str:
         or _says(dataset, "ImageType", "SCREEN ?(SAVE|SHOT)"),
         "biopsy or contrast image": _says(dataset, "ImageType", _PROCEDURES),
         **{reason: re.search(words, modifiers) for reason, words in _MODIFIERS.items()},
-        "spot or magnification paddle": _says(dataset, "PaddleDescription", "SPOT|SPT|MAG"),
+        "spot or magnification paddle": _says(dataset, "PaddleDescription", "SPOT|SPT|(?<!I)MAG"),
         "magnified by its geometry": magnification >= MAGNIFIED,
     }
     return next((reason for reason, applies in reasons.items() if applies), "")

@@ -39,6 +39,7 @@ class Tags:
 
     Attributes:
         chest_wall: Its side of the image according to PatientOrientation.
+        downwards: The direction from top to bottom, in the letters of PatientOrientation.
         unsuitable: Why a cohort should not take the image, whatever its ``kind``.
         remarks: What someone who reviews the image should know.
     """
@@ -51,7 +52,7 @@ class Tags:
     laterality: str | None = None
     view: str | None = None
     chest_wall: Side | None = None
-    upside_down: bool = False
+    downwards: str = ""
     spacing_mm: tuple[float, float] | None = None
     spacing_source: str = ""
     manufacturer: str = ""
@@ -60,6 +61,11 @@ class Tags:
     kind: ImageKind = "conventional"
     unsuitable: str = ""
     remarks: tuple[str, ...] = ()
+
+
+def is_upside_down(downwards: str, side: str | None) -> bool:
+    """Return whether down is towards the head or, as in a CC view, straight towards the armpit."""
+    return "H" in downwards or downwards == side
 
 
 def _sides(dataset: Dataset) -> set[str]:
@@ -88,7 +94,9 @@ def _spacing(dataset: Dataset) -> tuple[tuple[float, float] | None, str]:
 def _exam_date(dataset: Dataset) -> date | None:
     for keyword in ("StudyDate", "AcquisitionDate", "ContentDate"):
         with suppress(ValueError):
-            return date.fromisoformat(text_of(dataset, keyword).replace(".", ""))
+            day = date.fromisoformat(text_of(dataset, keyword).replace(".", ""))
+            if 1900 < day.year <= 2200:  # Others are an anonymiser's placeholders.
+                return day
     return None
 
 
@@ -144,7 +152,7 @@ def describe(dataset: Dataset, path: Path) -> Tags:
             laterality=side,
             view=view,
             chest_wall=walls.get(rightwards[:1]),
-            upside_down=downwards[:1] == side if view == "CC" else "H" in downwards,
+            downwards=downwards,
             spacing_mm=spacing_mm,
             spacing_source=spacing_source,
             manufacturer=text_of(dataset, "Manufacturer"),

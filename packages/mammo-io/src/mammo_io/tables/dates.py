@@ -40,7 +40,9 @@ def _day(text: str, order: DateOrder) -> datetime | None:
         )
     except (ValueError, OverflowError):
         return None
-    return datetime(one.year, one.month, one.day) if one == other and 1900 <= one.year <= 2200 else None
+    # A year of two digits lies in the past.
+    year = one.year - 100 * (one.year > datetime.now().year and str(one.year) not in text)
+    return datetime(year, one.month, one.day) if one == other and 1900 <= year <= 2200 else None
 
 
 def parse_dates(table: Table, columns: Sequence[str], order: DateOrder | None) -> pd.DataFrame:

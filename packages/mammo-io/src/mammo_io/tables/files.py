@@ -5,11 +5,10 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from textwrap import shorten
-from zipfile import BadZipFile
 
 import pandas as pd
 from bs4.dammit import UnicodeDammit
@@ -25,7 +24,7 @@ MAX_BYTES = 1 << 30
 HEADER_WITHIN = 50  # Rows that are not empty.
 
 # Text that a spreadsheet would run is written behind an apostrophe, which reading removes.
-_FORMULA = r"'*(?![-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?$)[=+\-@\t\r]"
+_FORMULA = r"'*(?![-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?$)[=+\-@\t\n]"
 _NEEDS_GUARD, _GUARDED = re.compile(_FORMULA), re.compile("'" + _FORMULA)
 
 
@@ -46,15 +45,26 @@ def _text_rows(text: str, separator: str, path: Path) -> Iterator[Row]:
         raise InputError(f"line {line} has a misplaced or unclosed quote ({error})", path) from error
 
 
+def _sheets(path: Path) -> list[list[list[str]]]:
+    """Return every sheet's cells as text, among them errors such as #N/A."""
+    from openpyxl import load_workbook  # Slow to import.
+
+    try:
+        with closing(load_workbook(path, read_only=True, data_only=True)) as book:
+            for sheet in book:
+                sheet.reset_dimensions()  # Some programs record a wrong size.
+            return [
+                [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+                for sheet in book
+            ]
+    except Exception as error:  # Damage raises errors of many types.
+        raise InputError("not a readable workbook; save it again as xlsx or CSV", path) from error
+
+
 def _readings(path: Path) -> Iterator[Iterator[Row]]:
     """Yield the rows of each sheet, or of the text under each separator."""
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        try:
-            sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
-        except (BadZipFile, KeyError, ValueError) as error:
-            raise InputError("not a readable workbook; save it again as xlsx or CSV", path) from error
-        for sheet in sheets.values():
-            yield enumerate(sheet.to_numpy().tolist(), 1)
+        yield from (enumerate(sheet, 1) for sheet in _sheets(path))
         return
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
     for separator in ",;\t|":
@@ -150,10 +160,15 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
     """Write UTF-8 CSV in which text stays text when a spreadsheet opens it."""
 
     def guarded(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and _NEEDS_GUARD.match(cell) else cell
+        if not isinstance(cell, str):
+            return cell
+        cell = cell.replace("\r\n", "\n").replace("\r", "\n")  # The writer would not quote a lone return.
+        return f"'{cell}" if _NEEDS_GUARD.match(cell) else cell
 
     text = frame.select_dtypes(exclude=["number", "bool", "datetime"]).map(guarded)
     safe = frame.copy()
     safe[text.columns] = text
     with new_file(path) as draft:
-        safe.rename(columns=guarded).to_csv(draft, index=False, lineterminator="\n", date_format="%Y-%m-%d")
+        safe.rename(columns=guarded).to_csv(
+            draft, index=False, lineterminator="\n", date_format="%Y-%m-%d", errors="backslashreplace"
+        )

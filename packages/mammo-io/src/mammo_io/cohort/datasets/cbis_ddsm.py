@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from mammo_io.cohort.datasets.release import Release, cancer_sides, density_letters
-from mammo_io.cohort.outcomes import SIDES, Outcomes
+from mammo_io.cohort.datasets.release import Release, density_letters
+from mammo_io.cohort.outcomes import SIDES, Outcomes, cancer_sides
 from mammo_io.cohort.sources import Source
 from mammo_io.cohort.splits import UNTESTED
 from mammo_io.dicom import describe, open_dicom
@@ -30,8 +30,8 @@ def _stated(path: str) -> dict[str, Any]:
             if name["lesion"]:
                 return {"path": path, "ruled_out": "a crop or mask of a lesion"}
             stated = {"patient_id": name["woman"], "laterality": name["side"][0], "view": name["view"]}
-            split = {"split": "test" if name["set"] == "Test" else UNTESTED} if name["set"] else {}
-            return {"path": path, "exam_id": "1", **stated, **split}
+            split = "test" if name["set"] == "Test" else UNTESTED
+            return {"path": path, "exam_id": "1", **stated, "split": split}
     return {"path": path}
 
 
@@ -56,20 +56,22 @@ def _outcomes(release: Release, paths: list[Path]) -> Outcomes:
     )
     women = lesions.groupby("patient_id")[["label", "density"]].max()
     sides = cancer_sides(lesions.patient_id, lesions.side.where(lesions.label == 1))
-    covariates = women[[]].assign(density=density_letters(women.density), cancer_side=sides.astype(object))
+    covariates = women[[]].assign(density=density_letters(women.density), cancer_side=sides)
     return Outcomes(paths[0], women.label.reset_index(), covariates.reset_index())
 
 
 def load(release: Release) -> Source:
     files = parallel_map(_stated, release.files, "Reading names")
-    # The mass and calcification sets were split apart, so a woman can be on both sides.
-    tested = {file["patient_id"] for file in files if file.get("split") == "test"}
-    files = [file | {"split": "test"} if file.get("patient_id") in tested else file for file in files]
     named = [path for path in (release.source, release.outcomes) if path and path.is_file()]
     paths = sorted({path.resolve() for path in (*named, *release.named(".*_case_description_.*"))})
+    outcomes = _outcomes(release, paths) if paths else None
+    # The mass and calcification sets were split apart, so a woman can be on both sides.
+    tested = {file["patient_id"] for file in files if file.get("split") == "test"}.union(
+        *(table.text("patient_id") for table in release.tables if "test_set" in table.path.name)
+    )
     return Source(
-        files,
-        _outcomes(release, paths) if paths else None,
+        [file | {"split": "test"} if file.get("patient_id") in tested else file for file in files],
+        outcomes,
         enriched=True,
         caveat="Every CBIS-DDSM woman has a finding on these films; the label says if it is malignant.",
     )

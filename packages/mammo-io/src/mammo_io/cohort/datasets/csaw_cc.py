@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from mammo_io.cohort.datasets.release import Release, as_text, cancer_sides
-from mammo_io.cohort.outcomes import CANCER_SIDES, DAYS_PER_YEAR, EXAM_KEY, SIDES, Outcomes
+from mammo_io.cohort.datasets.release import Release, as_text
+from mammo_io.cohort.outcomes import CANCER_SIDES, DAYS_PER_YEAR, EXAM_KEY, SIDES, Outcomes, cancer_sides
 from mammo_io.cohort.sources import Source
 
 _COLUMNS = [
@@ -49,7 +49,7 @@ def load(release: Release) -> Source:
     )
     covariates = exams[EXAM_KEY].assign(
         percent_density=as_text(exams.percent_density.round(2)),
-        cancer_side=exams.patient_id.map(sides).astype(object),
+        cancer_side=exams.patient_id.map(sides),
     )
     stated = rows[EXAM_KEY].assign(
         path=table.filled("anon_filename"),

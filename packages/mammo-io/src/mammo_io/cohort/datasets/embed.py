@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from mammo_io.cohort.datasets.release import Release, as_text, cancer_sides, density_letters
-from mammo_io.cohort.outcomes import CANCER_SIDES, EXAM_KEY, SIDES, Outcomes
+from mammo_io.cohort.datasets.release import Release, as_text, density_letters
+from mammo_io.cohort.outcomes import CANCER_SIDES, EXAM_KEY, SIDES, Outcomes, cancer_sides, first_diagnoses
 from mammo_io.cohort.sources import Source
 from mammo_io.tables import Table, parse_dates
 
@@ -14,7 +14,6 @@ _FINDING = ["desc", "asses", "side", "path_severity", "bside", "procdate_anon"]
 _MALIGNANT = (0, 1)  # Invasive and in situ. Severity 6 is a cancer of another organ.
 _RECALLS = ("a", "s", "m")  # BI-RADS 0, 4 and 5.
 _MALE = 5
-_SAME_DIAGNOSIS = pd.Timedelta(days=183)  # The other breast's biopsy often follows within weeks.
 
 
 def _exams(table: Table, release: Release) -> pd.DataFrame:
@@ -52,12 +51,12 @@ def _findings(release: Release, images: pd.DataFrame) -> pd.DataFrame:
 def _outcomes(findings: pd.DataFrame, exams: pd.DataFrame, release: Release) -> Outcomes:
     women = findings.groupby("patient_id")
     known = women.agg(diagnosis_date=("diagnosis_date", "min"), last_followup_date=("exam_date", "max"))
-    first = findings[findings.diagnosis_date <= women.diagnosis_date.transform("min") + _SAME_DIAGNOSIS]
+    first = first_diagnoses(findings)
     exams = exams.reset_index()
     covariates = exams[EXAM_KEY].assign(
         age=as_text(exams.age),
         density=density_letters(exams.density),
-        cancer_side=exams.patient_id.map(cancer_sides(first.patient_id, first.side)).astype(object),
+        cancer_side=exams.patient_id.map(cancer_sides(first.patient_id, first.side)),
     )
     return Outcomes(release.tables[-1].path, known.reset_index(), covariates)
 
@@ -70,6 +69,7 @@ def load(release: Release) -> Source:
     exams = findings.groupby(EXAM_KEY)[["screening", "recalled", "density", "age"]].max()
     exam, image_type = images.join(exams, on=EXAM_KEY), table.words("FinalImageType")
     reasons = {
+        "its row has no path": table.text("anon_dicom_path") == "",
         "no row in the clinical table": exam.screening.isna(),
         "a man": images.patient_id.isin(findings.patient_id[findings.density == _MALE]),
         # Cases have many and controls few, so a model would learn the kind of exam.
@@ -78,7 +78,7 @@ def load(release: Release) -> Source:
         "neither a 2D nor a C-View image": ~image_type.isin(["2d", "cview"]),
     }
     stated = images.assign(
-        path=table.filled("anon_dicom_path").str.replace(r"^.*[/\\](?=cohort_)", "", regex=True),
+        path=table.text("anon_dicom_path").str.replace(r"^.*[/\\](?=cohort_)", "", regex=True),
         laterality=table.words("ImageLateralityFinal").map(SIDES),
         view=table.words("ViewPosition").str.upper(),
         recalled=exam.recalled.astype(float),

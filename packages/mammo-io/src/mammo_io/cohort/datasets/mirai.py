@@ -21,7 +21,7 @@ def load(release: Release) -> Source:
     table.refuse(followed < 0, "years_to_last_followup", "is negative")
     # n whole years means during year n + 1, whose middle stands for it.
     times = (years + 0.5).where(years < _NO_CANCER, followed.where(years.notna()))
-    known = stated[EXAM_KEY].assign(
+    known = table.cells[EXAM_KEY].assign(
         years_to_event=times, event=(years < _NO_CANCER).astype(float).where(times.notna())
     )
     known = known.drop_duplicates()

@@ -78,21 +78,15 @@ class Release:
         for file in self.files:
             copies[ending(file)].append(file)
 
-        def place(path: str) -> str:
-            same_format = (file for file in copies[ending(path)] if file.endswith(Path(path).suffix))
-            return next(same_format, None) or next(iter(copies[ending(path)]), None) or str(self.root / path)
+        def places(path: str) -> list[str]:
+            found, expected = copies[ending(path)], f"{self.root}{os.sep}{path}"
+            same_format = [file for file in found if file.endswith(Path(path).suffix)]
+            return [expected] if expected in found or not found else same_format or found
 
-        stated = stated.assign(path=stated.path.map(place))
+        found = stated.path.map(places)
+        stated = stated.assign(path=found.str[0])
+        stated.loc[found.str.len() > 1, "ruled_out"] = "several files have this name; keep one in the folder"
         return stated_rows(stated, sorted(set(self.files) - set(stated.path)))
-
-
-def cancer_sides(women: pd.Series, sides: pd.Series) -> pd.Series:
-    """Return, for each woman, ``L`` or ``R``, or ``B`` if her rows name both."""
-    return (
-        sides[sides.isin(["L", "R", "B"])]
-        .groupby(women)
-        .agg(lambda named: named.iloc[0] if named.nunique() == 1 else "B")
-    )
 
 
 def as_text(numbers: pd.Series) -> pd.Series:

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from mammo_io.cohort.datasets.release import Release, cancer_sides
-from mammo_io.cohort.outcomes import SIDES, Outcomes
+from mammo_io.cohort.datasets.release import Release
+from mammo_io.cohort.outcomes import SIDES, Outcomes, cancer_sides
 from mammo_io.cohort.sources import Source
 
 _COVARIATES = ["age", "density", "implant", "site_id", "machine_id"]
@@ -29,7 +29,7 @@ def load(release: Release) -> Source:
     covariates = (
         pd.DataFrame({column: table.covariate(column) for column in _COVARIATES}).groupby(woman).max()
     )
-    covariates["cancer_side"] = cancer_sides(woman, side.where(cancer == 1)).astype(object)
+    covariates["cancer_side"] = cancer_sides(woman, side.where(cancer == 1))
     return Source(
         release.located(stated, depth=2),
         Outcomes(path, cancer.groupby(woman).max().reset_index(name="label"), covariates.reset_index()),
