@@ -26,18 +26,28 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# One peer needs Python 3.12 and one is GPL, so they get their own environment. PEER_PYTHON may be a path.
+# The peers get environments of their own: one is GPL, one needs Python 3.12 and one builds only on 3.11.
+# Either interpreter may be given as a path.
 PEER_PYTHON ?= >=3.12
-.peers/.ready: Makefile | $(UV)
-	$(UV) venv --quiet --allow-existing --python '$(PEER_PYTHON)' .peers
-	$(UV) pip install --quiet --python .peers pictologics==0.9.0 'pylibjpeg[libjpeg,openjpeg]' \
-		-e packages/mammo-io
+OLD_PEER_PYTHON ?= 3.11
+.peers/new/.ready: Makefile | $(UV)
+	$(UV) venv --quiet --allow-existing --python '$(PEER_PYTHON)' $(@D)
+	$(UV) pip install --quiet --python $(@D) pictologics==0.9.0 'pylibjpeg[libjpeg,openjpeg]' -e packages/mammo-io
 	touch $@
 
-bench: setup .peers/.ready
-	PYTHONPATH=kernels/src .peers/bin/python benchmarks/texture.py
-	.peers/bin/python benchmarks/reading.py
+.peers/old/.ready: Makefile | $(UV)
+	$(UV) venv --quiet --allow-existing --python '$(OLD_PEER_PYTHON)' $(@D)
+	$(UV) pip install --quiet --python $(@D) --constraints constraints.txt setuptools wheel versioneer \
+		-e packages/mammo-features
+	$(UV) pip install --quiet --python $(@D) --no-build-isolation pyradiomics==3.0.1
+	touch $@
+
+bench: setup .peers/new/.ready .peers/old/.ready
+	.peers/new/bin/python benchmarks/reading.py
 	$(BIN)/python benchmarks/masks.py
+	PYTHONPATH=kernels/src .peers/new/bin/python benchmarks/texture.py --peer pictologics
+	.peers/old/bin/python benchmarks/texture.py --peer pyradiomics
+	.peers/old/bin/python benchmarks/features.py
 	$(BIN)/python benchmarks/spatial.py
 
 # Needs only torch, triton and numpy, and installs nothing.

@@ -30,7 +30,7 @@ def info() -> None:
     from numba.extending import is_jitted
 
     from mammo_kernels.spatial import default_backend
-    from mammo_kernels.texture.counting import count_zones
+    from mammo_kernels.texture.zones import count_zones
 
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "torch", "pydicom"))
     click.echo(f"mammo {__version__}, Python {platform.python_version()}, {libraries}")
