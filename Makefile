@@ -48,6 +48,7 @@ bench: setup .peers/new/.ready .peers/old/.ready
 	PYTHONPATH=kernels/src .peers/new/bin/python benchmarks/texture.py --peer pictologics
 	.peers/old/bin/python benchmarks/texture.py --peer pyradiomics
 	.peers/old/bin/python benchmarks/features.py
+	$(BIN)/python benchmarks/density.py
 	$(BIN)/python benchmarks/spatial.py
 
 # Needs only torch, triton and numpy, and installs nothing.

@@ -1,4 +1,4 @@
-"""All four texture families beside pictologics, on one thread. `make bench` builds the environment."""
+"""All four texture families beside a peer, on one thread. `make bench` builds the environment."""
 
 import argparse
 import os
@@ -10,18 +10,12 @@ os.environ.update(NUMBA_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", PICTOLOGICS_D
 
 import cv2
 import numpy as np
+import texture_peers
 from timing import median_seconds, print_comparison
 
 from mammo_kernels.texture import texture_features
 
 IMAGES = ["digital/pair-16bit/L-CC.png", "pairs/a-mlo/current.png"]
-# One feature of each family, under our name and the peer's.
-SAME_FEATURE = {
-    "glcm_contrast": "contrast_ACUI",
-    "glrlm_sre": "short_runs_emphasis_22OV",
-    "glszm_lze": "large_zone_emphasis_48P8",
-    "ngtdm_complexity": "complexity_HDEZ",
-}
 
 
 def quantised(image: np.ndarray, n_levels: int) -> np.ndarray:
@@ -41,28 +35,26 @@ def cases(data: Path) -> Iterator[tuple[str, np.ndarray, int]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="only check that it runs, without the peer")
-    if parser.parse_args().tiny:
+    parser.add_argument("--peer", choices=["pictologics", "pyradiomics"], default="pictologics")
+    options = parser.parse_args()
+    if options.tiny:
         noise = quantised(np.random.default_rng(0).integers(0, 256, (24, 16)), 8)
         median_seconds([partial(texture_features, noise, 8)], rounds=1)
-        print("texture benchmark runs; features compared with the peer:", *SAME_FEATURE)
+        print("texture benchmark runs; features compared with the peer:", *texture_peers.CHECKED)
         return
     if "MAMMO_TEST_DATA" not in os.environ:
         print("skipped: the texture benchmark needs real mammograms; set MAMMO_TEST_DATA")
         return
-    from pictologics.features.texture import calculate_all_texture_features
-
-    families = ["glcm", "glrlm", "glszm", "ngtdm"]
     rows = []
     for label, levels, n_levels in cases(Path(os.environ["MAMMO_TEST_DATA"]) / "data"):
-        ours = partial(texture_features, levels, n_levels)
-        mask = (levels > 0).astype(np.uint8)
-        peer = partial(calculate_all_texture_features, levels[None], mask[None], n_levels, families=families)
-        our_values, peer_values = ours(), peer()
-        for our_name, peer_name in SAME_FEATURE.items():
-            np.testing.assert_allclose(our_values[our_name], peer_values[peer_name], rtol=1e-6)
-        our_time, peer_time = median_seconds([ours, peer], rounds=9)
-        rows.append((label, our_time, peer_time))
-    print_comparison("pictologics", rows)
+        ours, peer = (
+            partial(texture_features, levels, n_levels),
+            getattr(texture_peers, options.peer)(levels, n_levels),
+        )
+        # PyRadiomics counts levels from the lowest that occurs, which none of these four depends on.
+        np.testing.assert_allclose([ours()[name] for name in texture_peers.CHECKED], peer(), rtol=1e-6)
+        rows.append((label, *median_seconds([ours, peer], rounds=9 if options.peer == "pictologics" else 3)))
+    print_comparison(options.peer, rows)
 
 
 if __name__ == "__main__":

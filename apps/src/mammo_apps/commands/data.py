@@ -144,31 +144,4 @@ def convert(image: Path, out: Path, mask: Path | None, pectoral: Path | None, bi
     write_png(out, mammogram.pixels)
 
 
-@click.command()
-@click.argument("cohort", type=EXISTING, required=False)
-@click.option("--left", type=EXISTING, help="With --right, instead of a cohort.")
-@click.option("--right", type=EXISTING)
-@out_option("The CSV file.")
-def features(cohort: Path | None, left: Path | None, right: Path | None, out: Path) -> None:
-    """Write the 592 bilateral features of each exam and view in COHORT, or of two images."""
-    import pandas as pd
-
-    from mammo_features import FeatureSettings, bilateral_features
-    from mammo_features.table import feature_table, usual_spacing_mm
-    from mammo_io import read
-    from mammo_io.cohort import Cohort
-    from mammo_io.tables import write_table
-
-    refuse_overwriting([cohort, left, right], [out])
-    if left and right and not cohort:
-        table = pd.DataFrame([bilateral_features(read(left), read(right))])
-    elif cohort and not (left or right):
-        loaded = Cohort.load(cohort)
-        table = feature_table(loaded, FeatureSettings(spacing_mm=usual_spacing_mm(loaded.images)))
-    else:
-        raise click.UsageError("give either COHORT, or --left and --right")
-    write_table(table, out)
-    click.echo(f"Wrote {len(table)} rows to {out}")
-
-
-COMMANDS = (info, index, review, simulate, convert, features)
+COMMANDS = (info, index, review, simulate, convert)

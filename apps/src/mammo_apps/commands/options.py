@@ -42,6 +42,9 @@ def out_option(what: str) -> Callable[[Any], Any]:
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Fixes all random choices."
 )
+levels_option = click.option(
+    "--levels", "n_levels", type=click.IntRange(2, 4096), default=32, help="Grey levels for texture."
+)
 date_order_option = click.option(
     "--date-order",
     type=click.Choice(["day-first", "month-first"]),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from mammo_apps.commands.options import EXISTING, Size, out_option, seed_option
+from mammo_apps.commands.options import EXISTING, Size, levels_option, out_option, seed_option
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from mammo_io.cohort import Cohort
 
 Settings = TypeVar("Settings", bound="BaseModel")
+
+MOST_LISTED = 20
 
 
 def _network_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -74,17 +76,49 @@ def train() -> None:
 @click.option(
     "--horizon", type=click.FloatRange(0, 50, min_open=True), default=2.0, help="Years that count as near."
 )
+@click.option(
+    "--scheme",
+    type=click.Choice(["two-stage", "one-stage", "maximum", "minimum", "mean", "elastic-net"]),
+    default="two-stage",
+    help="How features become a score.",
+)
+@click.option(
+    "--images",
+    type=click.Choice(["both", "gv", "od"], case_sensitive=False),
+    default="both",
+    help="Grey value, optical density or both.",
+)
+@click.option(
+    "--preset",
+    type=click.Choice(["default", "paper"]),
+    default="default",
+    help="paper does what WEKA does, on a 138:30 split of the training and validation women.",
+)
+@levels_option
 @seed_option
-def bilateral(cohort: Path, out: Path, view: str | None, horizon: float, seed: int) -> None:
+def bilateral(cohort: Path, out: Path, horizon: float, **options: Any) -> None:
     """Near-term risk from the differences between the left and right breast."""
+    from mammo_features import FEATURES
     from mammo_risk.bilateral import BilateralModel
 
-    model = BilateralModel.train(_open(cohort, out), view=view, horizon_years=horizon, seed=seed)
+    model = BilateralModel.train(_open(cohort, out), horizon_years=horizon, **options)
     model.save(out)
     card = model.card
     click.echo(
-        f"Used the {card.view} views of the training split; {len(card.selected)} features were informative"
+        f"Fitted to the {card.view} views of {card.trained_on.women} women; "
+        f"{len(card.selected)} features were informative"
     )
+    for name in card.selected[:MOST_LISTED]:
+        click.echo(f"  {FEATURES[name].label:7} {name}")
+    if len(card.selected) > MOST_LISTED:
+        click.echo("  and more; see model.json")
+    if held_out := card.held_out:
+        click.echo(
+            "On {women} held-out {kind}women, {cases} of them cases: AUC {auc:.2f}; at 0.5, "
+            "accuracy {accuracy:.0%}, sensitivity {sensitivity:.0%}, specificity {specificity:.0%}".format(
+                kind="simulated " * card.trained_on.simulated, **held_out.model_dump()
+            )
+        )
     click.echo(f"Wrote {out}")
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from mammo_kernels.simd import compiled
 from mammo_kernels.texture.matrices import Convention, texture_matrices
-from mammo_kernels.texture.simd import compiled
 
 _FAMILIES = {
     "glcm": "energy contrast correlation homogeneity variance sum_average entropy dissimilarity",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint16
 
-from mammo_kernels.texture.simd import BLOCK, compiled
+from mammo_kernels.simd import BLOCK, compiled
 
 MAX_LEVELS = 4096
 MAX_SIDE = 1 << 15  # Keeps every count and table index in 32 bits, and every column in 16.

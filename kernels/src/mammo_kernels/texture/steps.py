@@ -1,14 +1,14 @@
 """Pairs and runs, counted together with one increment for each pixel and direction.
 
-The table is ``steps[slot, direction, level]``. A pixel whose predecessor differs is counted in the slot of that
-predecessor's level. Otherwise it is the n-th of its run, n ≥ 2, and is counted in slot ``n_levels + 1 + n``.
+The table is ``steps[slot, direction, level]``. A pixel whose predecessor differs is counted in the slot of
+that one's level. Otherwise it is the n-th of its run, n ≥ 2, and is counted in slot ``n_levels + 1 + n``.
 Each row gets passes that vectorise, then one that scatters.
 """
 
 import numpy as np
 from numpy import uint16, uint32
 
-from mammo_kernels.texture.simd import compiled, flat_index, looped, unless_zero, whole_blocks
+from mammo_kernels.simd import compiled, flat_index, looped, unless_zero, whole_blocks
 
 _DOWN, _FALLING, _RISING, _ACROSS = range(4)
 
@@ -29,7 +29,7 @@ def _extend_runs(
 
 @looped
 def _begin_runs_across(row: np.ndarray, count: int, cells: np.ndarray, width: int) -> int:
-    """Give the first two pixels of each run their cell, and the others 0. No run is longer than the result."""
+    """Give the first two pixels of each run their cell, and the others 0. Return a bound on their length."""
     longest = uint16(2)
     for x in range(count):
         other, level = row[x + 1], row[x + 2]

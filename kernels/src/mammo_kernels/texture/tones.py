@@ -7,7 +7,7 @@ divided by that kind's weight only at the end.
 import numpy as np
 from numpy import int16, uint32
 
-from mammo_kernels.texture.simd import compiled, flat_index, looped, sum_of_four, whole_blocks
+from mammo_kernels.simd import compiled, flat_index, looped, sum_of_four, whole_blocks
 
 _KINDS = 25
 _COPIES = 4  # Of each sum, so that an addition need not wait for the last.

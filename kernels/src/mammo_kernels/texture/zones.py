@@ -7,7 +7,7 @@ by itself and gets the label ``level + 1``, as the background does, so that most
 import numpy as np
 from numpy import uint16, uint32
 
-from mammo_kernels.texture.simd import compiled, flat_index, looped, pack_nonzero, unless_zero, whole_blocks
+from mammo_kernels.simd import compiled, flat_index, looped, pack_nonzero, unless_zero, whole_blocks
 
 SMALL_ZONE = 64  # Smaller zones are tallied in a table; the few larger ones are listed.
 
@@ -89,7 +89,7 @@ def _label(
 def count_zones(
     image: np.ndarray, starts: np.ndarray, stops: np.ndarray, n_levels: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return a ``[size - 1, level - 1]`` tally of the small zones, and ``size << 16 | level`` of the large."""
+    """Return a ``[size - 1, level - 1]`` tally of small zones, and ``size << 16 | level`` of large ones."""
     columns, n_pixels, first = image.shape[1], stops.sum() - starts.sum(), n_levels + 2
     most = first + 2 * n_pixels // 3  # Each birth touches a later pixel, which touches at most two births.
     zones = np.empty(most, uint32), np.empty(most, uint32), np.empty(most, uint16)

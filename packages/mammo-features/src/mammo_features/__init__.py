@@ -1,6 +1,16 @@
 """Grey-value and optical-density features of a left and right breast."""
 
-from mammo_features.bilateral import FEATURE_NAMES, bilateral_features
+from mammo_features.bilateral import bilateral_features
+from mammo_features.density import breast_density
+from mammo_features.names import FEATURE_NAMES, FEATURES
 from mammo_features.regions import FeatureSettings, Regions, breast_regions
 
-__all__ = ["FEATURE_NAMES", "FeatureSettings", "Regions", "bilateral_features", "breast_regions"]
+__all__ = [
+    "FEATURES",
+    "FEATURE_NAMES",
+    "FeatureSettings",
+    "Regions",
+    "bilateral_features",
+    "breast_density",
+    "breast_regions",
+]

@@ -4,21 +4,13 @@ import numpy as np
 
 from mammo_features import intensity
 from mammo_features.intensity import Distribution
+from mammo_features.names import BASE_NAMES, FEATURE_NAMES
 from mammo_features.regions import FeatureSettings, breast_regions
-from mammo_features.roughness import ROUGHNESS_NAMES, roughness_features
-from mammo_features.scales import GREY_VALUES, SCALES, look_up
+from mammo_features.roughness import roughness_features
+from mammo_features.scales import SCALES, grey_counts, look_up
 from mammo_io import Mammogram
 from mammo_io.mask import bounding_box
 from mammo_kernels import texture
-
-_BASE_NAMES = (*intensity.HISTOGRAM_NAMES, *ROUGHNESS_NAMES, *texture.FEATURE_NAMES, *intensity.DENSITY_NAMES)
-FEATURE_NAMES = tuple(
-    f"{scale.name}_{region}_{combination}_{name}"
-    for scale in SCALES
-    for region in ("whole", "dense")
-    for combination, names in (("diff", _BASE_NAMES), ("pair", intensity.PAIR_NAMES), ("max", _BASE_NAMES))
-    for name in names
-)
 
 
 def _uniform_levels(values: np.ndarray, region: Distribution, n_levels: int) -> np.ndarray:
@@ -32,7 +24,7 @@ def _base_features(
 ) -> np.ndarray:
     """Return one side's features 1 to 72 on each scale; zeros if the region is empty."""
     if not counts.any():
-        return np.zeros((len(SCALES), len(_BASE_NAMES)))
+        return np.zeros((len(SCALES), len(BASE_NAMES)))
     box = bounding_box(mask)
     grey, mask = np.ascontiguousarray(grey[box]), np.ascontiguousarray(mask[box])
     features = []
@@ -52,7 +44,7 @@ def _base_features(
 
 def region_features(sides: list[tuple[np.ndarray, np.ndarray]], n_levels: int) -> np.ndarray:
     """Return features 1 to 148 on each scale, from each side's 12-bit grey values and boolean region."""
-    counts = [np.bincount(grey[mask], minlength=GREY_VALUES) for grey, mask in sides]
+    counts = [grey_counts(grey, mask) for grey, mask in sides]
     left, right = (
         _base_features(grey, mask, own, counts[0] + counts[1], n_levels)
         for (grey, mask), own in zip(sides, counts, strict=True)

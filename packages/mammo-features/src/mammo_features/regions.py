@@ -1,14 +1,17 @@
 """The whole and dense regions of two breasts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from pydantic import BaseModel, Field
 
-from mammo_io import InputError, Mammogram, breast_mask
+from mammo_features.scales import GREY_VALUES, grey_counts
+from mammo_io import InputError, Mammogram
 from mammo_io.mammogram import MAX_PIXELS
-from mammo_io.mask import bounding_box
+from mammo_io.mask import Outline, bounding_box, enlarged
+from mammo_io.pectoral import muscle_in
 
 ASSUMED_FRAME_MM = 240  # The longer side of an image whose spacing is unknown, for the skin's width.
 
@@ -36,6 +39,22 @@ class Regions:
     dense: np.ndarray
 
 
+@dataclass(frozen=True, eq=False)
+class Tissue:
+    """One breast, cropped: 12-bit grey values, and the mm below the skin, or 0 in air and muscle."""
+
+    image: Mammogram
+    grey: np.ndarray
+    depth_mm: np.ndarray
+
+    def below_skin(self, skin_mm: float) -> np.ndarray:
+        if not (inside := self.depth_mm > skin_mm).any():
+            raise InputError(
+                f"the breast is under {2 * skin_mm:g} mm wide; check its spacing", self.image.path
+            )
+        return inside
+
+
 def _resampled(image: Mammogram, spacing_mm: float | None) -> Mammogram:
     if not (spacing_mm and image.spacing_mm) or np.allclose(image.spacing_mm, spacing_mm, rtol=0.005):
         return image
@@ -49,21 +68,20 @@ def _resampled(image: Mammogram, spacing_mm: float | None) -> Mammogram:
     return replace(image, pixels=pixels, spacing_mm=(spacing_mm, spacing_mm))
 
 
-def _without_skin(image: Mammogram, skin_mm: float) -> tuple[np.ndarray, np.ndarray]:
-    mask = breast_mask(image)
+def _outlined(image: Mammogram) -> Tissue:
+    outline = Outline.of(image)
+    mask = enlarged(outline.mask, image.pixels.shape)
     # A margin of background keeps the skin line from passing for the frame's edge, which is not eroded.
     box = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in bounding_box(mask))
-    pixel_mm = image.spacing_mm[0] if image.spacing_mm else ASSUMED_FRAME_MM / max(mask.shape)
-    whole = cv2.distanceTransform(mask[box].view(np.uint8), cv2.DIST_L2, 5) > skin_mm / pixel_mm
-    if not whole.any():
-        raise InputError(f"the breast is under {2 * skin_mm:g} mm wide; check its spacing", image.path)
-    return image.pixels[box] >> 4, whole
+    depth: np.ndarray = cv2.distanceTransform(mask[box].view(np.uint8), cv2.DIST_L2, 5)
+    if image.view != "CC" and (muscle := muscle_in(outline)).any():
+        depth[enlarged(muscle, mask.shape)[box]] = 0
+    depth *= image.spacing_mm[0] if image.spacing_mm else ASSUMED_FRAME_MM / max(mask.shape)
+    return Tissue(image, image.pixels[box] >> 4, depth)
 
 
-def breast_regions(
-    left: Mammogram, right: Mammogram, settings: FeatureSettings | None = None
-) -> tuple[Regions, Regions]:
-    """Erode the skin, and call dense what is brighter than the mean of both breasts together."""
+def paired_tissue(left: Mammogram, right: Mammogram, spacing_mm: float | None) -> list[Tissue]:
+    """Return both breasts at ``spacing_mm``, or else at the coarser of their spacings."""
     if left.laterality and left.laterality == right.laterality:
         raise InputError(
             f"both images show side {left.laterality}; a left and a right one are needed", right.path
@@ -72,11 +90,26 @@ def breast_regions(
         raise InputError(
             f"its view is {right.view} but the other's is {left.view}; they must match", right.path
         )
+    spacing_mm = spacing_mm or max([*(left.spacing_mm or ()), *(right.spacing_mm or ())], default=None)
+    return [_outlined(_resampled(image, spacing_mm)) for image in (left, right)]
+
+
+def pooled_mean(sides: Sequence[Tissue], masks: Sequence[np.ndarray]) -> int:
+    """Return the paper's mutual threshold, rounded down: a grey value above either is above both."""
+    counts = sum(grey_counts(side.grey, mask) for side, mask in zip(sides, masks, strict=True))
+    return int(np.dot(counts, np.arange(GREY_VALUES)) // np.sum(counts))
+
+
+def breast_regions(
+    left: Mammogram, right: Mammogram, settings: FeatureSettings | None = None
+) -> tuple[Regions, Regions]:
+    """Take off the skin and any muscle, and call dense what is brighter than the mean of both breasts."""
     settings = settings or FeatureSettings()
-    spacing_mm = settings.spacing_mm or max(
-        [*(left.spacing_mm or ()), *(right.spacing_mm or ())], default=None
+    sides = paired_tissue(left, right, settings.spacing_mm)
+    wholes = [side.below_skin(settings.skin_mm) for side in sides]
+    threshold = pooled_mean(sides, wholes)
+    first, second = (
+        Regions(side.grey, whole, whole & (side.grey > threshold))
+        for side, whole in zip(sides, wholes, strict=True)
     )
-    sides = [_without_skin(_resampled(image, spacing_mm), settings.skin_mm) for image in (left, right)]
-    threshold = np.concatenate([grey[whole] for grey, whole in sides]).mean()
-    first, second = (Regions(grey, whole, whole & (grey > int(threshold))) for grey, whole in sides)
     return first, second

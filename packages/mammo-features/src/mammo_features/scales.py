@@ -24,6 +24,22 @@ def look_up(grey: np.ndarray, table: np.ndarray) -> np.ndarray:
     return cv2.LUT(grey, padded)
 
 
+def grey_counts(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Return how often each grey value occurs in a boolean mask."""
+    band = max(1, (1 << 24) // grey.shape[1])  # OpenCV counts in float32, which is exact this far.
+    counts = (
+        cv2.calcHist(
+            [grey[top : top + band]],
+            [0],
+            mask[top : top + band].view(np.uint8),
+            [GREY_VALUES],
+            [0, GREY_VALUES],
+        )
+        for top in range(0, len(grey), band)
+    )
+    return np.array([part.ravel() for part in counts], np.int64).sum(axis=0)
+
+
 _GREY = np.arange(GREY_VALUES, dtype=float)
 GREY_VALUE = Scale("gv", _GREY, GREY_VALUES)
 OPTICAL_DENSITY = Scale("od", np.log10(4095 / (4095 - np.minimum(_GREY, 4094))), np.log10(4095))

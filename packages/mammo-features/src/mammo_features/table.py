@@ -1,25 +1,56 @@
 """The features of a whole cohort."""
 
 import logging
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from mammo_features.bilateral import FEATURE_NAMES, bilateral_features
+from mammo_features.bilateral import bilateral_features
+from mammo_features.density import DENSITY_COLUMNS, Threshold, breast_density
+from mammo_features.names import FEATURE_NAMES
 from mammo_features.regions import FeatureSettings
-from mammo_io import InputError
+from mammo_io import InputError, Mammogram
 from mammo_io.cache import cached, image_stamp
 from mammo_io.cohort import EXAM_KEY, Cohort, read_row
 from mammo_io.parallel import parallel_map
+
+Measure = Callable[[Mammogram, Mammogram], dict[str, float]]
 
 _PAIR_KEY = [*EXAM_KEY, "view"]
 
 log = logging.getLogger(__name__)
 
 
-def paired_images(cohort: Cohort) -> pd.DataFrame:
+def paired_images(cohort: Cohort, view: str | None = None) -> pd.DataFrame:
     """Return the rows of ``Cohort.images`` whose exam has that view of both breasts."""
-    return cohort.images[cohort.images.duplicated(_PAIR_KEY, keep=False)]
+    images = cohort.images[cohort.images.duplicated(_PAIR_KEY, keep=False)]
+    images = images[images.view == view] if view else images
+    if images.empty:
+        raise InputError(
+            f"no exam has a left and a right {view or 'CC or MLO'} image. "
+            "If each image has its own study, group them with exam_id in a manifest"
+        )
+    return images
+
+
+def one_pair(
+    cohort: Cohort, patient_id: str | None, exam_id: str | None, view: str | None
+) -> tuple[Mammogram, Mammogram]:
+    """Read a left and a right image: by default of the first woman, her latest exam, and CC before MLO."""
+    images = paired_images(cohort, view)
+    for column, wanted in (("patient_id", patient_id), ("exam_id", exam_id)):
+        if wanted and not (images[column] == wanted).any():
+            raise InputError(
+                f"no pair of images has the {column} {wanted!r}; one is {images[column].iloc[0]!r}"
+            )
+        images = images[images[column] == wanted] if wanted else images
+    order = {"patient_id": True, "exam_date": False, "exam_id": True, "view": True, "laterality": True}
+    left, right = map(
+        read_row, images.sort_values(list(order), ascending=list(order.values())).head(2).itertuples()
+    )
+    return left, right
 
 
 def usual_spacing_mm(images: pd.DataFrame) -> float | None:
@@ -27,29 +58,36 @@ def usual_spacing_mm(images: pd.DataFrame) -> float | None:
     return float(images.spacing_mm.mode().max()) if images.spacing_mm.notna().any() else None
 
 
-def feature_table(cohort: Cohort, settings: FeatureSettings, view: str | None = None) -> pd.DataFrame:
-    """Return ``patient_id``, ``exam_id``, ``view`` and the features, for one view or both. It is cached."""
-    images = paired_images(cohort)
-    images = images[images.view == view] if view else images
-    if images.empty:
-        raise InputError(
-            f"no exam has a left and a right {view or 'CC or MLO'} image. "
-            "If each image has its own study, group them with exam_id in a manifest"
-        )
+def _pair_table(
+    cohort: Cohort, view: str | None, key: str, columns: Sequence[str], measure: Measure
+) -> pd.DataFrame:
+    """Return the values that ``measure`` gives each exam and view, cached under ``key``."""
+    images = paired_images(cohort, view)
     if left_out := len(cohort.exams) - len(images.drop_duplicates(EXAM_KEY)):
         log.warning("%d exams lack a left or right %s image and are left out", left_out, view or "CC or MLO")
-    if settings.spacing_mm and (unknown := images.spacing_mm.isna().sum()):
-        log.warning("%d images state no single pixel size, so their texture may not be comparable", unknown)
 
-    def measure(pair: pd.DataFrame) -> np.ndarray:
+    def remembered(pair: pd.DataFrame) -> np.ndarray:
         def compute() -> np.ndarray:
-            left, right = map(read_row, pair.itertuples())
-            return np.array(list(bilateral_features(left, right, settings).values()))
+            return np.array(list(measure(*map(read_row, pair.itertuples())).values()))
 
-        return np.load(cached(cohort.cache / "features", f"{settings!r} {image_stamp(pair)}", compute))
+        return np.load(cached(cohort.cache / "features", f"{key} {image_stamp(pair)}", compute))
 
     keys, pairs = zip(*images.sort_values("laterality").groupby(_PAIR_KEY), strict=True)
-    values = np.stack(parallel_map(measure, pairs, "Measuring features"))
-    return pd.concat(
-        [pd.DataFrame(keys, columns=_PAIR_KEY), pd.DataFrame(values, columns=FEATURE_NAMES)], axis=1
+    values = np.stack(parallel_map(remembered, pairs, "Measuring"))
+    return pd.concat([pd.DataFrame(keys, columns=_PAIR_KEY), pd.DataFrame(values, columns=columns)], axis=1)
+
+
+def feature_table(cohort: Cohort, settings: FeatureSettings, view: str | None = None) -> pd.DataFrame:
+    """Return ``patient_id``, ``exam_id``, ``view`` and the features, for one view or both. It is cached."""
+    if settings.spacing_mm and (unknown := paired_images(cohort, view).spacing_mm.isna().sum()):
+        log.warning("%d images state no single pixel size, so their texture may not be comparable", unknown)
+    return _pair_table(
+        cohort, view, repr(settings), FEATURE_NAMES, partial(bilateral_features, settings=settings)
+    )
+
+
+def density_table(cohort: Cohort, threshold: Threshold = "contrast") -> pd.DataFrame:
+    """Return ``patient_id``, ``exam_id``, ``view`` and `breast_density`. It is cached."""
+    return _pair_table(
+        cohort, None, f"density {threshold}", DENSITY_COLUMNS, partial(breast_density, threshold=threshold)
     )

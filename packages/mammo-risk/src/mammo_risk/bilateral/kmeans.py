@@ -1,6 +1,7 @@
 """WEKA 3.6's SimpleKMeans, down to its starting points, on which the RBF network's result depends."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 
 class JavaRandom:
@@ -39,14 +40,16 @@ def _starting_points(points: np.ndarray, k: int, seed: int) -> np.ndarray:
     return np.array(centres)
 
 
-def clusters(rows: np.ndarray, k: int, seed: int) -> list[np.ndarray]:
-    """Return the rows in at most ``k`` clusters, none empty. Each column is scaled by its range."""
+def cluster_labels(rows: np.ndarray, k: int, seed: int) -> np.ndarray:
+    """Return each row's cluster, of at most ``k``, none empty. Each column is scaled by its range."""
     span = np.ptp(rows, axis=0)
     points = (rows - rows.min(axis=0)) / np.where(span > 0, span, 1)
     centres, nearest = _starting_points(points, k, seed), np.full(len(rows), -1)
     for _ in range(500):
-        before, nearest = nearest, ((points[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
+        before, nearest = nearest, cdist(points, centres, "sqeuclidean").argmin(axis=1)
         if (nearest == before).all():
             break
-        centres = np.array([points[nearest == label].mean(axis=0) for label in np.unique(nearest)])
-    return [rows[nearest == label] for label in np.unique(nearest)]
+        members = nearest == np.arange(len(centres))[:, None]
+        members = members[members.any(axis=1)]
+        centres = members @ points / members.sum(axis=1, keepdims=True)
+    return members.argmax(axis=0)

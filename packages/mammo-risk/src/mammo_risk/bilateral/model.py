@@ -6,26 +6,47 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
+from sklearn.metrics import roc_auc_score
 
 from mammo_features import FEATURE_NAMES, FeatureSettings
 from mammo_features.table import feature_table, paired_images, usual_spacing_mm
 from mammo_io import InputError
 from mammo_io.cohort import EXAM_KEY, Cohort, year_status
 from mammo_io.models import ModelCard, TrainedOn, load_model, save_model
-from mammo_risk.bilateral.two_stage import MIN_WOMEN_PER_CLASS, TwoStageClassifier
+from mammo_risk.bilateral.folds import MIN_WOMEN_PER_CLASS, paper_split, women_of
+from mammo_risk.bilateral.presets import Preset, SchemeName, make_scheme
+from mammo_risk.bilateral.schemes import Images, Scheme
 from mammo_risk.predictions import prediction_table
 
+PAPER_THRESHOLD = 0.5
+
 log = logging.getLogger(__name__)
+
+
+class HeldOut(BaseModel):
+    """How the model did on women whom it was not fitted to. The shares are of exams, at a score of 0.5."""
+
+    women: int
+    cases: int
+    auc: float
+    accuracy: float
+    sensitivity: float
+    specificity: float
 
 
 class BilateralCard(ModelCard):
     """``horizon_years`` is ``None`` if the cohort had labels. ``selected`` lists the informative features."""
 
     kind: str = "bilateral"
+    scheme: SchemeName = "two-stage"
+    images: Images = "both"
+    preset: Preset = "default"
     view: str
     horizon_years: float | None
     features: FeatureSettings
     selected: list[str]
+    held_out: HeldOut | None = None
 
 
 def _labels(exams: pd.DataFrame, horizon_years: float) -> np.ndarray:
@@ -42,43 +63,82 @@ def _usual_view(cohort: Cohort) -> str:
     return "CC" if 2 * (views == "CC").sum() >= (views == "MLO").sum() else "MLO"
 
 
-def _informative(classifier: TwoStageClassifier) -> list[str]:
-    selectors = [stage["select"] for stage in classifier.stages_]
-    useful = np.concatenate([selector.get_support() & (selector.relevance_ > 0) for selector in selectors])
-    return np.array(FEATURE_NAMES)[useful].tolist()
+def _check_enough(exams: pd.DataFrame, view: str) -> None:
+    _, cases = women_of(exams.is_case.to_numpy(), exams.patient_id.to_numpy())
+    if min(cases.sum(), (~cases).sum()) < MIN_WOMEN_PER_CLASS:
+        raise InputError(
+            f"the training women include {cases.sum()} cases and {(~cases).sum()} healthy ones with both "
+            f"{view} views, and {MIN_WOMEN_PER_CLASS} of each are needed; "
+            "index more women, or change --horizon"
+        )
+
+
+def _inputs(table: pd.DataFrame) -> np.ndarray:
+    return table[list(FEATURE_NAMES)].to_numpy()
+
+
+def _held_out(classifier: Scheme, exams: pd.DataFrame) -> HeldOut | None:
+    if exams.is_case.nunique() < 2:
+        return None
+    scores, is_case = classifier.predict_proba(_inputs(exams))[:, 1], exams.is_case.to_numpy()
+    right = (scores > PAPER_THRESHOLD) == is_case
+    return HeldOut(
+        women=exams.patient_id.nunique(),
+        cases=exams.patient_id[is_case].nunique(),
+        auc=roc_auc_score(is_case, scores),
+        accuracy=right.mean(),
+        sensitivity=right[is_case].mean(),
+        specificity=right[~is_case].mean(),
+    )
 
 
 @dataclass(frozen=True)
 class BilateralModel:
     card: BilateralCard
-    classifier: TwoStageClassifier
+    classifier: Scheme
 
     @classmethod
     def train(
-        cls, cohort: Cohort, *, view: str | None = None, horizon_years: float = 2, seed: int = 0
+        cls,
+        cohort: Cohort,
+        *,
+        scheme: SchemeName = "two-stage",
+        images: Images = "both",
+        preset: Preset = "default",
+        view: str | None = None,
+        horizon_years: float = 2,
+        n_levels: int = 32,
+        seed: int = 0,
     ) -> "BilateralModel":
-        """Fit on the training women. An exam censored before the horizon is neither a case nor healthy."""
-        train = cohort.only("train")
-        exams = train.exams[EXAM_KEY].assign(label=_labels(train.exams, horizon_years)).dropna()
+        """Fit on the training women and check on the validation women.
+
+        The ``paper`` preset instead divides those two splits 138:30. Test women are never read. An exam
+        censored before the horizon is neither a case nor healthy, and is left out.
+        """
+        train, known = cohort.only("train"), cohort.only("train", "validation")
         view = view or _usual_view(train)
-        settings = FeatureSettings(spacing_mm=usual_spacing_mm(train.images))
-        table = feature_table(train, settings, view).merge(exams)
-        is_case = table.groupby("patient_id").label.max() == 1
-        if min(is_case.sum(), (~is_case).sum()) < MIN_WOMEN_PER_CLASS:
-            raise InputError(
-                f"the training split has {is_case.sum()} cases and {(~is_case).sum()} healthy women with "
-                f"both {view} views, and needs {MIN_WOMEN_PER_CLASS} of each; "
-                "index more women, or change --horizon"
-            )
-        classifier = TwoStageClassifier(seed=seed).fit(
-            table[list(FEATURE_NAMES)].to_numpy(), table.label.to_numpy(int), table.patient_id.to_numpy()
-        )
+        settings = FeatureSettings(n_levels=n_levels, spacing_mm=usual_spacing_mm(train.images))
+        labels = _labels(known.exams, horizon_years)
+        exams = known.exams[[*EXAM_KEY, "split"]].assign(is_case=labels == 1)[~np.isnan(labels)]
+        paired = exams.merge(paired_images(known, view)[EXAM_KEY].drop_duplicates())
+        held_out = paired.split != "train"
+        if preset == "paper" and len(paired):
+            held_out = paper_split(paired.is_case.to_numpy(), paired.patient_id.to_numpy(), seed)
+        _check_enough(paired[~held_out], view)
+        table = feature_table(known.of_exams(exams), settings, view)
+        fitting, checking = table.merge(paired[~held_out]), table.merge(paired[held_out])
+        classifier = make_scheme(scheme, images, preset, seed)
+        classifier.fit(_inputs(fitting), fitting.is_case.to_numpy(int), fitting.patient_id.to_numpy())
         card = BilateralCard(
-            trained_on=TrainedOn.of(cohort),
+            trained_on=TrainedOn.of(cohort, fitting),
+            scheme=scheme,
+            images=images,
+            preset=preset,
             view=view,
             horizon_years=None if "label" in train.exams else horizon_years,
             features=settings,
-            selected=_informative(classifier),
+            selected=[FEATURE_NAMES[column] for column in classifier.informative_columns()],
+            held_out=_held_out(classifier, checking),
         )
         if not card.selected:
             log.warning(
@@ -89,13 +149,18 @@ class BilateralModel:
     @classmethod
     def load(cls, folder: Path) -> "BilateralModel":
         card, arrays = load_model(folder, BilateralCard)
-        return cls(card, TwoStageClassifier.from_arrays(arrays))
+        return cls(card, make_scheme(card.scheme, card.images, card.preset).restore(arrays))
 
     def save(self, folder: Path) -> None:
         save_model(folder, self.card, self.classifier.to_arrays())
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:
-        """Return a ``score`` for each exam that has the model's view of both breasts."""
+        """Return a ``score`` for each exam that has the model's view of both breasts.
+
+        The ``paper`` preset adds ``predicted_label``, which is 1 above a score of 0.5.
+        """
         table = feature_table(cohort, self.card.features, self.card.view)
-        score = self.classifier.predict_proba(table[list(FEATURE_NAMES)].to_numpy())[:, 1]
-        return prediction_table(table[EXAM_KEY].assign(score=score), cohort, self.card.trained_on)
+        scores = table[EXAM_KEY].assign(score=self.classifier.predict_proba(_inputs(table))[:, 1])
+        if self.card.preset == "paper":
+            scores["predicted_label"] = (scores.score > PAPER_THRESHOLD).astype(int)
+        return prediction_table(scores, cohort, self.card.trained_on)

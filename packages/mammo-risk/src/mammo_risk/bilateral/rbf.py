@@ -2,17 +2,12 @@
 
 import numpy as np
 from scipy.special import expit, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mammo_risk.bilateral.kmeans import clusters
+from mammo_risk.bilateral.base import BinaryClassifier, sample_sd
+from mammo_risk.bilateral.kmeans import cluster_labels
 
 MIN_SD = 0.1
-
-
-def sample_sd(rows: np.ndarray) -> np.ndarray:
-    """Return each column's SD with n − 1, exactly 0 if it is constant."""
-    return (rows - rows[0]).std(axis=0, ddof=min(1, len(rows) - 1))
+STARTS = 20
 
 
 def _logistic_weights(inputs: np.ndarray, positive: np.ndarray, ridge: float) -> np.ndarray:
@@ -30,6 +25,8 @@ def _logistic_weights(inputs: np.ndarray, positive: np.ndarray, ridge: float) ->
         curvature = (design.T * (p * (1 - p))) @ design + np.diag(2 * penalty)
         step = np.linalg.lstsq(curvature, gradient, rcond=1e-15)[0]
         current = loss(weights)
+        if gradient @ step < 1e-14 * (1 + current):
+            break
         trials = (weights - step / 2**halvings for halvings in range(40))
         better = next((trial for trial in trials if loss(trial) < current), None)
         if better is None:
@@ -38,53 +35,78 @@ def _logistic_weights(inputs: np.ndarray, positive: np.ndarray, ridge: float) ->
     return weights
 
 
-class RbfNetwork(ClassifierMixin, BaseEstimator):
-    """A two-class radial basis function network with ``units_per_class`` diagonal Gaussians in each class."""
+def _output_layer(activations: np.ndarray, is_case: np.ndarray, ridge: float) -> np.ndarray:
+    """Return the intercept, then a weight for each unit. Constant units get none."""
+    mean, sd = activations.mean(axis=0), sample_sd(activations)
+    gain = 1 / np.where(sd > 1e-12, sd, np.inf)
+    weights = _logistic_weights((activations - mean) * gain, is_case, ridge)
+    return np.r_[weights[0] - mean @ (weights[1:] * gain), weights[1:] * gain]
 
-    def __init__(self, units_per_class: int = 2, ridge: float = 1e-8, seed: int = 1) -> None:
+
+def _shares(rows: np.ndarray, centres: np.ndarray, widths: np.ndarray, priors: np.ndarray) -> np.ndarray:
+    distances = (((rows[:, None] - centres) / widths) ** 2).sum(axis=2)
+    log_priors = np.log(priors, where=priors > 0, out=np.full(len(priors), -np.inf))
+    return softmax(log_priors - np.log(widths).sum(axis=1) - distances / 2, axis=1)
+
+
+class RbfNetwork(BinaryClassifier):
+    """Radial basis function networks with ``units_per_class`` diagonal Gaussians in each of two classes.
+
+    Which units k-means finds depends on its seed, and can move an AUC by 0.1. So the probabilities of
+    ``starts`` networks are averaged, with seeds counting up from ``seed``. WEKA's is ``starts=1, seed=1``.
+    """
+
+    def __init__(
+        self, units_per_class: int = 2, ridge: float = 1e-8, starts: int = STARTS, seed: int = 1
+    ) -> None:
         self.units_per_class = units_per_class
         self.ridge = ridge
+        self.starts = starts
         self.seed = seed
 
+    def _units(self, rows: np.ndarray, share: float, seed: int) -> list[tuple[np.ndarray, np.ndarray, float]]:
+        """Return the centre, width and prior of one class's units. An empty one has a prior of 0."""
+        labels = cluster_labels(rows, self.units_per_class, seed)
+        fallback, found = np.maximum(sample_sd(rows), MIN_SD), labels.max() + 1
+        units = []
+        for cluster in (rows[labels == label] for label in range(found)):
+            width, prior = cluster.std(axis=0), share * (len(cluster) + 1) / (len(rows) + found)
+            units.append((cluster.mean(axis=0), np.where(width > MIN_SD, width, fallback), prior))
+        return units + [(rows[0], fallback, 0.0)] * (self.units_per_class - found)
+
     def fit(self, X: np.ndarray, y: np.ndarray) -> "RbfNetwork":
-        X, y = validate_data(self, X, y, dtype=float)
-        self.classes_ = np.unique(y)
-        if len(self.classes_) != 2:
-            raise ValueError(f"y must hold two classes, got {len(self.classes_)}")
+        if min(self.starts, self.units_per_class) < 1:
+            raise ValueError(f"starts and units_per_class must be at least 1, got {self!r}")
+        X, is_case = self._training_data(X, y)
         self.mean_, sd = X.mean(axis=0), sample_sd(X)
         self.scale_ = np.where(sd > 0, sd, 1)
-        units = []
-        for label in self.classes_:
-            rows = (X[y == label] - self.mean_) / self.scale_
-            fallback, found = (
-                np.maximum(sample_sd(rows), MIN_SD),
-                clusters(rows, self.units_per_class, self.seed),
-            )
-            for cluster in found:
-                width = cluster.std(axis=0)
-                prior = len(rows) / len(X) * (len(cluster) + 1) / (len(rows) + len(found))
-                units.append((cluster.mean(axis=0), np.where(width > MIN_SD, width, fallback), prior))
-        self.centres_, self.widths_, self.priors_ = map(np.array, zip(*units, strict=True))
-
-        activations = self.activations(X)
-        mean, sd = activations.mean(axis=0), sample_sd(activations)
-        gain = 1 / np.where(sd > 1e-12, sd, np.inf)
-        weights = _logistic_weights((activations - mean) * gain, y == self.classes_[1], self.ridge)
-        self.coef_ = weights[1:] * gain
-        self.intercept_ = np.array([weights[0] - mean @ self.coef_])
+        rows = (X - self.mean_) / self.scale_
+        fitted: dict[frozenset[bytes], tuple[np.ndarray, ...]] = {}
+        networks = []
+        for seed in range(self.seed, self.seed + self.starts):
+            units = [
+                unit for among in (~is_case, is_case) for unit in self._units(rows[among], among.mean(), seed)
+            ]
+            centres, widths, priors = map(np.array, zip(*units, strict=True))
+            if (same := frozenset(centre.tobytes() for centre in centres)) not in fitted:  # Many seeds agree.
+                layer = _output_layer(_shares(rows, centres, widths, priors), is_case, self.ridge)
+                fitted[same] = centres, widths, priors, layer[0], layer[1:]
+            networks.append(fitted[same])
+        self.centres_, self.widths_, self.priors_, self.intercept_, self.coef_ = map(
+            np.array, zip(*networks, strict=True)
+        )
         return self
 
     def activations(self, X: np.ndarray) -> np.ndarray:
-        """Return each unit's share of the density at each row."""
-        check_is_fitted(self)
-        rows = (validate_data(self, X, dtype=float, reset=False) - self.mean_) / self.scale_
-        distances = (((rows[:, None] - self.centres_) / self.widths_) ** 2).sum(axis=2)
-        return softmax(np.log(self.priors_) - np.log(self.widths_).sum(axis=1) - distances / 2, axis=1)
+        """Return ``(starts, rows, units)``: each unit's share of its network's density at each row."""
+        return self._activations(self._rows(X))
 
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        logit = self.activations(X) @ self.coef_ + self.intercept_
-        return expit(np.column_stack([-logit, logit]))
+    def _activations(self, X: np.ndarray) -> np.ndarray:
+        rows, starts = (X - self.mean_) / self.scale_, len(self.intercept_)
+        priors = self.priors_.reshape(starts, -1)
+        centres, widths = (array.reshape(*priors.shape, -1) for array in (self.centres_, self.widths_))
+        return np.array([_shares(rows, *network) for network in zip(centres, widths, priors, strict=True)])
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        logits = (self._activations(X) * self.coef_[..., None, :]).sum(axis=2) + self.intercept_[:, None]
+        return expit(logits).mean(axis=0)

@@ -6,6 +6,8 @@ from functools import cache
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mammo_risk.bilateral.discretise import cut_points, entropy
@@ -56,10 +58,17 @@ class CfsSelector(SelectorMixin, BaseEstimator):
         selected_: The indices kept, ascending.
     """
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
     def fit(self, X: np.ndarray, y: np.ndarray) -> "CfsSelector":
         X, y = validate_data(self, X, y, dtype=float)
+        check_classification_targets(y)
         classes = np.unique(y, return_inverse=True)[1]
-        bins = np.array([np.searchsorted(cut_points(column, classes), column) for column in X.T])
+        bins = np.array(list(map(np.searchsorted, cut_points(X, classes), X.T)))
         self.relevance_ = relevance = _symmetric_uncertainty(bins, classes)
 
         @cache

@@ -1,0 +1,130 @@
+"""Commands that measure a left and a right breast."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mammo_apps.commands.options import EXISTING, levels_option, out_option, refuse_overwriting
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mammo_io import Mammogram
+    from mammo_io.cohort import Cohort
+
+
+def _cohort_or_pair(command: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.argument("cohort", type=EXISTING, required=False),
+        click.option("--left", type=EXISTING, help="With --right, instead of a cohort."),
+        click.option("--right", type=EXISTING),
+        click.option(
+            "--spacing-mm",
+            type=click.FloatRange(0.01, 10),
+            help="The pixel size of --left and --right, instead of their tags.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _open(
+    out: Path, cohort: Path | None, left: Path | None, right: Path | None, spacing_mm: float | None
+) -> "Cohort | tuple[Mammogram, Mammogram]":
+    from dataclasses import replace
+
+    from mammo_io import read
+
+    refuse_overwriting([cohort, left, right], [out])
+    if left and right and not cohort:
+        changes: dict[str, Any] = {"spacing_mm": (spacing_mm, spacing_mm)} if spacing_mm else {}
+        return replace(read(left), **changes), replace(read(right), **changes)
+    if not cohort or left or right or spacing_mm:
+        raise click.UsageError("give either COHORT, or --left and --right")
+    from mammo_io.cohort import Cohort
+
+    return Cohort.load(cohort)
+
+
+def _write(table: "pd.DataFrame | list[dict[str, Any]]", out: Path) -> None:
+    import pandas as pd
+
+    from mammo_io.tables import write_table
+
+    write_table(pd.DataFrame(table), out)
+    click.echo(f"Wrote {len(table)} rows to {out}")
+
+
+@click.command()
+@_cohort_or_pair
+@out_option("The CSV file.")
+@levels_option
+@click.option("--names", is_flag=True, help="Instead list each feature's name and its number in the paper.")
+def features(out: Path, n_levels: int, names: bool, **source: Any) -> None:
+    """Write the 592 bilateral features of each exam and view in COHORT, or of two images."""
+    from mammo_features import FEATURES, FeatureSettings, bilateral_features
+    from mammo_features.table import feature_table, usual_spacing_mm
+
+    if names:
+        if any(source.values()):
+            raise click.UsageError("--names takes no images")
+        _write([{"name": name, **feature._asdict()} for name, feature in FEATURES.items()], out)
+    elif isinstance(opened := _open(out, **source), tuple):
+        _write([bilateral_features(*opened, FeatureSettings(n_levels=n_levels))], out)
+    else:
+        _write(
+            feature_table(
+                opened, FeatureSettings(n_levels=n_levels, spacing_mm=usual_spacing_mm(opened.images))
+            ),
+            out,
+        )
+
+
+@click.command()
+@_cohort_or_pair
+@out_option("The CSV file.")
+@click.option(
+    "--threshold",
+    type=click.Choice(["contrast", "paper"]),
+    default="contrast",
+    help="paper is the mean of both breasts, which makes about half of any breast dense.",
+)
+def density(out: Path, threshold: Any, **source: Any) -> None:
+    """Write breast area, dense area and percent density for each exam and view in COHORT, or two images."""
+    from mammo_features import breast_density
+    from mammo_features.table import density_table
+
+    opened = _open(out, **source)
+    _write(
+        [breast_density(*opened, threshold)]
+        if isinstance(opened, tuple)
+        else density_table(opened, threshold),
+        out,
+    )
+
+
+@click.command()
+@_cohort_or_pair
+@out_option("The picture: PNG, SVG or PDF.")
+@click.option("--patient", help="[default: the first]")
+@click.option("--exam", help="[default: her latest]")
+@click.option("--view", type=click.Choice(["CC", "MLO"], case_sensitive=False), help="[default: CC if there]")
+def regions(out: Path, patient: str | None, exam: str | None, view: str | None, **source: Any) -> None:
+    """Draw the steps for one exam: grey value, optical density, and the whole and dense regions."""
+    from mammo_features.figure import steps_figure
+    from mammo_features.table import one_pair
+    from mammo_io.outputs import new_file
+
+    if out.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.BadParameter("it must end in .png, .svg or .pdf", param_hint="--out")
+    opened = _open(out, **source)
+    figure = steps_figure(*(opened if isinstance(opened, tuple) else one_pair(opened, patient, exam, view)))
+    with new_file(out) as draft:
+        figure.savefig(draft, dpi=130)
+    click.echo(f"Wrote {out}")
+
+
+COMMANDS = (features, density, regions)
