@@ -1,4 +1,4 @@
-"""The 592 features of a full-size pair: time beside PyRadiomics, peak memory, and the gain from two workers."""
+"""The 592 features of a full-size pair: time beside PyRadiomics, peak memory, and the gain of two workers."""
 
 import argparse
 import os
@@ -60,9 +60,8 @@ def print_workers(pair: list[Path]) -> None:
         ]
     one, two = np.median(np.array(runs, float).reshape(3, 2, 2), axis=0)
     print("| Workers | Seconds an exam, with decoding | Peak MB of the process |\n| --- | --- | --- |")
-    print(
-        f"| 1 | {one[0] / EXAMS:.3f} | {one[1]:.0f} |\n| 2 | {two[0] / EXAMS:.3f} ({one[0] / two[0]:.2f}×) | {two[1]:.0f} |\n"
-    )
+    print(f"| 1 | {one[0] / EXAMS:.3f} | {one[1]:.0f} |")
+    print(f"| 2 | {two[0] / EXAMS:.3f} ({one[0] / two[0]:.2f}×) | {two[1]:.0f} |\n")
 
 
 def main() -> None:

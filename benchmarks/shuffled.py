@@ -26,7 +26,7 @@ CONTROL = "control: selection before splitting"
 
 
 def mean_auc(fit, X, y, folds):
-    """Average over folds. Pooling their scores would fall below 0.5, as each fold's base rate opposes the rest's."""
+    """Average over folds. Pooled scores would fall below 0.5: a fold's base rate opposes the rest's."""
     return np.mean([roc_auc_score(y[test], fit(train).predict_proba(X[test])[:, 1]) for train, test in folds])
 
 

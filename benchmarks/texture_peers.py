@@ -12,7 +12,10 @@ Call = Callable[[], list[float]]
 _EMPHASES = "Short{0}Emphasis Long{0}Emphasis Short{0}Low{1} Short{0}High{1} Long{0}Low{1} Long{0}High{1}"
 _RUNS = _EMPHASES.format("Run", "GrayLevelEmphasis")
 _ZONES = _EMPHASES.replace("Short", "Small").replace("Long", "Large").format("Area", "GrayLevelEmphasis")
-_EITHER = "GrayLevelNonUniformityNormalized GrayLevelVariance LowGrayLevel{0}Emphasis HighGrayLevel{0}Emphasis {0}Percentage {0}Variance"
+_EITHER = (
+    "GrayLevelNonUniformityNormalized GrayLevelVariance LowGrayLevel{0}Emphasis HighGrayLevel{0}Emphasis "
+    "{0}Percentage {0}Variance"
+)
 _PYRADIOMICS = {
     "glcm": "JointEnergy Contrast Correlation Id SumSquares SumAverage JointEntropy DifferenceAverage",
     "glrlm": f"{_RUNS} {_EITHER.format('Run')} RunLengthNonUniformityNormalized",

@@ -161,3 +161,32 @@ def test_a_reviewed_image_is_dropped_by_indexing_again(study):
         f"{index} --column patient_id=MRN --overrides sheets/overrides.csv"
     )
     assert overrides.path.isin(pd.read_csv("audited/images.csv").path).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("options", ["--scheme mean --images od", "--scheme elastic-net", "--preset paper"])
+def test_other_bilateral_schemes_train_and_predict(study, options):
+    assert "held-out simulated women" in mammo(f"train bilateral c --out other --horizon 5 {options}")
+    mammo("predict other c --out other.csv")
+    predictions = pd.read_csv("other.csv")
+    assert predictions.score.between(0, 1).all() and ("predicted_label" in predictions) == (
+        "paper" in options
+    )
+
+
+def test_women_censored_before_the_horizon_are_not_counted_as_healthy(study):
+    mammo("train bilateral c --out far --horizon 6 --scheme mean")
+    exams = pd.read_csv("c/exams.csv").query("split == 'train'")
+    known = exams.query("event == 1 or years_to_event >= 6")
+    assert (
+        json.loads((study / "far/model.json").read_text())["trained_on"]["exams"] == len(known) < len(exams)
+    )
+
+
+def test_density_regions_and_names(study):
+    mammo("density c --out density.csv")
+    assert pd.read_csv("density.csv").left_percent_density.between(0, 100).all()
+    mammo("regions c --patient SIM0-00002 --view mlo --out steps.png")
+    assert (study / "steps.png").read_bytes().startswith(b"\x89PNG")
+    assert "no pair of images has the patient_id 'x'" in mammo("regions c --patient x --out no.png", status=1)
+    mammo("features --names --out names.csv")
+    assert tuple(pd.read_csv("names.csv").name) == FEATURE_NAMES

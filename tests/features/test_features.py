@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import phantom
+from samples import oblique, phantom
 from scipy import ndimage, stats
 
-from mammo_features import FEATURE_NAMES, FeatureSettings, bilateral_features, breast_regions
+from mammo_features import FEATURE_NAMES, FEATURES, FeatureSettings, bilateral_features, breast_regions
 from mammo_features.bilateral import region_features
 from mammo_features.roughness import roughness_features
 from mammo_io import InputError, Mammogram
@@ -84,13 +84,34 @@ def test_a_ramp_is_a_smooth_surface():
     assert grey_values[3:6] == pytest.approx([2, 2, 1], abs=0.01)
 
 
-def test_swapping_or_mirroring_the_sides_changes_nothing():
-    left, right = phantom(0), phantom(1)
+@settings(max_examples=12)
+@given(
+    seed=st.integers(0, 999),
+    shape=st.sampled_from([(120, 90), (333, 251), (1700, 1203)]),
+    muscle=st.booleans(),
+)
+def test_swapping_or_mirroring_the_sides_changes_nothing(seed, shape, muscle):
+    left, right = oblique(shape)[0] if muscle else phantom(seed, shape), phantom(seed + 1, shape)
     features = bilateral_features(left, right)
     assert tuple(features) == FEATURE_NAMES and len(features) == 592
     assert bilateral_features(right, left) == features
     mirrored = [replace(image, pixels=image.pixels[:, ::-1]) for image in (left, right)]
-    assert bilateral_features(*mirrored) == pytest.approx(features, rel=1e-4, abs=1e-5)
+    assert bilateral_features(*mirrored) == pytest.approx(features, rel=1e-6, abs=1e-6)
+
+
+def test_numbers_match_the_papers_table_of_selected_features():
+    numbered = {(feature.image, feature.number): feature for feature in FEATURES.values()}
+    table_2 = {52: "whole diff", 85: "whole max", 157: "dense diff", 220: "dense diff", 230: "dense max"}
+    assert {n: f"{numbered['od', n].region} {numbered['od', n].combination}" for n in table_2} == table_2
+    assert [numbered["gv", n].measure for n in (17, 18, 57, 73, 77)] == [
+        *(
+            "gaussian_subtraction_slope",
+            "glcm_energy",
+            "above_pooled_mean_of_own",
+            "peak_gap",
+            "histogram_fluctuation",
+        )
+    ]
 
 
 def test_the_dense_threshold_is_shared_and_the_chest_wall_is_not_eroded():

@@ -22,8 +22,9 @@ IBSI_NAMES = {
 @st.composite
 def ragged_regions(draw):
     rng = np.random.default_rng(draw(st.integers(0, 99999)))
-    n_levels, shape = draw(st.sampled_from([1, 2, 3, 9])), rng.integers(1, 26, 2)
+    n_levels, shape = draw(st.sampled_from([1, 2, 3, 9, 256, 700])), rng.integers(1, [26, 70])
     levels = rng.integers(1, n_levels + 1, shape) * (rng.random(shape) < draw(st.sampled_from([0.2, 0.8, 1])))
+    levels = levels.astype(draw(st.sampled_from(["i8", "u2", ">i2"])))
     levels[rng.random(shape[0]) < draw(st.sampled_from([0, 0.2]))] = 0
     levels[tuple(rng.integers(shape))] = 1
     return levels, n_levels
@@ -51,7 +52,7 @@ def brute_force(levels, n_levels, diagonal):
             differences[level - 1] += abs(level - np.average(around, weights=weights))
     zones = Counter(
         (level, size)
-        for level in range(1, n_levels + 1)
+        for level in np.unique(levels[levels > 0])
         for size in np.bincount(ndimage.label(levels == level, np.ones((3, 3)))[0].ravel())[1:]
     )
     return glcm, runs, zones, counts, differences
@@ -72,6 +73,13 @@ def test_matrices_match_brute_force(convention, diagonal, region):
     np.testing.assert_array_equal(matrices.ngtdm_counts, counts)
     np.testing.assert_allclose(matrices.ngtdm_differences, differences, atol=1e-9)
     assert np.isfinite(list(texture_features(*region, convention=convention).values())).all()
+
+
+@pytest.mark.parametrize("shape", [(1, 3000), (3000, 1), (300, 200)])
+def test_a_flat_region_has_its_documented_values(shape):
+    values = texture_features(np.full(shape, 4000), 4096)
+    assert (values["glcm_correlation"], values["glcm_entropy"], values["ngtdm_coarseness"]) == (1, 0, 1e6)
+    assert values["glszm_lze"] == np.prod(shape) ** 2 and values["glrlm_hgre"] == pytest.approx(4000**2)
 
 
 def test_vallieres_reference_values(shared):

@@ -4,6 +4,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
@@ -138,6 +139,17 @@ def test_the_papers_split_is_138_to_30_by_woman(cases, held_out):
     women = np.arange(168).repeat(2)
     rows = paper_split(women < cases, women, seed=0)
     assert (rows[::2] == rows[1::2]).all() and np.bincount(women[rows][::2] < cases).tolist() == held_out
+
+
+def test_shuffled_labels_give_chance_unless_selection_comes_before_the_split():
+    honest, leaky = [], []
+    for rng in map(np.random.default_rng, range(12)):
+        X, y = rng.normal(size=(40, 400)), np.arange(40) % 2
+        honest.append(cross_val_score(make_scheme(preset="paper"), X, y, cv=3, scoring="roc_auc").mean())
+        leaked = CfsSelector().fit_transform(X, y)
+        leaky.append(cross_val_score(RbfNetwork(starts=1), leaked, y, cv=3, scoring="roc_auc").mean())
+    errors = [abs(np.mean(aucs) - 0.5) / stats.sem(aucs) for aucs in (honest, leaky)]
+    assert errors[0] < 3 < errors[1]
 
 
 def test_no_fold_scores_a_woman_whom_it_was_fitted_on(monkeypatch):
