@@ -18,7 +18,7 @@ from mammo_io.errors import InputError
 from mammo_io.outputs import new_file
 
 # Raise this whenever a change to reading, masks, doubts, canvases or features alters what is computed.
-CACHE_VERSION = 3
+CACHE_VERSION = 4
 SAVE_EVERY_SECONDS = 10
 
 _STAMPED = [

@@ -12,7 +12,7 @@ from mammo_io.mask import Outline, bounding_box, enlarged
 
 HEIGHT = 200  # The breast is scaled to this many rows, in which lengths are given.
 SKIN = 5
-WEAKEST_EDGE = 0.22  # Views that show no muscle score less.
+WEAKEST_EDGE = 0.2  # Views that show no muscle score less.
 
 _ALONG = (np.arange(32, dtype=np.float32) + 0.5) / 32
 
@@ -44,7 +44,7 @@ def _scores(lines: np.ndarray, downhill: np.ndarray) -> np.ndarray:
     met = cv2.remap(downhill, points.real, points.imag, cv2.INTER_LINEAR).view(np.complex64)[..., 0]
     length = np.abs(tangents)
     across = (met.conj() * tangents).imag / length
-    return across.mean(axis=1) * (length[:, 0] / HEIGHT) ** 0.25  # A short line fits by chance more easily.
+    return across.mean(axis=1) * (length[:, 0] / HEIGHT) ** 0.35  # A short line fits by chance more easily.
 
 
 def _grid(*axes: np.ndarray) -> np.ndarray:
