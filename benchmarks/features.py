@@ -26,7 +26,7 @@ from mammo_io import read
 from mammo_io.cohort import Cohort, index
 
 PEER_PIXELS = 3_400_000
-EXAMS = 16
+EXAMS = 48
 
 
 def time_cohort(folder: Path, cores: int) -> None:
