@@ -51,8 +51,10 @@ bench: setup .peers/new/.ready .peers/old/.ready
 	$(BIN)/python benchmarks/density.py
 	$(BIN)/python benchmarks/spatial.py
 
-# Needs only torch, triton and numpy, and installs nothing.
 gpu-check:
-	PYTHONPATH=kernels/src $(or $(wildcard $(BIN)/python),python3) benchmarks/spatial.py --device cuda
+	$(or $(wildcard $(BIN)/python),python3) tools/gpu_check.py
 
-.PHONY: setup demo test lint bench gpu-check
+sanitize: setup
+	UV=$(UV) tools/sanitize.sh
+
+.PHONY: setup demo test lint bench gpu-check sanitize

@@ -1,23 +1,29 @@
-"""The warp beside grid_sample and the Jacobian beside eager PyTorch, from the same displacement.
+"""The warp beside grid_sample and the regulariser beside eager PyTorch, from the same displacement.
 
-Values and gradients are checked against the float64 reference before anything is timed.
+Values and gradients are checked against the float64 reference before anything is timed. On a GPU the peers
+also run under torch.compile, and the forward warp is compared with a copy of its bytes.
 """
 
 import argparse
+import statistics
 from collections.abc import Callable
 from functools import partial
 
 import torch
-from timing import median_seconds, print_comparison
+from timing import median_seconds
 from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate
 
-from mammo_kernels.spatial import default_backend, jacobian_determinant, warp
+from mammo_kernels.spatial import default_backend, jacobian_determinant, regulariser, warp
 
-SHAPES = [(1, 1, 1024, 512), (4, 1, 1024, 512), (2, 16, 512, 256), (4, 64, 128, 64), (12, 512, 32, 16)]
+# (B, C, H, W). A GPU gets the paper's batch of 20.
+PLANAR = [(1, 1, 1024, 512), (4, 1, 1024, 512), (2, 16, 512, 256), (4, 64, 128, 64), (12, 512, 32, 16)]
+UNTUNED = [(3, 1, 777, 600), (2, 24, 250, 190), (8, 256, 28, 28)]
+CHANNELS_LAST = [(2, 8, 1024, 512), (4, 64, 128, 64), (12, 512, 32, 16)]
+GPU_BATCH, GPU_REPEATS = 20, 20
 
 
-def grid_sample_warp(like: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+def pytorch_warp(like: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
     """Return the usual PyTorch warp. Its identity grid is built once, outside the timing."""
     rows, columns = like.shape[2:]
     axes = (torch.linspace(-1, 1, size, device=like.device) for size in (columns, rows))
@@ -31,30 +37,63 @@ def grid_sample_warp(like: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
     return peer
 
 
+def pytorch_regulariser(field: Tensor) -> Tensor:
+    down, right = field.diff(dim=2), field.diff(dim=3)
+    smoothness = (down.square().mean((1, 2, 3)) + right.square().mean((1, 2, 3))) / 2
+    down, right = down[..., :-1], right[..., :-1, :]
+    negated = right[:, 0] * down[:, 1] - (1 + down[:, 0]) * (1 + right[:, 1])
+    return smoothness + 1e-5 * negated.relu().sum((1, 2))
+
+
 def run(function: Callable[..., Tensor], inputs: list[Tensor], grad: Tensor | None) -> list[Tensor]:
     with torch.set_grad_enabled(grad is not None):
-        results = [function(*inputs)]
-    if grad is not None:
-        results += torch.autograd.grad(results[0], inputs, grad)
-    if inputs[0].is_cuda:
+        result = function(*inputs)
+    return [result] if grad is None else [result, *torch.autograd.grad(result, inputs, grad)]
+
+
+def seconds(calls: list[Callable[[], object]], cuda: bool, rounds: int) -> list[float]:
+    def queued(call: Callable[[], object]) -> None:
+        for _ in range(GPU_REPEATS):
+            call()
         torch.cuda.synchronize()
-    return results
+
+    if not cuda:
+        return median_seconds(calls, rounds)
+    return [total / GPU_REPEATS for total in median_seconds([partial(queued, c) for c in calls], rounds)]
 
 
 def compare(
-    ours: Callable[..., Tensor], peer: Callable[..., Tensor], inputs: list[Tensor], rounds: int
-) -> list[tuple[str, float, float]]:
-    grad = torch.randn_like(ours(*inputs))
-    exact = run(partial(ours, backend="torch"), [x.double() for x in inputs], grad.double())
-    torch.testing.assert_close(run(ours, inputs, grad), exact, rtol=1e-4, atol=1e-3, check_dtype=False)
-    torch.testing.assert_close(peer(*inputs), exact[0], rtol=1e-2, atol=1e-2, check_dtype=False)
-    rows = []
+    name: str, ours: Callable[..., Tensor], peer: Callable[..., Tensor], inputs: list[Tensor], rounds: int
+) -> list[float]:
+    """Print a row for each pass, and return the ratios to eager PyTorch."""
+    grad, cuda, ratios = torch.randn_like(ours(*inputs)), inputs[0].is_cuda, []
+    exact = run(partial(ours, backend="torch"), [x[:1].double() for x in inputs], grad[:1].double())
+    found = [result[:1] for result in run(ours, inputs, grad)]
+    torch.testing.assert_close(found, exact, rtol=1e-4, atol=1e-3, check_dtype=False)
+    torch.testing.assert_close(peer(*inputs)[:1], exact[0], rtol=1e-2, atol=1e-2, check_dtype=False)
+    contenders = [ours, peer]
+    if cuda:
+        torch.compiler.reset()
+        contenders.append(torch.compile(peer, dynamic=False))
     for passes, upstream in (("forward", None), ("with backward", grad)):
-        our_time, peer_time = median_seconds(
-            [partial(run, f, inputs, upstream) for f in (ours, peer)], rounds
+        calls = [partial(run, contender, inputs, upstream) for contender in contenders]
+        if cuda and ours is warp and upstream is None:
+            # A copy reads and writes each byte, so it gets half of those that the warp reads or writes.
+            source = grad.new_empty(grad.numel() + inputs[1].numel() // 2)
+            calls.append(partial(torch.empty_like(source).copy_, source))
+        our_time, *times = seconds(calls, cuda, rounds)
+        ratios.append(times[0] / our_time)
+        cells = [
+            f"{our_time * 1e3:.3f}",
+            f"{times[0] * 1e3:.3f}",
+            *(f"{t / our_time:.1f}×" for t in times[:2]),
+        ]
+        if cuda:
+            cells.append(f"{our_time / times[2]:.2f}" if times[2:] else "")
+        print(
+            f"| {name} | {'×'.join(map(str, inputs[0].shape))} | {passes} | {' | '.join(cells)} |", flush=True
         )
-        rows.append((f"{'×'.join(map(str, inputs[0].shape))}, {passes}", our_time, peer_time))
-    return rows
+    return ratios
 
 
 def main() -> None:
@@ -62,29 +101,42 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", type=torch.device)
     parser.add_argument("--tiny", action="store_true", help="only check that it runs")
     args = parser.parse_args()
-    if args.device.type == "cuda" and not torch.cuda.is_available():
+    cuda = args.device.type == "cuda"
+    if cuda and not torch.cuda.is_available():
         parser.error("torch sees no CUDA device")
     if default_backend(args.device) == "torch":
         parser.error(f"no compiled back end is installed for {args.device}")
-    torch.manual_seed(0)
-    warps, jacobians, rounds = [], [], 1 if args.tiny else 31
-    for shape in [(2, 1, 12, 8)] if args.tiny else SHAPES:
-        images = torch.randn(shape, device=args.device, requires_grad=True)
-        knots = torch.randn(shape[0], 2, 5, 3, device=args.device) * shape[2] / 50
-        field = interpolate(knots, shape[2:], mode="bicubic").requires_grad_()
-        warps += compare(warp, grid_sample_warp(images), [images, field], rounds)
-        if shape[1] == 1:
-            eager = partial(jacobian_determinant, backend="torch")
-            jacobians += compare(jacobian_determinant, eager, [field], rounds)
-    if args.tiny:
-        print("spatial benchmark runs")
-        return
-    cuda = args.device.type == "cuda"
     print(
         torch.cuda.get_device_name(args.device) if cuda else f"CPU, {torch.get_num_threads()} threads", "\n"
     )
-    print_comparison("grid_sample", warps)
-    print_comparison("eager Jacobian", jacobians)
+    header = ["Operation", "B×C×H×W", "Passes", "mammo, ms", "PyTorch, ms", "Ratio"]
+    header += ["To torch.compile", "Time over a copy's"] * cuda
+    print(f"| {' | '.join(header)} |\n" + "| --- " * len(header) + "|")
+    cases = [(shape, False) for shape in (PLANAR[1:] if cuda else PLANAR + UNTUNED)]
+    cases += [(shape, True) for shape in CHANNELS_LAST]
+    torch.manual_seed(0)
+    ratios: dict[str, list[float]] = {}
+    for shape, channels_last in [((2, 1, 12, 8), False)] if args.tiny else cases:
+        images = torch.randn(GPU_BATCH if cuda else shape[0], *shape[1:], device=args.device)
+        if channels_last:
+            images = images.contiguous(memory_format=torch.channels_last)
+        knots = torch.randn(len(images), 2, 5, 3, device=args.device) * shape[2] / 50
+        field = interpolate(knots, shape[2:], mode="bicubic").requires_grad_()
+        kind = "channels-last" if channels_last else "one channel" if shape[1] == 1 else "many channels"
+        jobs = [(f"warp, {kind}", warp, pytorch_warp(images), [images.requires_grad_(), field])]
+        if shape[1] == 1:
+            jobs.append(("regulariser", regulariser, pytorch_regulariser, [field]))
+            jobs.append(
+                ("determinant", jacobian_determinant, partial(jacobian_determinant, backend="torch"), [field])
+            )
+        for job in jobs:
+            ratios.setdefault(job[0], []).extend(compare(*job, rounds=1 if args.tiny else 7 if cuda else 31))
+    for name, found in ratios.items():
+        print(
+            f"\n{name}: {statistics.geometric_mean(found):.1f}× ({min(found):.1f} to {max(found):.1f})",
+            end="",
+        )
+    print()
 
 
 if __name__ == "__main__":

@@ -1,99 +1,104 @@
-// Bindings. mammo_kernels.spatial validates shapes and allocates the outputs.
-#include <pybind11/numpy.h>
+// Bindings. mammo_kernels.spatial.cpp_backend checks shapes and layouts, and allocates the outputs.
 #include <pybind11/pybind11.h>
+#include <sys/mman.h>
 
+#include "gradients.h"
 #include "jacobian.h"
-#include "warp.h"
 
 namespace py = pybind11;
 
-template <typename T>
-using Array = py::array_t<T, py::array::c_style>;
-
-template <typename T>
-Shape shape_of(const Array<T>& array) {
-  return {array.shape(0), array.shape(1), int(array.shape(2)), int(array.shape(3))};
+// A torch tensor, read through its Python methods so that one build serves every version of torch.
+template <typename S>
+View<S> view(py::handle tensor) {
+  const py::tuple shape = tensor.attr("shape"), stride = tensor.attr("stride")();
+  const auto of = [](const py::tuple& numbers, int i) { return numbers[i].cast<int64_t>(); };
+  return {reinterpret_cast<S*>(tensor.attr("data_ptr")().cast<uintptr_t>()),
+          of(shape, 0),
+          of(shape, 1),
+          of(shape, 2),
+          of(shape, 3),
+          of(stride, 0),
+          of(stride, 1),
+          of(stride, 2),
+          of(shape, 3) == 1 ? 1 : of(stride, 3)};
 }
 
-// Calls task(offset into the images, offset into the field, first pixel of the tile).
-template <typename Task>
-void for_each_tile(Shape s, int threads, Task task) {
-  const int64_t tiles = (s.plane() + kTile - 1) / kTile;
-  parallel_for(s.batch * tiles, threads, [&](int64_t i) {
-    const int64_t b = i / tiles;
-    task(b * s.channels * s.plane(), b * 2 * s.plane(), i % tiles * kTile);
+// A new, dense result. Faulting in its pages one by one would take longer than computing it.
+template <typename S>
+View<S> result(py::handle tensor) {
+  const View<S> out = view<S>(tensor);
+#ifdef MADV_HUGEPAGE
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const uintptr_t start = reinterpret_cast<uintptr_t>(out.data),
+                  stop = start + tensor.attr("nbytes").cast<size_t>();
+  const uintptr_t first = (start + kHugePage - 1) & -kHugePage, last = stop & -kHugePage;
+  if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
+#endif
+  return out;
+}
+
+template <typename T, typename S>
+Tiling<T> tiling(py::handle where, const py::tuple& rule, const View<S>& samples) {
+  const auto flag = [&](int i) { return rule[i].cast<bool>(); };
+  const auto number = [&](int i) { return rule[i].cast<double>(); };
+  return {view<const T>(where),
+          {flag(0), flag(1), flag(2), flag(3), flag(4), {number(5), number(6)}, {number(7), number(8)}},
+          int(samples.rows),
+          int(samples.columns)};
+}
+
+Weights weights(const py::tuple& given) {
+  const auto number = [&](int i) { return given.empty() ? 0 : given[i].cast<double>(); };
+  return {number(0), number(1), number(2), number(3)};
+}
+
+// Calls task<S>() with the type that the tensor's elements are stored as.
+template <bool kBfloat16, typename Task>
+void with_type(py::handle tensor, Task task) {
+  const int bytes = tensor.attr("itemsize").cast<int>();
+  if constexpr (kBfloat16)
+    if (bytes == 2) return task.template operator()<Bfloat16>();
+  bytes == 8 ? task.template operator()<double>() : task.template operator()<float>();
+}
+
+template <typename Kernel, typename... Arguments>
+void without_gil(Kernel kernel, Arguments... arguments) {
+  const py::gil_scoped_release released;
+  kernel(arguments...);
+}
+
+using Tensor = py::handle;
+
+PYBIND11_MODULE(MODULE, m) {
+  m.attr("TILE") = kTile;
+  m.def("sample", [](Tensor images, Tensor where, py::tuple rule, Tensor out, int threads) {
+    with_type<true>(images, [&]<typename S, typename T = Real<S>>() {
+      const auto to = result<S>(out);
+      without_gil(sample<S, T>, view<const S>(images), tiling<T>(where, rule, to), to, threads);
+    });
   });
-}
-
-template <typename T>
-void warp_forward(const Array<T>& images, const Array<T>& field, Array<T>& out, int threads) {
-  const Shape s = shape_of(images);
-  T* target = out.mutable_data();
-  for_each_tile(s, threads, [&](int64_t image_at, int64_t field_at, int64_t first) {
-    warp_tile(images.data() + image_at, field.data() + field_at, target + image_at, s, first);
+  m.def("sample_gradients", [](Tensor grad, Tensor images, Tensor where, py::tuple rule, Tensor by_images,
+                               Tensor by_where, int threads) {
+    with_type<true>(grad, [&]<typename S, typename T = Real<S>>() {
+      const auto g = view<const S>(grad);
+      without_gil(sample_gradients<S, T>, g, view<const S>(images), tiling<T>(where, rule, g),
+                  result<T>(by_images), result<T>(by_where), threads);
+    });
   });
-}
-
-template <typename T>
-void warp_field_gradient(const Array<T>& grad, const Array<T>& images, const Array<T>& field, Array<T>& out,
-                         int threads) {
-  const Shape s = shape_of(images);
-  T* target = out.mutable_data();
-  for_each_tile(s, threads, [&](int64_t image_at, int64_t field_at, int64_t first) {
-    field_gradient_tile(grad.data() + image_at, images.data() + image_at, field.data() + field_at,
-                        target + field_at, s, first);
+  m.def("determinants", [](Tensor field, Tensor out, int threads) {
+    with_type<false>(field, [&]<typename T>() {
+      without_gil(determinants<T>, view<const T>(field), result<T>(out), threads);
+    });
   });
-}
-
-template <typename T>
-void warp_image_gradient(const Array<T>& grad, const Array<T>& field, Array<T>& out, int threads) {
-  const Shape s = shape_of(grad);
-  const int64_t parts = s.batch % threads == 0 ? 1 : std::min<int64_t>(threads, s.channels);
-  T* target = out.mutable_data();
-  parallel_for(s.batch * parts, threads, [&](int64_t i) {
-    const int64_t b = i / parts, part = i % parts;
-    const int64_t start = s.channels * part / parts, stop = s.channels * (part + 1) / parts;
-    const int64_t at = (b * s.channels + start) * s.plane();
-    image_gradient_planes(grad.data() + at, field.data() + b * 2 * s.plane(), target + at, s, stop - start);
+  m.def("penalty", [](Tensor field, py::tuple by, Tensor out, int threads) {
+    with_type<false>(field, [&]<typename T>() {
+      without_gil(penalty<T>, view<const T>(field), weights(by), result<T>(out), threads);
+    });
   });
-}
-
-template <typename T>
-void jacobian_forward(const Array<T>& field, Array<T>& out, int threads) {
-  const Shape s = shape_of(field);
-  T* target = out.mutable_data();
-  parallel_for(s.batch * (s.rows - 1), threads, [&](int64_t i) {
-    const T* y = field.data() + i / (s.rows - 1) * 2 * s.plane() + i % (s.rows - 1) * s.columns;
-    determinant_row(y, y + s.plane(), target + i * (s.columns - 1), s.columns);
+  m.def("field_gradient", [](Tensor grad, Tensor field, py::tuple by, Tensor out, int threads) {
+    with_type<false>(field, [&]<typename T>() {
+      without_gil(by.empty() ? field_gradient<false, T> : field_gradient<true, T>, view<const T>(grad),
+                  view<const T>(field), weights(by), result<T>(out), threads);
+    });
   });
-}
-
-template <typename T>
-void jacobian_gradient(const Array<T>& grad, const Array<T>& field, Array<T>& out, int threads) {
-  const Shape s = shape_of(field);
-  T* target = out.mutable_data();
-  parallel_for(s.batch * s.rows, threads, [&](int64_t i) {
-    const int64_t b = i / s.rows, row = i % s.rows, at = b * 2 * s.plane() + row * s.columns;
-    determinant_gradient_row(grad.data() + b * (s.rows - 1) * (s.columns - 1), field.data() + at,
-                             field.data() + at + s.plane(), target + at, target + at + s.plane(), int(row), s);
-  });
-}
-
-template <typename T>
-void bind(py::module_& m) {
-  // A converted argument would be a copy, and the result would be written to that copy.
-  const auto exact = [](const char* name) { return py::arg(name).noconvert(); };
-  const auto grad = exact("grad"), images = exact("images"), field = exact("field"), out = exact("out");
-  const py::arg threads("threads");
-  const py::call_guard<py::gil_scoped_release> no_gil;
-  m.def("warp_forward", warp_forward<T>, images, field, out, threads, no_gil);
-  m.def("warp_field_gradient", warp_field_gradient<T>, grad, images, field, out, threads, no_gil);
-  m.def("warp_image_gradient", warp_image_gradient<T>, grad, field, out, threads, no_gil);
-  m.def("jacobian_forward", jacobian_forward<T>, field, out, threads, no_gil);
-  m.def("jacobian_gradient", jacobian_gradient<T>, grad, field, out, threads, no_gil);
-}
-
-PYBIND11_MODULE(_native, m) {
-  bind<float>(m);
-  bind<double>(m);
 }

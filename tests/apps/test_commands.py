@@ -32,8 +32,8 @@ def study(tmp_path_factory):
     pytest.importorskip("mammo_kernels._native")
     folder = tmp_path_factory.mktemp("study")
     with chdir(folder), pytest.MonkeyPatch.context() as patch:
-        patch.delattr(reference, "warp")
-        patch.delattr(reference, "jacobian_determinant")
+        for name in ("sample", "determinants", "penalty"):
+            patch.delattr(reference, name)
         mammo("simulate s --women 30 --size 96x72")
         mammo("index s/dicom --outcomes s/outcomes.csv --out c")
         hidden = pd.read_csv("c/splits.csv").query("split == 'test'").patient_id

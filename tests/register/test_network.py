@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 from mammo_kernels.spatial import warp
 from mammo_register import MammoRegNet
-from mammo_register.losses import folding, ncc, registration_loss, smoothness
+from mammo_register.losses import ncc, registration_loss
 from mammo_register.network import Fields
 from mammo_register.swin import SwinBlock
 from mammo_register.tensors import brightness
@@ -32,12 +32,9 @@ def test_attention_reaches_exactly_one_window(shift, point, rows, columns):
     assert torch.equal(maps.grad[0].abs().sum(2) > 1e-20, expected)
 
 
-def test_loss_terms_have_their_known_values():
+def test_ncc_is_the_correlation_of_each_pair():
     a, b = np.random.default_rng(0).random((2, 3, 20))
     assert_close(ncc(torch.tensor(a), torch.tensor(b)).numpy(), np.corrcoef(a, b).diagonal(3).copy())
-    mirror = torch.zeros(1, 2, 4, 5)
-    mirror[:, 1] = -2 * torch.arange(5)
-    assert (folding(mirror), smoothness(mirror), smoothness(mirror * 0 + 3)) == (12, 1, 0)
 
 
 def test_the_loss_does_not_depend_on_the_rest_of_the_batch():

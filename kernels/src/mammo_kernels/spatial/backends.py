@@ -1,14 +1,20 @@
 """Which implementation serves which device.
 
-A compiled back end is a module with five functions that fill their last argument, ``out``:
-``warp_forward(images, field)``, ``warp_field_gradient(grad, images, field)``,
-``warp_image_gradient(grad, field)``, ``jacobian_forward(field)`` and ``jacobian_gradient(grad, field)``.
-All tensors are contiguous and of one dtype, float32 or float64.
+A compiled back end is a module with six functions. Each takes tensors of any strides, and fills ``out`` or
+returns partial sums for the caller to add up:
+
+- ``sample(images, where, rule, out)``
+- ``sample_gradients(grad, images, where, rule, by_images, by_where)``, of which an empty one is skipped
+- ``affine_parts(images, grad)``, the rows of partial sums that ``by_where`` needs for an affine map
+- ``determinants(field, out)``
+- ``penalty(field, weights)``, ``(B, parts)``
+- ``field_gradient(grad, field, weights, out)``, of the determinants if ``weights`` is empty
 """
 
 import os
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Literal
 
@@ -17,31 +23,31 @@ import torch
 Backend = Literal["cpp", "triton", "torch"]
 
 _DEVICE_BACKENDS: dict[str, Backend] = {"cpu": "cpp", "cuda": "triton"}
-_FIXES = {"cpp": "reinstall mammo-kernels with a C++ compiler on the PATH", "triton": "install triton"}
-
-
-@cache
-def _module(backend: Backend) -> ModuleType | None:
-    try:
-        return import_module(f"mammo_kernels.spatial.{backend}_backend")
-    except ImportError:
-        return None
+_FIXES = {"cpp": "reinstall mammo-kernels with g++ or clang++ on the PATH", "triton": "install triton"}
+# Looked up now, so that torch.compile sees constants.
+_INSTALLED = {"cpp": bool(find_spec("mammo_kernels._native")), "triton": bool(find_spec("triton"))}
+_INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 
 
 def default_backend(device: torch.device | str) -> Backend:
     """Return the compiled back end of a device if it is installed, else ``"torch"``, the reference."""
     backend = _DEVICE_BACKENDS.get(torch.device(device).type)
-    return backend if backend and _module(backend) else "torch"
+    return backend if backend and _INSTALLED[backend] else "torch"
 
 
-def compiled_kernels(backend: Backend, device: torch.device) -> ModuleType:
-    """Return the named back end, or raise: one that was asked for never falls back."""
+def chosen_backend(backend: Backend | None, device: torch.device) -> Backend:
+    """Return the default back end, or the named one if it can run: that never falls back."""
+    if backend is None or backend == "torch":
+        return backend or default_backend(device)
     if backend not in _FIXES:
         raise ValueError(f"backend must be 'cpp', 'triton' or 'torch', got {backend!r}")
-    interpreted = backend == "triton" and os.environ.get("TRITON_INTERPRET") == "1"
-    if _DEVICE_BACKENDS.get(device.type) != backend and not interpreted:
+    if _DEVICE_BACKENDS.get(device.type) != backend and not (backend == "triton" and _INTERPRETED):
         raise ValueError(f"the {backend} back end cannot run on {device}")
-    module = _module(backend)
-    if module is None:
+    if not _INSTALLED[backend]:
         raise RuntimeError(f"the {backend} back end is not installed: {_FIXES[backend]}")
-    return module
+    return backend
+
+
+@cache
+def kernels(backend: str) -> ModuleType:
+    return import_module(f"mammo_kernels.spatial.{backend}_backend")

@@ -32,6 +32,15 @@ def _conv_block(channels: int, width: int) -> nn.Sequential:
     return nn.Sequential(*layers)
 
 
+def _in_pixels(change: Tensor, shape: tuple[int, int]) -> Tensor:
+    """Return the identity plus ``change``, which acts on coordinates from -1 to 1, as a matrix in pixels."""
+    (rows, columns), (by_row, by_column, shift) = shape, change.unbind(2)
+    slopes = by_row * (2 / rows), by_column * (2 / columns)
+    shifts = torch.stack([*slopes, shift + by_row * (1 / rows - 1) + by_column * (1 / columns - 1)], 2)
+    in_pixels = torch.stack([shifts[:, 0] * (rows / 2), shifts[:, 1] * (columns / 2)], 1)
+    return in_pixels + torch.eye(2, 3, device=change.device)
+
+
 class _Refinement(nn.Module):
     """Doubles the decoder's resolution and predicts a residual field. ``channels`` is the encoder's."""
 
@@ -80,7 +89,8 @@ class MammoRegNet(nn.Module):
         for refinement in self.refinements:
             features = pyramid.pop()
             shape = features.shape[2], features.shape[3]
-            affine, deformation = affine_displacement(change, shape), resize_displacement(deformation, shape)
+            affine = affine_displacement(_in_pixels(change, shape), shape)
+            deformation = resize_displacement(deformation, shape)
             decoded, residual = refinement(*features.chunk(2), decoded, affine + deformation)
             deformation = deformation + residual
         return Fields(affine, affine + deformation)

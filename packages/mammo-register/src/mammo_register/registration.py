@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from mammo_io import InputError, Mammogram, fit_on_canvas
-from mammo_kernels.spatial import jacobian_determinant, warp
+from mammo_kernels.spatial import folded_percent, warp
 from mammo_register.losses import ncc
 from mammo_register.model import RegNetModel
 from mammo_register.network import Fields
@@ -44,7 +44,7 @@ def _quality(pair: Tensor, fields: Fields) -> dict[str, float]:
     for stage, image in stages.items():
         quality[f"ncc_{stage}"] = ncc(fixed, image).item()
         quality[f"breast_ncc_{stage}"] = ncc(fixed[breast][None], image[breast][None]).item()
-    quality["folded_percent"] = 100 * (jacobian_determinant(fields.final) <= 0).float().mean().item()
+    quality["folded_percent"] = folded_percent(fields.final).item()
     return quality
 
 

@@ -1,0 +1,31 @@
+"""What the public functions ask of their inputs."""
+
+import torch
+from torch import Tensor
+
+from mammo_kernels.spatial.rule import MAX_SIDE
+
+
+def check_sides(shape: tuple[int, ...], min_side: int = 1) -> None:
+    if len(shape) != 2 or not (min_side <= shape[0] <= MAX_SIDE and min_side <= shape[1] <= MAX_SIDE):
+        raise ValueError(f"H and W must be between {min_side} and {MAX_SIDE}, got {tuple(shape)}")
+
+
+def check_displacement(displacement: Tensor, min_side: int = 1) -> None:
+    shape = displacement.shape
+    if len(shape) != 4 or shape[1] != 2 or not displacement.is_floating_point():
+        raise ValueError(f"displacement must be (B, 2, H, W) floats, got {tuple(shape)} {displacement.dtype}")
+    check_sides(shape[2:], min_side)
+
+
+def positions_dtype(*tensors: Tensor) -> torch.dtype:
+    """Half precision cannot hold positions, so it is widened."""
+    return torch.float64 if torch.float64 in [tensor.dtype for tensor in tensors] else torch.float32
+
+
+def matrix_change(matrix: Tensor) -> Tensor:
+    """Return ``(B, 2, 3)`` affine maps minus the identity, as ``(B, 2, 1, 3)``."""
+    if matrix.ndim != 3 or matrix.shape[1:] != (2, 3) or not matrix.is_floating_point():
+        raise ValueError(f"matrix must be (B, 2, 3) floats, got {tuple(matrix.shape)} {matrix.dtype}")
+    dtype = positions_dtype(matrix)
+    return (matrix.to(dtype) - torch.eye(2, 3, dtype=dtype, device=matrix.device))[:, :, None]
