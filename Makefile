@@ -42,7 +42,12 @@ OLD_PEER_PYTHON ?= 3.11
 	$(UV) pip install --quiet --python $(@D) --no-build-isolation pyradiomics==3.0.1
 	touch $@
 
-bench: setup .peers/new/.ready .peers/old/.ready
+.peers/registration/.ready: Makefile | $(UV)
+	$(UV) venv --quiet --allow-existing --python '>=3.11,<3.14' $(@D)
+	$(UV) pip install --quiet --python $(@D) antspyx==0.6.3 itk-elastix==0.25.4 -e apps
+	touch $@
+
+bench: setup .peers/new/.ready .peers/old/.ready .peers/registration/.ready
 	.peers/new/bin/python benchmarks/reading.py
 	$(BIN)/python benchmarks/masks.py
 	PYTHONPATH=kernels/src .peers/new/bin/python benchmarks/texture.py --peer pictologics
@@ -50,6 +55,8 @@ bench: setup .peers/new/.ready .peers/old/.ready
 	.peers/old/bin/python benchmarks/features.py
 	$(BIN)/python benchmarks/density.py
 	$(BIN)/python benchmarks/spatial.py
+	.peers/registration/bin/python benchmarks/registration.py
+	$(BIN)/python benchmarks/regnet_step.py
 
 gpu-check:
 	$(or $(wildcard $(BIN)/python),python3) tools/gpu_check.py

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
+from plain_regnet import plain_regulariser
 from timing import median_seconds
 from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate
@@ -35,14 +36,6 @@ def pytorch_warp(like: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
         return grid_sample(images, grid, align_corners=True)
 
     return peer
-
-
-def pytorch_regulariser(field: Tensor) -> Tensor:
-    down, right = field.diff(dim=2), field.diff(dim=3)
-    smoothness = (down.square().mean((1, 2, 3)) + right.square().mean((1, 2, 3))) / 2
-    down, right = down[..., :-1], right[..., :-1, :]
-    negated = right[:, 0] * down[:, 1] - (1 + down[:, 0]) * (1 + right[:, 1])
-    return smoothness + 1e-5 * negated.relu().sum((1, 2))
 
 
 def run(function: Callable[..., Tensor], inputs: list[Tensor], grad: Tensor | None) -> list[Tensor]:
@@ -125,7 +118,7 @@ def main() -> None:
         kind = "channels-last" if channels_last else "one channel" if shape[1] == 1 else "many channels"
         jobs = [(f"warp, {kind}", warp, pytorch_warp(images), [images.requires_grad_(), field])]
         if shape[1] == 1:
-            jobs.append(("regulariser", regulariser, pytorch_regulariser, [field]))
+            jobs.append(("regulariser", regulariser, plain_regulariser, [field]))
             jobs.append(
                 ("determinant", jacobian_determinant, partial(jacobian_determinant, backend="torch"), [field])
             )

@@ -51,6 +51,9 @@ def exercise() -> None:
     both_ways(spatial.grid_sample, new(2, 3, 31, 15), new(2, 100, 70, 2), mode="nearest")
     both_ways(spatial.affine_warp, new(1, 1, 1, 1), new(1, 2, 3))  # Triton turns each 1 into a constant.
     both_ways(spatial.sample_points, new(1, 2, 5, 5), new(1, 1, 2))
+    attend = partial(spatial.window_attention, zones=torch.zeros(40, 25, dtype=torch.int32))
+    for dtype in (torch.float32, torch.bfloat16):
+        both_ways(attend, new(40, 25, 96, dtype=dtype), new(2, 25, 25))
     torch.use_deterministic_algorithms(True)
     with patch("mammo_kernels.spatial.triton_backend.blocks._reach", return_value=2**31):
         both_ways(spatial.warp, last(2, 24, 31, 15, dtype=torch.float32), small)

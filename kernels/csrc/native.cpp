@@ -2,6 +2,7 @@
 #include <pybind11/pybind11.h>
 #include <sys/mman.h>
 
+#include "attention.h"
 #include "gradients.h"
 #include "jacobian.h"
 
@@ -71,6 +72,7 @@ using Tensor = py::handle;
 
 PYBIND11_MODULE(MODULE, m) {
   m.attr("TILE") = kTile;
+  m.attr("WINDOWS_IN_PART") = kWindowsInPart;
   m.def("sample", [](Tensor images, Tensor where, py::tuple rule, Tensor out, int threads) {
     with_type<true>(images, [&]<typename S, typename T = Real<S>>() {
       const auto to = result<S>(out);
@@ -83,6 +85,16 @@ PYBIND11_MODULE(MODULE, m) {
       const auto g = view<const S>(grad);
       without_gil(sample_gradients<S, T>, g, view<const S>(images), tiling<T>(where, rule, g),
                   result<T>(by_images), result<T>(by_where), threads);
+    });
+  });
+  m.def("attention", [](Tensor qkv, Tensor bias, Tensor zones, Tensor out, int threads) {
+    with_type<true>(qkv, [&]<typename S, typename T = Real<S>>() {
+      without_gil(attention<S, T>, view<const S>(qkv), view<const T>(bias), view<const int32_t>(zones), result<S>(out), threads);
+    });
+  });
+  m.def("attention_gradients", [](Tensor grad, Tensor qkv, Tensor bias, Tensor zones, Tensor by_qkv, Tensor by_bias, int threads) {
+    with_type<true>(qkv, [&]<typename S, typename T = Real<S>>() {
+      without_gil(attention_gradients<S, T>, view<const S>(grad), view<const S>(qkv), view<const T>(bias), view<const int32_t>(zones), result<S>(by_qkv), view<T>(by_bias), threads);
     });
   });
   m.def("determinants", [](Tensor field, Tensor out, int threads) {

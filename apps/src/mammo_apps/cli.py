@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from mammo_apps import __version__
-from mammo_apps.commands import data, measure, results, train
+from mammo_apps.commands import data, measure, register, results, train
 
 
 class _Commands(click.Group):
@@ -24,9 +24,9 @@ class _Commands(click.Group):
 
             if isinstance(error, ValidationError):
                 problem = error.errors()[0]
-                raise click.ClickException(
-                    f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
-                ) from error
+                cause = problem["msg"].replace("Extra inputs are not permitted", "there is no such setting")
+                where = ".".join(map(str, problem["loc"])) or "settings"
+                raise click.ClickException(f"{where}: {cause.removeprefix('Value error, ')}") from error
             if isinstance(error, InputError | OSError):
                 raise click.ClickException(str(error)) from error
             raise
@@ -47,5 +47,5 @@ def main() -> None:
         logging.getLogger(package).handlers = [_Echo(logging.WARNING)]
 
 
-for _command in (*data.COMMANDS, *measure.COMMANDS, train.train, *results.COMMANDS):
+for _command in (*data.COMMANDS, *measure.COMMANDS, train.train, register.register, *results.COMMANDS):
     main.add_command(_command)

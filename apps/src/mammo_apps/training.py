@@ -1,104 +1,93 @@
-"""The one place that configures Lightning's Trainer."""
+"""From a cohort and settings to a saved network."""
 
-import logging
-import sys
-import warnings
-from copy import deepcopy
-from typing import Any
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
 
-import click
 import torch
-from lightning import Callback, LightningDataModule, LightningModule, Trainer
-from lightning.pytorch.callbacks import EarlyStopping
 
+from mammo_apps.trainer import fit, forget_checkpoints, is_first_process, say
 from mammo_io import InputError
 from mammo_io.cohort import Cohort
 from mammo_io.models import TrainedOn
 from mammo_register.model import RegNetCard, RegNetModel
 from mammo_register.settings import RegNetSettings
-from mammo_register.tensors import best_device
 from mammo_register.training import RegNetData, RegNetModule
+from mammo_risk.deep.calibration import MIN_CASES, Calibration
 from mammo_risk.deep.data import RiskData
 from mammo_risk.deep.model import RiskCard, RiskModel
 from mammo_risk.deep.settings import RiskSettings
-from mammo_risk.deep.training import RiskModule
+from mammo_risk.deep.training import AlignmentModule, RiskModule
 
 
-class _KeepBest(Callback):
-    """Reports each epoch, and ends with the weights that validated best; without validation, the last."""
-
-    def __init__(self) -> None:
-        self.score = -float("inf")
-        self.weights: dict[str, Any] = {}
-
-    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        metrics = {name: float(value) for name, value in sorted(trainer.callback_metrics.items())}
-        figures = ", ".join(f"{name.replace('_', ' ')} {value:.3f}" for name, value in metrics.items())
-        click.echo(f"  epoch {trainer.current_epoch + 1}/{trainer.max_epochs}: {figures}")
-        if metrics.get("validation_score", self.score) > self.score:
-            self.score, self.weights = metrics["validation_score"], deepcopy(module.state_dict())
-
-    def on_fit_end(self, trainer: Trainer, module: LightningModule) -> None:
-        module.load_state_dict(self.weights or module.state_dict())
-        if not all(weight.isfinite().all() for weight in module.parameters()):
-            raise click.ClickException("training diverged, so no model was saved; try another --seed")
+def _identity(settings: RegNetSettings | RiskSettings, cohort: Cohort, data: str) -> str:
+    return f"{settings.model_dump(exclude={'epochs', 'incidence'})} {cohort.info.fingerprint} {data}"
 
 
-def _has_native_bfloat16() -> bool:
-    """Emulated bfloat16 is many times slower than float32."""
-    if best_device().type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
-
-
-def fit(
-    module: LightningModule,
-    data: LightningDataModule,
-    epochs: int,
-    accumulate: int = 1,
-    patience: int | None = None,
-) -> None:
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    validates = len(data.val_dataloader()) > 0
-    callbacks: list[Callback] = [_KeepBest()]
-    if patience and validates:
-        callbacks.append(EarlyStopping("validation_score", patience=patience, mode="max"))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="lightning")  # Advice for programmers, not for our users.
-        Trainer(
-            accelerator=best_device().type,
-            devices=1,
-            precision="bf16-mixed" if _has_native_bfloat16() else "32-true",
-            max_epochs=epochs,
-            accumulate_grad_batches=accumulate,
-            callbacks=callbacks,
-            limit_val_batches=1.0 if validates else 0,
-            num_sanity_val_steps=0,
-            logger=False,
-            enable_checkpointing=False,
-            enable_model_summary=False,
-            enable_progress_bar=sys.stdout.isatty(),
-        ).fit(module, datamodule=data)
-
-
-def train_regnet(cohort: Cohort, settings: RegNetSettings) -> RegNetModel:
+def train_regnet(cohort: Cohort, settings: RegNetSettings, out: Path) -> RegNetModel:
     card, data = RegNetCard(trained_on=TrainedOn.of(cohort), settings=settings), RegNetData(cohort, settings)
+    real, size = data.train.real_draws, data.train.size
+    say(f"An epoch has {real} real pairs and {size - real} synthetic ones")
     torch.manual_seed(settings.seed)
-    module = RegNetModule(settings)
-    fit(module, data, settings.epochs, accumulate=settings.accumulate)
-    return RegNetModel(card, module.network)
+    module, identity = RegNetModule(settings), _identity(settings, cohort, data.train.pairs.stored.identity)
+    fit(
+        module,
+        data,
+        out,
+        identity=identity,
+        epochs=settings.epochs,
+        seed=settings.seed,
+        accumulate=settings.accumulate,
+    )
+    model = RegNetModel(card, module.network)
+    if is_first_process():
+        model.save(out)
+        forget_checkpoints(out)
+    return model
+
+
+def _meaning(calibration: Calibration) -> str:
+    if calibration == Calibration():
+        return f"Its risks only rank women: calibration needs {MIN_CASES} validation cases and five years of follow-up"
+    if calibration.absolute:
+        return "Its risks are calibrated on the validation women, and are absolute"
+    return "Its risks only rank women. For absolute ones, index with --screening or train with --incidence"
 
 
 def train_risk(
-    cohort: Cohort, settings: RiskSettings, regnet: RegNetModel, *, unrelated_regnet: bool = False
+    cohort: Cohort,
+    settings: RiskSettings,
+    out: Path,
+    regnet: RegNetModel | None = None,
+    *,
+    unrelated_regnet: bool = False,
+    encoder_weights: Path | None = None,
 ) -> RiskModel:
-    if regnet.card.trained_on.fingerprint != cohort.info.fingerprint and not unrelated_regnet:
+    """Without a ``regnet``, images are aligned by the method with no weights."""
+    if regnet and not settings.aligns_images:
+        raise InputError("--regnet is only for --align img or img-feat, with a prior")
+    if regnet and regnet.card.trained_on.fingerprint != cohort.info.fingerprint and not unrelated_regnet:
         raise InputError(
             "the --regnet model comes from another cohort or split, so it may have seen these test women. "
             "Train one on this cohort, or pass --unrelated-regnet if they share no woman"
         )
-    card = RiskCard(trained_on=TrainedOn.of(cohort), settings=settings, regnet=regnet.card)
     torch.manual_seed(settings.seed)
-    module = RiskModule(settings)
-    fit(module, RiskData(cohort, settings, regnet), settings.epochs, patience=settings.patience)
-    return RiskModel(card, module.network, regnet)
+    module, data = RiskModule(settings, encoder_weights), RiskData(cohort, settings, regnet)
+    start = sha256(encoder_weights.read_bytes()).hexdigest() if encoder_weights else ""
+    identity = _identity(settings, cohort, data.samples.identity + start)
+    run = partial(
+        fit, data=data, out=out, epochs=settings.epochs, seed=settings.seed, patience=settings.patience
+    )
+    if settings.separate and module.network.alignment:
+        say("Training the alignment")
+        run(AlignmentModule(module.network.alignment), identity=f"alignment {identity}")
+        say("Training the risk")
+    run(module, identity=identity)
+    card = RiskCard(trained_on=TrainedOn.of(cohort), settings=settings, regnet=regnet and regnet.card)
+    model = RiskModel(card, module.network, regnet)
+    if is_first_process():
+        model = model.calibrated(data, screening=cohort.info.sampling == "screening")
+        model.save(out)
+        forget_checkpoints(out)
+        say(_meaning(model.card.calibration) + ". It has seen only simulated women" * cohort.info.simulated)
+    return model

@@ -76,6 +76,9 @@ def info() -> None:
     default="conventional",
     help="The one kind of image to use.",
 )
+@click.option(
+    "--screening", is_flag=True, help="Declare that the women were not chosen by outcome, for absolute risks."
+)
 @click.option("--overrides", type=EXISTING, help="Corrections from `mammo review`. They hold until replaced.")
 @column_option
 @date_order_option

@@ -10,6 +10,8 @@ import click
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mammo_io.cohort import Cohort
+
 PATH = click.Path(path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
 MAX_SIDE = 6000
@@ -78,6 +80,15 @@ def echo_exclusions(excluded: "pd.DataFrame") -> None:
 
     for reason, count in reason_counts(excluded.reason).items():
         click.echo(f"{count} files left out: {reason}")
+
+
+def open_for_training(cohort: Path, out: Path) -> "Cohort":
+    """Load the cohort, and find out now, not after training, if the model cannot be saved."""
+    from mammo_io.cohort import Cohort
+    from mammo_io.models import MODEL_FOLDER
+
+    MODEL_FOLDER.check(out)
+    return Cohort.load(cohort)
 
 
 def refuse_overwriting(inputs: Sequence[Path | None], outputs: Sequence[Path | None]) -> None:

@@ -60,29 +60,11 @@ def predict(model: Path, source: Path, out: Path, split: str | None, **tables: A
             echo_exclusions(cohort.excluded)
         predictions = loaded.predict(cohort)
     write_table(predictions, out)
-    click.echo(f"Wrote {len(predictions)} exams of {predictions.patient_id.nunique()} women to {out}")
-
-
-@click.command()
-@click.argument("current", type=EXISTING)
-@click.argument("prior", type=EXISTING)
-@out_option("The folder for the results.")
-@click.option("--model", type=EXISTING, required=True, help="A model from `mammo train regnet`.")
-@click.option("--points", type=EXISTING, help="A table of x,y on CURRENT, to be found in PRIOR.")
-def register(current: Path, prior: Path, out: Path, model: Path, points: Path | None) -> None:
-    """Align the PRIOR image to the CURRENT one."""
-    from mammo_io import read
-    from mammo_register import register
-    from mammo_register.export import REGISTRATION_FOLDER, save_registration
-
-    refuse_overwriting([current, prior, points], [out / name for name in REGISTRATION_FOLDER.others])
-    registration = register(read(current), read(prior), model)
-    save_registration(registration, out, points)
-    summary = (
-        "NCC {ncc_before:.3f} to {ncc_final:.3f}, inside the breast {breast_ncc_before:.3f} to "
-        "{breast_ncc_final:.3f}; {folded_percent:.2f}% folded"
-    )
-    click.echo(f"{summary.format(**registration.quality)}\nWrote {out}")
+    for note, count in predictions.notes.str.split("; ").explode().value_counts().items():
+        if note:
+            click.echo(f"Note on {count} of {len(predictions)} rows: {note}")
+    unit = "views" if "view" in predictions and "laterality" in predictions else "exams"
+    click.echo(f"Wrote {len(predictions)} {unit} of {predictions.patient_id.nunique()} women to {out}")
 
 
 @click.command()
@@ -107,4 +89,4 @@ def demo(out: Path) -> None:
     run_demo(out)
 
 
-COMMANDS = (predict, register, evaluate, demo)
+COMMANDS = (predict, evaluate, demo)

@@ -5,25 +5,23 @@ from pathlib import Path
 import click
 import pandas as pd
 
-from mammo_apps.training import train_regnet, train_risk
+from mammo_apps.training import train_risk
 from mammo_io.cohort import Cohort, index, read_row
 from mammo_io.pages import Picture, Section
 from mammo_io.simulate import SimulationSettings, simulate
 from mammo_io.tables import write_table
-from mammo_register import RegNetModel, register
-from mammo_register import settings as regnet_settings
-from mammo_register.export import overview
+from mammo_register import register
+from mammo_register.figures import overview
 from mammo_risk.bilateral import BilateralModel
 from mammo_risk.deep import settings as risk_settings
 
-_REGNET = regnet_settings.PRESETS["small"].model_copy(update={"epochs": 3, "pairs_per_epoch": 240})
-_RISK = risk_settings.PRESETS["small"].model_copy(update={"epochs": 3})
+_RISK = risk_settings.PRESETS["small"].model_copy(update={"epochs": 6})
 
 
-def _registration_section(test: Cohort, regnet: RegNetModel) -> Section:
+def _registration_section(test: Cohort) -> Section:
     views = test.images.query("laterality == 'L' and view == 'MLO'").groupby("patient_id")
     prior, current, *_ = map(read_row, next(rows for _, rows in views if len(rows) > 1).itertuples())
-    registration = register(current, prior, regnet)
+    registration = register(current, prior)
     caption = (
         "The first test woman with two exams. Correlation inside the breast goes from "
         "{breast_ncc_before:.2f} to {breast_ncc_final:.2f}.".format(**registration.quality)
@@ -38,16 +36,13 @@ def simulated_sections(folder: Path, women: int) -> tuple[list[Section], dict[st
     cohort = index(folder / "source/dicom", folder / "cohort", folder / "source/outcomes.csv")
     click.echo("Training the bilateral model")
     bilateral = BilateralModel.train(cohort, horizon_years=5)
-    click.echo("Training MammoRegNet")
-    regnet = train_regnet(cohort, _REGNET)
-    regnet.save(folder / "regnet")
-    click.echo("Training the longitudinal model")
-    longitudinal = train_risk(cohort, _RISK, regnet)
+    bilateral.save(folder / "bilateral")
+    click.echo("Aligning the priors, and training the longitudinal model")
+    longitudinal = train_risk(cohort, _RISK, folder / "longitudinal")
 
     click.echo("Scoring the test women")
     test, predictions = cohort.only("test"), {}
     for name, model in (("bilateral", bilateral), ("longitudinal", longitudinal)):
-        model.save(folder / name)
         predictions[name] = model.predict(test)
         write_table(predictions[name], folder / f"{name}.csv")
     described = Section(
@@ -55,9 +50,9 @@ def simulated_sections(folder: Path, women: int) -> tuple[list[Section], dict[st
         notice="Everything from here on is simulated: the images, the women and their outcomes.",
         paragraphs=[
             "Risk depends on age, density, asymmetry and a growing patch, and cancer is far commoner than in "
-            "screening. The networks train for a few epochs, to show the steps and not to rank the models. "
+            "screening. The network trains for a few epochs, to show the steps and not to rank the models. "
             "The figures below are for the test women."
         ],
         table=cohort.summary().rename(columns=str.capitalize),
     )
-    return [described, _registration_section(test, regnet)], predictions
+    return [described, _registration_section(test)], predictions

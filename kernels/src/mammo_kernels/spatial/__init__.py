@@ -3,6 +3,7 @@
 A displacement is ``(B, 2, H, W)``, in pixels of its own grid, channel 0 along rows.
 """
 
+from mammo_kernels.spatial.attention import window_attention
 from mammo_kernels.spatial.backends import Backend, default_backend
 from mammo_kernels.spatial.fields import (
     affine_displacement,
@@ -29,4 +30,5 @@ __all__ = [
     "resize_displacement",
     "sample_points",
     "warp",
+    "window_attention",
 ]

@@ -1,6 +1,6 @@
 """Which implementation serves which device.
 
-A compiled back end is a module with six functions. Each takes tensors of any strides, and fills ``out`` or
+A compiled back end is a module with these functions. Each takes tensors of any strides, and fills ``out`` or
 returns partial sums for the caller to add up:
 
 - ``sample(images, where, rule, out)``
@@ -9,6 +9,8 @@ returns partial sums for the caller to add up:
 - ``determinants(field, out)``
 - ``penalty(field, weights)``, ``(B, parts)``
 - ``field_gradient(grad, field, weights, out)``, of the determinants if ``weights`` is empty
+- ``attention(qkv, bias, zones, out)``, for contiguous tensors
+- ``attention_gradients(grad, qkv, bias, zones, by_qkv)``, ``(parts, heads, 32, 32)`` for the bias
 """
 
 import os

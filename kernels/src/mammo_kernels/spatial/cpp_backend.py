@@ -6,7 +6,7 @@ from math import ceil
 import torch
 from torch import Tensor
 
-from mammo_kernels.spatial.rule import Rule
+from mammo_kernels.spatial.rule import MAX_TOKENS, Rule
 
 _AVX2 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 native = import_module(f"mammo_kernels._native{'_avx2' * _AVX2}")
@@ -72,3 +72,14 @@ def penalty(field: Tensor, weights: tuple[float, ...]) -> Tensor:
 
 def field_gradient(grad: Tensor, field: Tensor, weights: tuple[float, ...], out: Tensor) -> None:
     native.field_gradient(_planar(grad), _planar(field), weights, out, torch.get_num_threads())
+
+
+def attention(qkv: Tensor, bias: Tensor, zones: Tensor, out: Tensor) -> None:
+    native.attention(qkv[:, None], bias[:, None], zones[:, None, None], out[:, None], torch.get_num_threads())
+
+
+def attention_gradients(grad: Tensor, qkv: Tensor, bias: Tensor, zones: Tensor, by_qkv: Tensor) -> Tensor:
+    parts = bias.new_zeros(ceil(len(qkv) / native.WINDOWS_IN_PART), len(bias), MAX_TOKENS, MAX_TOKENS)
+    views = (tensor[:, None] for tensor in (grad, qkv, bias, zones[:, None], by_qkv))
+    native.attention_gradients(*views, parts, torch.get_num_threads())
+    return parts

@@ -77,7 +77,8 @@ def _moved(field: Tensor, points: Tensor) -> Tensor:
 
 def _newton_step(field: Tensor, points: Tensor, miss: Tensor) -> Tensor:
     """Return J⁻¹ miss, with the exact Jacobian J of the interpolated map. Where J is singular, the miss."""
-    (y, x), columns = points.unbind(2), []
+    y, x = points.unbind(2)
+    columns: list[Tensor] = []
     for low, high in (((y.floor(), x), (y.floor() + 1, x)), ((y, x.floor()), (y, x.floor() + 1))):
         before, after = (_moved(field, torch.stack(end, 1).mT) for end in (low, high))
         columns += (after - before).unbind(2)

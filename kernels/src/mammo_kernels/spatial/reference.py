@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from mammo_kernels.spatial.rule import FAR_OUTSIDE, Rule, Weights
+from mammo_kernels.spatial.rule import FAR_OUTSIDE, HEAD_WIDTH, Rule, Weights
 
 
 def affine_shifts(change: Tensor, rows: int, columns: int) -> Tensor:
@@ -67,3 +67,10 @@ def penalty(field: Tensor, weights: Weights) -> Tensor:
         (cells <= 0).to(field.dtype),
     )
     return torch.stack([w * term.flatten(1).sum(1) for w, term in zip(weights, terms, strict=True)]).sum(0)
+
+
+def attention(qkv: Tensor, bias: Tensor, zones: Tensor) -> Tensor:
+    queries, keys, values = qkv.unflatten(2, (3, len(bias), HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
+    apart = (zones[:, :, None] != zones[:, None, :])[:, None]
+    scores = queries @ keys.mT * HEAD_WIDTH**-0.5 + bias - 100 * apart
+    return (scores.softmax(3).to(qkv.dtype) @ values).transpose(1, 2).flatten(2)

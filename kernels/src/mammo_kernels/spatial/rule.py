@@ -6,6 +6,7 @@ Frame = Literal["displacement", "affine", "points", "grid", "corner_grid"]
 
 MAX_SIDE = 1 << 14
 FAR_OUTSIDE = 1 << 16  # Larger shifts are cut to this before they become integers.
+HEAD_WIDTH, MAX_TOKENS = 16, 32  # Of window attention.
 
 
 class Rule(NamedTuple):

@@ -2,10 +2,13 @@
 
 import json
 import os
+import random
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from threading import Lock
@@ -16,9 +19,10 @@ import pandas as pd
 
 from mammo_io.errors import InputError
 from mammo_io.outputs import new_file
+from mammo_io.parallel import parallel_map
 
-# Raise this whenever a change to reading, masks, doubts, canvases or features alters what is computed.
-CACHE_VERSION = 4
+# Raise this whenever a change to reading, masks, doubts, canvases, fields or features alters what is computed.
+CACHE_VERSION = 5
 SAVE_EVERY_SECONDS = 10
 
 _STAMPED = [
@@ -54,6 +58,46 @@ def cached(folder: Path, key: str, compute: Callable[[], np.ndarray]) -> Path:
         with new_file(path) as draft:
             np.save(draft, compute())
     return path
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A cached record for each row of a table: the file of its woman, and its place there."""
+
+    files: np.ndarray
+    slots: np.ndarray
+
+    def __getitem__(self, rows: int | np.ndarray) -> Any:
+        """Return one row's record, or those of several rows of one woman."""
+        return np.load(self.files[np.ravel(rows)[0]], mmap_mode="r")[self.slots[rows]].copy()
+
+    def key(self, method: str) -> Callable[[pd.DataFrame], str]:
+        """Return the key of what ``method`` makes from a woman's records."""
+        return lambda rows: f"{method} {self.files[rows.index[0]].name}"
+
+    @property
+    def identity(self) -> str:
+        return _digest(" ".join(file.name for file in self.files))
+
+
+def cached_rows(
+    folder: Path,
+    table: pd.DataFrame,
+    key: Callable[[pd.DataFrame], str],
+    compute: Callable[[pd.DataFrame], np.ndarray],
+    description: str,
+) -> Rows:
+    """Find or compute the records of each woman's rows. ``table`` is numbered from 0."""
+    by_woman = table.groupby("patient_id")
+    women = list(enumerate(rows for _, rows in by_woman))
+    random.Random().shuffle(women)  # Processes that fill one cache at once then share the work.
+
+    def job(woman: tuple[int, pd.DataFrame]) -> tuple[int, Path]:
+        number, rows = woman
+        return number, cached(folder, key(rows), partial(compute, rows))
+
+    files = np.array([file for _, file in sorted(parallel_map(job, women, description))])
+    return Rows(files[by_woman.ngroup()], by_woman.cumcount().to_numpy())
 
 
 class Memo:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -78,6 +79,13 @@ class Geometry:
         return painted
 
 
+class Length(NamedTuple):
+    """With no known spacing, the unit is a pixel. Files of one size are taken to share a detector."""
+
+    size: float
+    unit: str
+
+
 @dataclass(frozen=True)
 class Breast:
     """A mammogram with everything but the breast blacked out, ready to be placed at any scale."""
@@ -97,18 +105,19 @@ class Breast:
             image.pixels * mask, box, outline.chest_wall == "right", outline.upside_down, image.spacing_mm
         )
 
-    def finest_mm(self, canvas: Canvas) -> float | None:
-        """Return the smallest canvas pixel with which the breast fits; ``None`` if its spacing is unknown."""
-        return float((self._extent() / canvas.shape).max()) if self.spacing_mm else None
+    def finest_pixel(self, canvas: Canvas) -> Length:
+        """Return the smallest canvas pixel with which the breast fits."""
+        unit = "mm" if self.spacing_mm else f"pixels of {self.pixels.shape}"
+        return Length(float((self._extent() / canvas.shape).max()), unit)
 
     def _extent(self) -> np.ndarray:
         return np.multiply(self.pixels[self.box].shape, self.spacing_mm or 1)
 
-    def place(self, canvas: Canvas, pixel_mm: float | None) -> tuple[np.ndarray, Geometry]:
-        """Paint the canvas at ``pixel_mm``, or as large as fits if that is ``None``."""
+    def place(self, canvas: Canvas, pixel: float | None) -> tuple[np.ndarray, Geometry]:
+        """Paint the canvas at ``pixel``, or as large as fits if that is ``None``."""
         extent = self._extent()
         height, width = (
-            np.rint(extent / (pixel_mm or (extent / canvas.shape).max())).clip(1).astype(int).tolist()
+            np.rint(extent / (pixel or (extent / canvas.shape).max())).clip(1).astype(int).tolist()
         )
         corner, size = (self.box[0].start, self.box[1].start), self.pixels[self.box].shape
         top = (canvas.rows - height) // 2
@@ -116,18 +125,17 @@ class Breast:
         return geometry.paint(self.pixels, canvas), geometry
 
 
-def shared_pixel_mm(needs: Sequence[float | None]) -> float | None:
-    """Return the scale at which all breasts fit, given each one's `Breast.finest_mm`, if all are known."""
-    known = [need for need in needs if need]
-    return max(known) if len(known) == len(needs) else None
+def shared_pixel(needs: Sequence[Length]) -> float | None:
+    """Return the scale at which all breasts fit, given each one's `Breast.finest_pixel`, if they compare."""
+    return max(needs).size if len({need.unit for need in needs}) == 1 else None
 
 
 def fit_on_canvas(images: Sequence[Mammogram], canvas: Canvas) -> list[tuple[np.ndarray, Geometry]]:
     """Return each breast on a uint16 canvas, upright with the chest wall at the left, and its geometry.
 
-    The images share one scale in mm, so that a change of size stays visible. If any spacing is unknown,
-    each is instead as large as fits.
+    The images share one scale in mm, so that a change of size stays visible. So do files of one size with no
+    known spacing. Otherwise each is as large as fits.
     """
     breasts = [Breast.of(image, canvas) for image in images]
-    pixel_mm = shared_pixel_mm([breast.finest_mm(canvas) for breast in breasts])
-    return [breast.place(canvas, pixel_mm) for breast in breasts]
+    pixel = shared_pixel([breast.finest_pixel(canvas) for breast in breasts])
+    return [breast.place(canvas, pixel) for breast in breasts]

@@ -28,22 +28,43 @@ class TrainedOn(BaseModel):
     women: int
     exams: int
     image_kind: ImageKind = "conventional"
+    manufacturers: tuple[str, ...] | None = None
+    spacing_mm: tuple[float, float] | None = None
 
     @classmethod
     def of(cls, cohort: Cohort, exams: pd.DataFrame | None = None) -> "TrainedOn":
         exams, info = cohort.only("train").exams if exams is None else exams, cohort.info
+        images = cohort.of_exams(exams).images
+        spacings = images.spacing_mm.dropna()
         return cls(
             fingerprint=info.fingerprint,
             simulated=info.simulated,
             women=exams.patient_id.nunique(),
             exams=len(exams),
             image_kind=info.settings.kind,
+            manufacturers=tuple(sorted(set(images.manufacturer))),
+            spacing_mm=(spacings.min(), spacings.max()) if len(spacings) else None,
+        )
+
+    def unseen(self, images: pd.DataFrame) -> pd.DataFrame:
+        """Return whether each image's vendor and spacing are new. What is unknown on either side is not."""
+        low, high = self.spacing_mm or (0, np.inf)
+        names, known = (
+            images.manufacturer.str.casefold(),
+            {name.casefold() for name in self.manufacturers or ()} - {""},
+        )
+        return pd.DataFrame(
+            {
+                "unseen vendor": bool(known) & (names != "") & ~names.isin(known),
+                "unseen spacing": (images.spacing_mm < 0.95 * low) | (images.spacing_mm > 1.05 * high),
+            }
         )
 
 
 class ModelCard(Versioned):
     """What every `model.json` holds. Each kind of model adds its settings, and a default for ``kind``."""
 
+    format_version: int = 2
     kind: str
     trained_on: TrainedOn
     weights_sha256: str = ""

@@ -1,64 +1,59 @@
-"""A registration as a folder of files."""
+"""Registrations as folders of files."""
 
 import json
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from mammo_io.mammogram import WHITE
 from mammo_io.outputs import OutputFolder
 from mammo_io.rasters import write_png
 from mammo_io.tables import Table, read_table, write_table
+from mammo_register.cohort import CohortRegistration
+from mammo_register.figures import overview
 from mammo_register.registration import Registration
 
 REGISTRATION_FOLDER = OutputFolder(
-    "transform.npz", ("warped.png", "overview.png", "quality.json", "points.csv")
+    "transform.npz",
+    ("warped.png", "overview.png", "quality.json", "field.mha", "points.csv", "prior_points.csv"),
 )
+COHORT_REGISTRATION_FOLDER = OutputFolder("registered_pairs.csv", ("summary.csv", "transforms"))
 
 
-def overview(registration: Registration) -> Figure:
-    """Return both images, the warped prior, and overlays in which agreement is grey."""
-    rows, columns = registration.current.pixels.shape
-    current, prior, warped = (
-        cv2.resize(pixels, (max(1, 600 * columns // rows), 600), interpolation=cv2.INTER_AREA) / WHITE
-        for pixels in (registration.current.pixels, registration.prior.pixels, registration.warped)
-    )
-    panels = {
-        "Current": current,
-        "Prior": prior,
-        "Warped prior": warped,
-        "Overlay before": np.dstack([current, prior, current]),
-        "Overlay after": np.dstack([current, warped, current]),
-    }
-    figure = Figure((12, 2.4 * min(rows / columns, 2) + 0.7), layout="constrained")
-    for axes, (title, panel) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
-        axes.imshow(panel, cmap="gray", vmin=0, vmax=1)
-        axes.set_title(title)
-        axes.set_axis_off()
-    origin = " The network was trained on simulated images." * registration.simulated
-    figure.supxlabel(f"Overlays show the current image in magenta and the prior in green.{origin}", size=10)
-    return figure
-
-
-def _mapped_points(table: Table, registration: Registration) -> pd.DataFrame:
+def _mapped_points(table: Table, registration: Registration, inverse: bool) -> pd.DataFrame:
+    start, end = ("prior", "current") if inverse else ("current", "prior")
     points = {}
-    for axis, size in zip("yx", registration.current.pixels.shape, strict=True):
+    for axis, size in zip("yx", getattr(registration, start).pixels.shape, strict=True):
         points[axis] = values = table.numbers(axis)
-        table.refuse(~values.between(-0.5, size), axis, f"is not within the current image's {size} pixels")
-    prior_y, prior_x = registration.map_points(np.column_stack([points["y"], points["x"]])).round(2).T
-    return table.cells.assign(**points, prior_x=prior_x, prior_y=prior_y)
+        table.refuse(~values.between(-0.5, size), axis, f"is not within the {start} image's {size} pixels")
+    y, x = registration.map_points(np.column_stack([points["y"], points["x"]]), inverse=inverse).round(2).T
+    return table.cells.assign(**points, **{f"{end}_x": x, f"{end}_y": y})
 
 
-def save_registration(registration: Registration, out: Path, points: Path | None = None) -> None:
-    """Write the folder. ``points`` is a table of ``x,y`` on the current image, to be found in the prior."""
+def save_registration(
+    registration: Registration, out: Path, points: Path | None = None, prior_points: Path | None = None
+) -> None:
+    """Write the folder. The tables hold ``x,y`` on the current image and on the prior, to be found in the other."""
     with REGISTRATION_FOLDER.write(out) as draft:
-        if points:
-            write_table(_mapped_points(read_table(points, ["x", "y"]), registration), draft / "points.csv")
+        for name, path, inverse in (("points.csv", points, False), ("prior_points.csv", prior_points, True)):
+            if path:
+                write_table(_mapped_points(read_table(path, ["x", "y"]), registration, inverse), draft / name)
         write_png(draft / "warped.png", registration.warped)
-        overview(registration).savefig(draft / "overview.png", dpi=110)
-        quality = registration.quality | {"trained_on_simulated_images": registration.simulated}
-        (draft / "quality.json").write_text(json.dumps(quality, indent=2) + "\n")
+        overview(registration).savefig(draft / "overview.png", dpi=110, pil_kwargs={"compress_level": 1})
+        quality = {name: None if np.isnan(value) else value for name, value in registration.quality.items()}
+        remarks = {"doubts": registration.doubts, "trained_on_simulated_images": registration.simulated}
+        (draft / "quality.json").write_text(json.dumps(quality | remarks, indent=2) + "\n")
+        registration.transform.save_itk(draft / "field.mha", registration.current.pixels.shape)
         registration.transform.save(draft / REGISTRATION_FOLDER.marker)
+
+
+def save_cohort_registration(registration: CohortRegistration, out: Path) -> None:
+    with COHORT_REGISTRATION_FOLDER.write(out) as draft:
+        (draft / "transforms").mkdir()
+        files = [f"transforms/{number:06}.npz" for number in range(1, len(registration.table) + 1)]
+        for label, file in zip(registration.table.index, files, strict=True):
+            registration.transform(label).save(draft / file)
+        notes = "simulated" * registration.simulated
+        write_table(registration.summary().assign(notes=notes), draft / "summary.csv")
+        table = registration.table.assign(transform=files, notes=notes)
+        write_table(table, draft / COHORT_REGISTRATION_FOLDER.marker)

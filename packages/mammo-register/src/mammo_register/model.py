@@ -1,17 +1,24 @@
 """A trained MammoRegNet, and its model folder."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
+from threading import Lock
 
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from mammo_io import Canvas
 from mammo_io.models import ModelCard, load_model, save_model
 from mammo_kernels.spatial import resize_displacement
-from mammo_register.network import Fields, MammoRegNet
+from mammo_register.fields import Fields
+from mammo_register.network import MammoRegNet
 from mammo_register.settings import RegNetSettings
 from mammo_register.tensors import best_device, load_weights, weights_of
+
+_ONE_AT_A_TIME = Lock()  # A network already uses every core.
 
 
 class RegNetCard(ModelCard):
@@ -21,6 +28,8 @@ class RegNetCard(ModelCard):
 
 @dataclass(frozen=True)
 class RegNetModel:
+    """An `Aligner`."""
+
     card: RegNetCard
     network: MammoRegNet
 
@@ -33,13 +42,26 @@ class RegNetModel:
     def save(self, folder: Path) -> None:
         save_model(folder, self.card, weights_of(self.network))
 
+    @property
+    def canvas(self) -> Canvas:
+        return self.card.settings.canvas
+
+    @property
+    def simulated(self) -> bool:
+        return self.card.trained_on.simulated
+
+    @cached_property
+    def identity(self) -> str:
+        digest = sha256(repr(self.canvas).encode())
+        for _, array in sorted(weights_of(self.network).items()):
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
     @torch.no_grad()
     def fields(self, pairs: Tensor) -> Fields:
-        """Return the fields of ``(B, 2, H, W)`` canvases, current then prior, on their own grid and device.
-
-        The network sees them at the size that it was trained on.
-        """
+        """The network sees the canvases at the size that it was trained on."""
         device, shape = best_device(), (pairs.shape[2], pairs.shape[3])
-        seen = interpolate(pairs.to(device), self.card.settings.canvas.shape, mode="bilinear", antialias=True)
-        fields = self.network.to(device).eval()(*seen.chunk(2, dim=1))
-        return Fields(*(resize_displacement(field, shape).to(pairs.device) for field in fields))
+        seen = interpolate(pairs.to(device), self.canvas.shape, mode="bilinear", antialias=True)
+        with _ONE_AT_A_TIME:
+            change, final = self.network.to(device).eval()(*seen.chunk(2, dim=1))
+        return Fields(change.to(pairs.device), resize_displacement(final, shape).to(pairs.device))

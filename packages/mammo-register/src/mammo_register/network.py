@@ -1,44 +1,17 @@
 """MammoRegNet: an affine step at 1/16 scale, then four deformable ones up to full size."""
 
 from itertools import pairwise
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
 
 from mammo_kernels.spatial import affine_displacement, resize_displacement, warp
+from mammo_register.convolutions import ConvBlock
+from mammo_register.fields import Fields, pixel_matrix
 from mammo_register.swin import SwinStage
 
 SIDE_MULTIPLE = 16
-
-
-class Fields(NamedTuple):
-    """Displacements, ``(B, 2, H, W)``. ``final`` includes the affine part."""
-
-    affine: Tensor
-    final: Tensor
-
-
-def _conv_block(channels: int, width: int) -> nn.Sequential:
-    layers: list[nn.Module] = []
-    for inputs in (channels, width):
-        # One group for each channel is instance normalisation.
-        layers += [
-            nn.Conv2d(inputs, width, 3, padding=1),
-            nn.LeakyReLU(0.2),
-            nn.GroupNorm(width, width, affine=False),
-        ]
-    return nn.Sequential(*layers)
-
-
-def _in_pixels(change: Tensor, shape: tuple[int, int]) -> Tensor:
-    """Return the identity plus ``change``, which acts on coordinates from -1 to 1, as a matrix in pixels."""
-    (rows, columns), (by_row, by_column, shift) = shape, change.unbind(2)
-    slopes = by_row * (2 / rows), by_column * (2 / columns)
-    shifts = torch.stack([*slopes, shift + by_row * (1 / rows - 1) + by_column * (1 / columns - 1)], 2)
-    in_pixels = torch.stack([shifts[:, 0] * (rows / 2), shifts[:, 1] * (columns / 2)], 1)
-    return in_pixels + torch.eye(2, 3, device=change.device)
 
 
 class _Refinement(nn.Module):
@@ -48,7 +21,7 @@ class _Refinement(nn.Module):
         super().__init__()
         width = 2 * channels
         self.expand, self.norm = nn.ConvTranspose2d(2 * width, width, 2, stride=2), nn.LayerNorm(width)
-        self.process = (_conv_block if finest else SwinStage)(2 * width, width)
+        self.process = (ConvBlock if finest else SwinStage)(2 * width, width)
         self.head = nn.Conv2d(width, 2, 3, padding=1)
         nn.init.normal_(self.head.weight, std=1e-5)
         if self.head.bias is not None:
@@ -65,12 +38,13 @@ class MammoRegNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.encoder = nn.ModuleList(_conv_block(*step) for step in pairwise((1, 8, 16, 32, 64, 128)))
+        self.encoder = nn.ModuleList(ConvBlock(*step) for step in pairwise((1, 8, 16, 32, 64, 128)))
         self.coarsest = SwinStage(256, 256)
         last = nn.Linear(128, 6, bias=False)
         nn.init.zeros_(last.weight)
         self.affine_head = nn.Sequential(nn.Linear(256, 128, bias=False), nn.ReLU(), last, nn.Tanh())
         self.refinements = nn.ModuleList(_Refinement(channels, channels == 8) for channels in (64, 32, 16, 8))
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, fixed: Tensor, moving: Tensor) -> Fields:
         """Both images are ``(B, 1, H, W)`` in 0..1, with sides that are multiples of 16."""
@@ -80,8 +54,9 @@ class MammoRegNet(nn.Module):
                 f"images need one shape, in multiples of 16; got {fixed.shape} and {moving.shape}"
             )
         pyramid: list[Tensor] = []
+        both = torch.cat([fixed, moving]).view(-1, rows, columns, 1).permute(0, 3, 1, 2)  # Channels last.
         for block in self.encoder:
-            pyramid.append(block(avg_pool2d(pyramid[-1], 2) if pyramid else torch.cat([fixed, moving])))
+            pyramid.append(block(avg_pool2d(pyramid[-1], 2) if pyramid else both))
         decoded = self.coarsest(torch.cat(pyramid.pop().chunk(2), 1))
         change = self.affine_head(decoded.mean((2, 3))).to(fixed.dtype).view(-1, 2, 3)
         # Only the residuals are upsampled, because that would flatten the affine field's edges.
@@ -89,8 +64,8 @@ class MammoRegNet(nn.Module):
         for refinement in self.refinements:
             features = pyramid.pop()
             shape = features.shape[2], features.shape[3]
-            affine = affine_displacement(_in_pixels(change, shape), shape)
+            affine = affine_displacement(pixel_matrix(change, shape), shape)
             deformation = resize_displacement(deformation, shape)
             decoded, residual = refinement(*features.chunk(2), decoded, affine + deformation)
             deformation = deformation + residual
-        return Fields(affine, affine + deformation)
+        return Fields(change, affine + deformation)

@@ -9,22 +9,25 @@ import numpy as np
 from torch import Tensor
 
 from mammo_io import InputError, Mammogram, fit_on_canvas
-from mammo_kernels.spatial import folded_percent, warp
-from mammo_register.losses import ncc
+from mammo_register.fields import Aligner, Fields
+from mammo_register.matching import Matcher
 from mammo_register.model import RegNetModel
-from mammo_register.network import Fields
+from mammo_register.quality import doubts, measure
 from mammo_register.tensors import brightness
 from mammo_register.transform import Transform
+
+Method = Aligner | str | PathLike[str] | None
 
 
 @dataclass(frozen=True, eq=False)
 class Registration:
-    """``quality`` is measured on the model's canvas. ``simulated`` says what the model was trained on."""
+    """``canvases`` and ``fields`` are a batch of one. ``simulated`` says what a model was trained on."""
 
     current: Mammogram
     prior: Mammogram
     transform: Transform
-    quality: dict[str, float]
+    canvases: Tensor
+    fields: Fields
     simulated: bool
 
     @cached_property
@@ -32,34 +35,45 @@ class Registration:
         """The prior's pixels on the current file's grid."""
         return self.transform.warp(self.prior.pixels, self.current.pixels.shape)
 
-    def map_points(self, points: np.ndarray) -> np.ndarray:
-        """Return where ``(N, 2)`` (row, column) points of the current file lie in the prior file."""
-        return self.transform.map_points(points)
+    @cached_property
+    def quality(self) -> dict[str, float]:
+        return measure(self.canvases, self.fields)
+
+    @property
+    def doubts(self) -> list[str]:
+        """Reasons to look at this alignment before trusting it; usually none."""
+        return doubts(self.quality)
+
+    def map_points(self, points: np.ndarray, *, inverse: bool = False) -> np.ndarray:
+        """Return where ``(N, 2)`` (row, column) points of the current file lie in the prior file, or back."""
+        return self.transform.map_points(points, inverse=inverse)
 
 
-def _quality(pair: Tensor, fields: Fields) -> dict[str, float]:
-    fixed, moving = pair.chunk(2, dim=1)
-    breast, quality = fixed > 0, {}
-    stages = {"before": moving, "affine": warp(moving, fields.affine), "final": warp(moving, fields.final)}
-    for stage, image in stages.items():
-        quality[f"ncc_{stage}"] = ncc(fixed, image).item()
-        quality[f"breast_ncc_{stage}"] = ncc(fixed[breast][None], image[breast][None]).item()
-    quality["folded_percent"] = folded_percent(fields.final).item()
-    return quality
+def aligner_for(model: Method) -> Aligner:
+    if model is None:
+        return Matcher()
+    return RegNetModel.load(Path(model)) if isinstance(model, str | PathLike) else model
 
 
-def register(current: Mammogram, prior: Mammogram, model: RegNetModel | str | PathLike[str]) -> Registration:
-    """Align ``prior`` to ``current`` with a trained MammoRegNet or its folder. Any size or facing works."""
-    for what in ("laterality", "view"):
+def register(
+    current: Mammogram, prior: Mammogram, model: Method = None, *, allow_mismatch: bool = False
+) -> Registration:
+    """Align ``prior`` to ``current``. They may differ in size, spacing, vendor and facing.
+
+    Args:
+        model: A trained MammoRegNet or its folder. The default needs no training.
+        allow_mismatch: Also align images that are known to be of opposite sides or different views.
+    """
+    for what in () if allow_mismatch else ("laterality", "view"):
         ours, theirs = getattr(current, what), getattr(prior, what)
         if ours and theirs and ours != theirs:
             raise InputError(
-                f"its {what} is {theirs} but the current image's is {ours}; they must match", prior.path
+                f"its {what} is {theirs} but the current image's is {ours}; if you mean it, pass --allow-mismatch",
+                prior.path,
             )
-    if not isinstance(model, RegNetModel):
-        model = RegNetModel.load(Path(model))
-    canvases, geometries = zip(*fit_on_canvas([current, prior], model.card.settings.canvas), strict=True)
+    aligner = aligner_for(model)
+    canvases, geometries = zip(*fit_on_canvas([current, prior], aligner.canvas), strict=True)
     pair = brightness(np.stack(canvases))[None]
-    fields = model.fields(pair)
+    fields = aligner.fields(pair)
     transform = Transform(fields.final[0].numpy(), *(np.array(g.scale_and_shift()) for g in geometries))
-    return Registration(current, prior, transform, _quality(pair, fields), model.card.trained_on.simulated)
+    return Registration(current, prior, transform, pair, fields, aligner.simulated)

@@ -5,19 +5,28 @@ from pydantic import BaseModel, Field
 from mammo_io import Canvas
 
 
-class RegNetSettings(BaseModel, frozen=True):
-    """The defaults are the paper's. ``accumulate`` batches make one optimiser step."""
+class RegNetSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """The defaults are the paper's.
+
+    Attributes:
+        accumulate: The batches in one optimiser step.
+        synthetic: The share of pairs that are an image and a deformation of it. By default they only fill an
+            epoch for which there are too few real pairs.
+        known_field_weight: The weight of the distance from such a pair's true field.
+    """
 
     canvas: Canvas = Canvas(rows=1024, columns=512)
     epochs: int = Field(default=100, ge=1)
     pairs_per_epoch: int = Field(default=1500, ge=1)
     batch_size: int = Field(default=4, ge=1)
     accumulate: int = Field(default=5, ge=1)
-    learning_rate: float = 1e-4
-    weight_decay: float = 1e-6
+    learning_rate: float = Field(default=1e-4, gt=0)
+    weight_decay: float = Field(default=1e-6, ge=0)
     regularisation: float = 1
     folding_weight: float = 1e-5
-    seed: int = 0
+    synthetic: float | None = Field(default=None, ge=0, le=1)
+    known_field_weight: float = Field(default=10, ge=0)
+    seed: int = Field(default=0, ge=0)
 
 
 PRESETS = {

@@ -1,61 +1,101 @@
-"""Shifted-window attention (Liu et al. 2021) on channels-last maps of any size."""
+"""Shifted-window attention (Liu et al. 2021) on maps of any size.
+
+A map is padded once and then travels as a list of windows. One gather stands for each block's roll, partition
+and their reverses, and a block works through the list in pieces that fit the cache.
+"""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
+from torch.utils.checkpoint import checkpoint
 
-WINDOW = 5
+from mammo_kernels.spatial import window_attention
+
+WINDOW, SHIFTS = 5, (0, 2, 0, 2)
+_PIECE_VALUES = {"cpu": 1 << 18}
+_LARGE_PIECE = 1 << 25
 
 
-def _windows(maps: Tensor) -> Tensor:
-    """``(B, H, W, C)`` to ``(B, windows, WINDOW², C)``."""
-    tiles = maps.unflatten(2, (-1, WINDOW)).unflatten(1, (-1, WINDOW)).transpose(2, 3)
-    return tiles.reshape(len(maps), -1, WINDOW**2, maps.shape[-1])
+class _Order(NamedTuple):
+    """For a block's ``(windows, WINDOW²)`` tokens: where each was before, and the reverse."""
+
+    source: Tensor
+    target: Tensor
 
 
-def _seam_mask(rows: int, columns: int, shift: int, device: torch.device) -> Tensor:
-    """Return ``(windows, 1, WINDOW², WINDOW²)``: −100 between positions that only a cyclic shift joins."""
-    low, right = (torch.arange(size, device=device) >= size - shift for size in (rows, columns))
-    zones = _windows((2 * low[:, None] + right)[None, :, :, None])[0]
-    return -100.0 * (zones != zones.mT)[:, None]
+class _Windows(NamedTuple):
+    """``real`` is false for padding. Tokens of different ``zones`` meet only by the cyclic shift."""
+
+    order: _Order
+    real: Tensor
+    zones: Tensor
+
+
+class _Reorder(torch.autograd.Function):
+    """A gather whose gradient is a gather too. Autograd's own would be a slow, unordered scatter."""
+
+    @staticmethod
+    def forward(ctx: Any, tokens: Tensor, order: _Order) -> Tensor:
+        ctx.order = order
+        return tokens.index_select(0, order.source)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return grad.index_select(0, ctx.order.target), None
+
+
+@lru_cache(16)
+@torch.inference_mode(False)  # The result is kept, and training may use it next.
+def _plan(batch: int, rows: int, columns: int, device: torch.device) -> tuple[list[_Windows], _Order]:
+    """Return each block's windows of a padded map, and the order that restores the map after the last."""
+    height, width = rows + -rows % WINDOW, columns + -columns % WINDOW
+    numbers = torch.arange(batch * height * width, device=device)
+    plan, places = [], numbers
+    for shift in SHIFTS:
+        rolled = numbers.view(batch, height, width).roll((-shift, -shift), (1, 2))
+        tokens = rolled.unfold(1, WINDOW, WINDOW).unfold(2, WINDOW, WINDOW).reshape(-1, WINDOW**2)
+        row, column, source = tokens // width % height, tokens % width, places[tokens.flatten()]
+        real, zones = (row < rows) & (column < columns), 2 * (row < shift) + (column < shift)
+        plan.append(_Windows(_Order(source, source.argsort()), real[..., None], zones.int()))
+        places = tokens.flatten().argsort()
+    return plan, _Order(places, tokens.flatten())
 
 
 class SwinBlock(nn.Module):
     offsets: Tensor
 
-    def __init__(self, width: int, heads: int, shift: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.heads, self.shift = heads, shift
         self.norm = nn.LayerNorm(width)
         self.qkv, self.project = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.mlp = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
         )
         span = 2 * WINDOW - 1
-        self.position_bias = nn.Parameter(nn.init.trunc_normal_(torch.empty(heads, span**2), std=0.02))
+        self.position_bias = nn.Parameter(nn.init.trunc_normal_(torch.empty(width // 16, span**2), std=0.02))
         places = (torch.arange(WINDOW)[:, None] * span + torch.arange(WINDOW)).flatten()
         self.register_buffer("offsets", places[:, None] - places + span**2 // 2, persistent=False)
 
-    def _attend(self, maps: Tensor) -> Tensor:
-        batch, rows, columns, width = maps.shape
-        bias = self.position_bias[:, self.offsets]
-        if self.shift:
-            maps = maps.roll((-self.shift, -self.shift), (1, 2))
-            bias = bias + _seam_mask(rows, columns, self.shift, maps.device)
-        queries, keys, values = (
-            self.qkv(_windows(maps)).unflatten(3, (3, self.heads, -1)).permute(3, 0, 1, 4, 2, 5)
-        )
-        scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
-        mixed = (scores + bias.to(scores.dtype)).softmax(-1) @ values
-        tiles = mixed.transpose(2, 3).reshape(batch, rows // WINDOW, columns // WINDOW, WINDOW, WINDOW, width)
-        maps = tiles.transpose(2, 3).reshape(batch, rows, columns, width)
-        return maps.roll((self.shift, self.shift), (1, 2)) if self.shift else maps
+    def _piece(self, tokens: Tensor, bias: Tensor, real: Tensor, zones: Tensor, recompute: bool) -> Tensor:
+        tokens = tokens + self.project(window_attention(self.qkv(self.norm(tokens) * real), bias, zones))
+        if not recompute:
+            return tokens + self.mlp(tokens)
+        # The wide layer is over half of a block's memory, and a ninth of its work to compute again.
+        return tokens + checkpoint(self.mlp, tokens, use_reentrant=False, preserve_rng_state=False)
 
-    def forward(self, maps: Tensor) -> Tensor:
-        _, rows, columns, _ = maps.shape
-        padded = pad(self.norm(maps), (0, 0, 0, -columns % WINDOW, 0, -rows % WINDOW))
-        maps = maps + self.project(self._attend(padded)[:, :rows, :columns])
-        return maps + self.mlp(maps)
+    def forward(self, tokens: Tensor, windows: _Windows) -> Tensor:
+        """Take ``(N, width)`` tokens in the last block's order, and return them in this one's."""
+        width, bias = tokens.shape[1], self.position_bias[:, self.offsets]
+        tokens = _Reorder.apply(tokens, windows.order).view(-1, WINDOW**2, width)
+        size = _PIECE_VALUES.get(tokens.device.type, _LARGE_PIECE) // (WINDOW**2 * min(width, 64))
+        recompute = torch.is_grad_enabled() and tokens.numel() > 1 << 20
+        pieces = zip(*(part.split(size) for part in (tokens, windows.real, windows.zones)), strict=True)
+        return torch.cat([self._piece(some, bias, *rest, recompute) for some, *rest in pieces]).view(
+            -1, width
+        )
 
 
 class SwinStage(nn.Module):
@@ -64,7 +104,13 @@ class SwinStage(nn.Module):
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
         self.narrow = nn.Conv2d(channels, width, 1)
-        self.blocks = nn.Sequential(*(SwinBlock(width, width // 16, shift) for shift in (0, 2, 0, 2)))
+        self.blocks = nn.ModuleList(SwinBlock(width) for _ in SHIFTS)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return self.blocks(self.narrow(maps).permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        batch, _, rows, columns = maps.shape
+        padded = pad(self.narrow(maps).permute(0, 2, 3, 1), (0, 0, 0, -columns % WINDOW, 0, -rows % WINDOW))
+        (plan, restore), tokens = _plan(batch, rows, columns, maps.device), padded.flatten(0, 2)
+        for block, windows in zip(self.blocks, plan, strict=True):
+            tokens = block(tokens, windows)
+        maps = _Reorder.apply(tokens, restore).view(padded.shape)[:, :rows, :columns]
+        return maps.contiguous().permute(0, 3, 1, 2)

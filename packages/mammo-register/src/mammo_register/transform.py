@@ -5,20 +5,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 
 from mammo_io import InputError
+from mammo_kernels.spatial import affine_warp, map_points
 
 FORMAT_VERSION = 1
 
 
-def _interpolation(positions: np.ndarray, size: int) -> np.ndarray:
-    """Return ``(N, size)`` linear weights. Beyond the ends, the end's value holds."""
-    return (1 - np.abs(positions.clip(0, size - 1)[:, None] - np.arange(size))).clip(0)
-
-
 @dataclass(frozen=True, eq=False)
 class Transform:
-    """A displacement on the canvas, between the two images' places on it.
+    """A displacement on the canvas, between the two images' places on it. Beyond the canvas its edge holds.
 
     Attributes:
         displacement: ``(2, H, W)`` in canvas pixels, channel 0 along rows.
@@ -30,29 +27,58 @@ class Transform:
     current: np.ndarray
     prior: np.ndarray
 
-    def map_points(self, points: np.ndarray) -> np.ndarray:
-        """Return where ``(N, 2)`` (row, column) points of the current file lie in the prior file."""
+    def map_points(self, points: np.ndarray, *, inverse: bool = False) -> np.ndarray:
+        """Return where ``(N, 2)`` (row, column) points of the current file lie in the prior file, or back."""
         points = np.asarray(points, float)
         if points.ndim != 2 or points.shape[1] != 2:
             raise ValueError(f"points must be (N, 2), got {points.shape}")
-        on_canvas = points * self.current[0] + self.current[1]
-        by_row, by_column = map(_interpolation, on_canvas.T, self.displacement.shape[1:])
-        moved = on_canvas + (by_row @ self.displacement * by_column).sum(axis=2).T
-        return (moved - self.prior[1]) / self.prior[0]
+        start, end = (self.prior, self.current) if inverse else (self.current, self.prior)
+        on_canvas = torch.from_numpy(points * start[0] + start[1])
+        moved = map_points(torch.tensor(self.displacement)[None], on_canvas[None], inverse=inverse)
+        return (moved[0].numpy() - end[1]) / end[0]
+
+    def places(
+        self, shape: tuple[int, ...], step: np.ndarray | float = 1, first: np.ndarray | float = 0
+    ) -> np.ndarray:
+        """Return ``(2, *shape)``: `map_points` of a grid that starts at ``first``, with points ``step`` apart."""
+        scale, shift = self.current[0] * step, self.current[0] * first + self.current[1]
+        matrix = torch.tensor(np.column_stack([np.diag(scale), shift]), dtype=torch.float32)
+        in_prior = torch.tensor(self.displacement / self.prior[0][:, None, None], dtype=torch.float32)
+        moved = affine_warp(in_prior[None], matrix[None], (shape[0], shape[1]), padding="border")[0].numpy()
+        for axis, (plane, index) in enumerate(zip(moved, np.indices(shape, sparse=True), strict=True)):
+            plane += np.float32(
+                (index * scale[axis] + shift[axis] - self.prior[1, axis]) / self.prior[0, axis]
+            )
+        return moved
 
     def warp(self, prior: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """Return an array on the prior's grid, resampled to the current file's grid of ``shape``."""
-        axes = [
-            np.arange(size) * scale + shift for size, scale, shift in zip(shape, *self.current, strict=True)
-        ]
-        by_row, by_column = (
-            weights.astype(np.float32) for weights in map(_interpolation, axes, self.displacement.shape[1:])
-        )
-        moved = by_row @ self.displacement @ by_column.T
-        for plane, axis, scale, shift in zip(moved, np.ix_(*axes), *self.prior, strict=True):
-            plane += axis - shift
-            plane /= scale
-        return cv2.remap(prior, moved[1], moved[0], cv2.INTER_LINEAR)
+        rows, columns = self.places(shape)
+        return cv2.remap(prior, columns, rows, cv2.INTER_LINEAR)
+
+    def save_itk(self, path: Path, shape: tuple[int, ...]) -> None:
+        """Write a MetaImage field for ITK, in the files' pixels, that covers the current file's ``shape``.
+
+        Its points are the canvas's, so that linear interpolation gives this very transform, or else the
+        file's own if those are fewer.
+        """
+        step = np.maximum(1 / np.abs(self.current[0]), 1)
+        first = np.where(step > 1, -self.current[1] / self.current[0] % step, 0) - step
+        size = (np.ceil((shape - first) / step).astype(int) + 1).tolist()
+        shifts = self.places(size, step, first) - (np.indices(size).T * step + first).T
+        header = {
+            "ObjectType": "Image",
+            "NDims": 2,
+            "DimSize": "{1} {0}".format(*size),
+            "Offset": "{1} {0}".format(*first),
+            "ElementSpacing": "{1} {0}".format(*step),
+            "BinaryDataByteOrderMSB": False,
+            "ElementNumberOfChannels": 2,
+            "ElementType": "MET_DOUBLE",
+            "ElementDataFile": "LOCAL",
+        }
+        text = "".join(f"{key} = {value}\n" for key, value in header.items())
+        path.write_bytes(text.encode() + np.dstack(shifts[::-1]).astype("<f8").tobytes())
 
     def save(self, path: Path) -> None:
         np.savez(path, format_version=FORMAT_VERSION, **vars(self))

@@ -11,35 +11,58 @@ from mammo_io.tables import read_table
 
 YEARS = (1, 2, 3, 4, 5)
 RISK_COLUMNS = [f"risk_{year}" for year in YEARS]
+VIEW_KEY = [*EXAM_KEY, "laterality", "view"]
 
 # The notes that a report warns about.
 SIMULATED = "simulated"
+RANKING = "ranking only"
 SEEN = "seen during training"
 UNVERIFIED = "independence from training unverified"
 
 
-def prediction_table(scores: pd.DataFrame, cohort: Cohort, trained_on: TrainedOn) -> pd.DataFrame:
-    """Add outcomes, notes and covariates to one row of scores for each exam."""
-    exams = scores[EXAM_KEY].merge(cohort.exams, how="left")
-    own_cohort = trained_on.fingerprint == cohort.info.fingerprint
+def outcomes_of(rows: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+    """Return the row of ``cohort.exams`` for each row. A single breast's outcome is unknown if the other got cancer."""
+    exams = rows[EXAM_KEY].merge(cohort.exams, how="left")
+    if "laterality" in rows and "cancer_side" in exams:
+        other = exams.cancer_side.isin(["L", "R"]) & (exams.cancer_side != rows.laterality.to_numpy())
+        exams.loc[other, exams.columns.intersection(OUTCOME_COLUMNS)] = float("nan")
+    return exams
+
+
+def prediction_table(
+    scores: pd.DataFrame, cohort: Cohort, trained_on: TrainedOn, used: pd.DataFrame, *, absolute: bool = False
+) -> pd.DataFrame:
+    """Add outcomes, notes, files and covariates to one row of scores for each exam, or each view.
+
+    ``used`` is the rows of ``cohort.images`` that were scored, with the ``prior_path`` of any prior that was.
+    """
+    key = [column for column in VIEW_KEY if column in scores]
+    exams, own_cohort = outcomes_of(scores, cohort), trained_on.fingerprint == cohort.info.fingerprint
+    roles = [role for role in ("path", "prior_path") if role in used]
+    read = used[key + roles].melt(key, value_name="file").drop_duplicates([*key, "file"])
+    unseen = trained_on.unseen(cohort.images).set_axis(cohort.images.path).groupby(level=0).any()
+    by_row = read.join(unseen, on="file").groupby(key).agg({"file": "; ".join} | dict.fromkeys(unseen, "any"))
+    by_row = scores[key].join(by_row, on=key).reset_index(drop=True)
     notes = {
         SIMULATED: trained_on.simulated or cohort.info.simulated,
-        "ranking only": True,
+        RANKING: not absolute,
         UNVERIFIED: not own_cohort,
         "unseen kind of image": trained_on.image_kind != cohort.info.settings.kind,
+        **by_row[unseen.columns],
         SEEN: own_cohort & (exams.split != "test"),
     }
     applies = pd.DataFrame(notes, exams.index)
     outcomes = [column for column in OUTCOME_COLUMNS if column in exams]
-    return pd.concat(
+    ours = pd.concat(
         [
             scores.reset_index(drop=True),
             exams[outcomes].astype({column: "Int64" for column in outcomes if column != "years_to_event"}),
             pd.Series(["; ".join(applies.columns[row]) for row in applies.to_numpy()], name="notes"),
-            exams.drop(columns=[*EXAM_KEY, "exam_date", "split", *outcomes]),
         ],
         axis=1,
     )
+    covariates = exams.drop(columns=[*EXAM_KEY, "exam_date", "split", *outcomes])
+    return ours.join(covariates, rsuffix="_covariate").join(by_row.file.rename("files"), lsuffix="_covariate")
 
 
 def read_predictions(path: Path) -> pd.DataFrame:

@@ -65,6 +65,12 @@ def build_cohort(
     if offered.outcomes:  # Mistakes in the tables show before the slow part.
         unmatched = offered.outcomes.unmatched(exams)
         exams = offered.outcomes.added_to(exams)
+    enriched = offered.enriched or settings.min_followup
+    sampling = "case-control" if "label" in exams else "enriched" if enriched else "undeclared"
+    if settings.screening and sampling != "undeclared":
+        raise InputError(
+            f"this cohort is {sampling}, not a screening population; leave out --screening", source
+        )
     selection.keep_eligible(exams)
     selection.keep_decodable()
     selection.keep_one_per_view()
@@ -74,12 +80,11 @@ def build_cohort(
     splits = _split(files, exams, earlier_splits or {}, settings.seed, source)
     exams = exams.assign(split=exams.patient_id.map(splits))
     exams = exams.sort_values(["patient_id", "exam_date", "exam_id"], ignore_index=True)
-    enriched = offered.enriched or settings.min_followup
     info = CohortInfo(
         settings=settings,
         fingerprint=fingerprint(dict(zip(exams.patient_id, exams.split, strict=True))),
-        simulated=(images.manufacturer == SIMULATOR).any(),
-        sampling="case-control" if "label" in exams else "enriched" if enriched else "undeclared",
+        simulated=images.manufacturer.str.startswith(SIMULATOR).any(),
+        sampling="screening" if settings.screening else sampling,
         caveat=offered.caveat,
         flow=tuple(selection.flow),
     )

@@ -13,6 +13,7 @@ from mammo_io.pages import Section, Stage, write_page
 MOST_LEVELS = 8  # A covariate with more, or few that women share, may be a name or a record number.
 
 _SAMPLING = {
+    "screening": "This cohort was declared a screening population, not chosen by outcome.",
     "case-control": "This is a case-control set, so its share of cases is not a risk.",
     "enriched": "This cohort is enriched: cases are commoner in it than in the women it was drawn from.",
 }

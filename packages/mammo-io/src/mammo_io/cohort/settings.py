@@ -21,6 +21,7 @@ class IndexSettings(BaseModel, frozen=True):
         columns: Pairs of our name for a column and the user's.
         dataset: The public data set whose layout the source has.
         kind: The one kind of image to use, since kinds are not comparable.
+        screening: The women were not chosen by their outcome, so the cohort shows absolute risks.
     """
 
     seed: int = 0
@@ -30,6 +31,7 @@ class IndexSettings(BaseModel, frozen=True):
     columns: tuple[tuple[str, str], ...] = ()
     dataset: DatasetName | None = None
     kind: ImageKind = "conventional"
+    screening: bool = False
 
     def read_table(
         self, path: Path, required: Sequence[str], optional: Sequence[str], others: bool = True

@@ -12,7 +12,7 @@ from mammo_io.dicom.files import damage_reported, numbers_of, text_of
 from mammo_io.dicom.kinds import ImageKind, is_secondary_capture, kind_of, unsuitable
 from mammo_io.mammogram import Side
 
-SIMULATOR = "mammo simulator"  # The Manufacturer of simulated images.
+SIMULATOR = "mammo simulator"  # How the Manufacturer of a simulated image starts.
 
 # SNOMED RT code, SNOMED CT code, then meanings in letters only.
 _VIEWS = {

@@ -1,25 +1,28 @@
 """Writing a simulated cohort as a hospital would export it."""
 
 from datetime import date, timedelta
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import safetensors.numpy
 from pydantic import Field
 from pydicom import Dataset, uid
 
 from mammo_io.cohort.outcomes import DAYS_PER_YEAR
-from mammo_io.dicom import SIMULATOR
 from mammo_io.outputs import OutputFolder
 from mammo_io.parallel import parallel_map
-from mammo_io.simulate.anatomy import FRAME_MM, draw_projection, expose
+from mammo_io.simulate.anatomy import Build, draw_projection
 from mammo_io.simulate.histories import Woman, draw_woman
+from mammo_io.simulate.imaging import FRAME_MM, VENDORS, Positioning, Vendor, expose
 from mammo_io.stored import Versioned
 from mammo_io.tables import write_table
 
 SIMULATION_FOLDER = OutputFolder("simulation.json", ("dicom", "outcomes.csv", "truth"))
+MISSING_SHARE = 0.04
+LATTICE = (25, 19)  # The points at which a true field is stored, from the first pixel to the last.
 
 
 class SimulationSettings(Versioned):
@@ -36,40 +39,40 @@ def _uid(*parts: object) -> str:
     return uid.generate_uid(entropy_srcs=[repr(parts)])
 
 
-def _write_dicom(path: Path, pixels: np.ndarray, **tags: Any) -> None:
-    dataset = Dataset()
+def _write_dicom(path: Path, brightness: np.ndarray, vendor: Vendor, **tags: Any) -> None:
+    dataset, (pixels, window) = Dataset(), vendor.stored(brightness)
     dataset.SOPClassUID = uid.DigitalMammographyXRayImageStorageForPresentation
-    dataset.Modality, dataset.Manufacturer = "MG", SIMULATOR
-    dataset.ImagerPixelSpacing = [round(FRAME_MM / len(pixels), 6)] * 2
-    dataset.WindowCenter, dataset.WindowWidth = 2048, 4096
-    for keyword, value in tags.items():
+    dataset.Modality, dataset.Manufacturer = "MG", vendor.name
+    dataset.ImagerPixelSpacing = [round(FRAME_MM * vendor.field_of_view / len(pixels), 6)] * 2
+    for keyword, value in (tags | window).items():
         setattr(dataset, keyword, value)
-    dataset.set_pixel_data(pixels, "MONOCHROME2", 12, generate_instance_uid=False)
+    shades = "MONOCHROME1" if vendor.inverted else "MONOCHROME2"
+    dataset.set_pixel_data(pixels.astype(np.uint16), shades, vendor.bits, generate_instance_uid=False)
     path.parent.mkdir(parents=True, exist_ok=True)
     dataset.save_as(path, enforce_file_format=True)
 
 
 def _write_exams(
-    folder: Path,
-    name: str,
-    woman: Woman,
-    dates: list[date],
-    rng: np.random.Generator,
-    settings: SimulationSettings,
-) -> None:
-    size, final_brightness = rng.uniform(0.78, 1), rng.uniform(0.1, 0.3)
+    out: Path, name: str, woman: Woman, dates: list[date], rng: np.random.Generator, shape: tuple[int, int]
+) -> list[dict[str, Any]]:
+    """Write the images and their true fields, and return a row of truth for each image."""
+    build, images, fields = Build.draw(rng), [], {}
+    vendors = np.cumsum(rng.random(len(dates)) < [0.4, *[0.2] * (len(dates) - 1)]) % 2
+    lattice = np.dstack(np.meshgrid(*map(np.linspace, (0, 0), np.subtract(shape, 1), LATTICE), indexing="ij"))
     for side, view in product("LR", ("CC", "MLO")):
-        marked = side == woman.side
+        marked, earlier = side == woman.side, None
         excess = (0.5 if marked else -0.5) * np.exp(0.7 * woman.asymmetry)
-        projection = draw_projection(
-            rng, (settings.rows, settings.columns), view, size, woman.density + excess
-        )
-        for time, day in zip(woman.exam_times, dates, strict=True):
-            growth = 0.4 + 0.4 * time if woman.growing else 1
-            pixels = expose(rng, projection, marked * final_brightness * growth)
+        projection = draw_projection(rng, shape, view, build, woman.density + excess)
+        # Right breasts are stored facing the other way. This maps points in either direction.
+        sign, offset = ([1, 1], [0, 0]) if side == "L" else ([1, -1], [0, shape[1] - 1])
+        for day, patch, vendor in zip(dates, woman.patch_brightness, np.take(VENDORS, vendors), strict=True):
+            if rng.random() < MISSING_SHARE:
+                continue
+            stem, positioning = f"{day:%Y%m%d}-{side}-{view}", Positioning.draw(rng, shape[0], vendor)
             _write_dicom(
-                folder / name / f"{day:%Y%m%d}-{side}-{view}.dcm",
-                pixels if side == "L" else pixels[:, ::-1].copy(),
+                out / "dicom" / name / f"{stem}.dcm",
+                expose(rng, projection, marked * patch, positioning, vendor)[:, :: sign[1]],
+                vendor,
                 PatientID=name,
                 StudyDate=f"{day:%Y%m%d}",
                 StudyInstanceUID=_uid(name, day),
@@ -78,34 +81,65 @@ def _write_exams(
                 ImageLaterality=side,
                 ViewPosition=view,
             )
+            if earlier:
+                in_prior = earlier.in_image(positioning.at_rest(lattice * sign + offset)) * sign + offset
+                fields[stem] = np.float32(in_prior - lattice).transpose(2, 0, 1)
+            y, x = positioning.in_image(projection.patch_centre) * sign + offset if marked else (None, None)
+            where = {"patch_x": x, "patch_y": y, "patch_brightness": marked * patch}
+            images.append(
+                {"path": f"{name}/{stem}.dcm", "patient_id": name, "exam_id": _uid(name, day), **where}
+            )
+            earlier = positioning
+    safetensors.numpy.save_file(
+        {k: np.ascontiguousarray(u) for k, u in fields.items()}, out / f"truth/fields/{name}.safetensors"
+    )
+    return images
 
 
-def _simulate_woman(folder: Path, number: int, settings: SimulationSettings) -> dict[str, Any]:
+def _simulate_woman(out: Path, number: int, settings: SimulationSettings) -> tuple[list[dict[str, Any]], ...]:
+    """Return rows for the tables of women, exams and images."""
     rng, name = np.random.default_rng([settings.seed, number]), f"SIM{settings.seed}-{number:05}"
     woman, start = draw_woman(rng, settings.signal), date(2010, 1, 1) + timedelta(int(rng.integers(1000)))
 
     def day(years: float) -> date:
         return start + timedelta(round(years * DAYS_PER_YEAR))
 
-    _write_exams(folder, name, woman, [day(time) for time in woman.exam_times], rng, settings)
-    return {
+    dates = [day(time) for time in woman.exam_times]
+    row = {
         "patient_id": name,
         "diagnosis_date": day(woman.diagnosis) if woman.diagnosis else None,
         "last_followup_date": day(woman.followup),
+        "cancer_side": woman.cancer_side,
         "age_at_entry": int(woman.age),
         **{
             factor: getattr(woman, factor) for factor in ("hazard", "density", "asymmetry", "growing", "side")
         },
     }
+    risks = {f"risk_{year}": -np.expm1(-woman.hazard * year) for year in range(1, 6)}
+    exams = [
+        {
+            "patient_id": name,
+            "exam_id": _uid(name, exam),
+            **risks,
+            "years_to_event": (day(woman.diagnosis or woman.followup) - exam).days / DAYS_PER_YEAR,
+            "event": int(bool(woman.diagnosis)),
+            "notes": "simulated",
+        }
+        for exam in dates
+    ]
+    return [row], exams, _write_exams(out, name, woman, dates, rng, (settings.rows, settings.columns))
 
 
 def simulate(out: Path, settings: SimulationSettings) -> None:
-    """Write ``dicom/``, ``outcomes.csv``, and each woman's hazard and its causes in ``truth/women.csv``."""
+    """Write ``dicom/``, ``outcomes.csv`` and ``truth/``."""
     with SIMULATION_FOLDER.write(out) as draft:
-        numbers = range(1, settings.women + 1)
-        women = pd.DataFrame(
-            parallel_map(lambda n: _simulate_woman(draft / "dicom", n, settings), numbers, "Simulating")
+        (draft / "truth/fields").mkdir(parents=True)
+        rows = parallel_map(
+            lambda n: _simulate_woman(draft, n, settings), range(1, settings.women + 1), "Simulating"
         )
+        women, exams, images = (pd.DataFrame(chain(*table)) for table in zip(*rows, strict=True))
         write_table(women.loc[:, :"age_at_entry"], draft / "outcomes.csv")
         write_table(women.drop(columns=["diagnosis_date", "last_followup_date"]), draft / "truth/women.csv")
+        write_table(exams, draft / "truth/risks.csv")
+        write_table(images, draft / "truth/images.csv")
         settings.save(draft / SIMULATION_FOLDER.marker)

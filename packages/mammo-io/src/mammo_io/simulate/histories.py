@@ -12,8 +12,9 @@ GROWING_SHARE = 0.3
 class Woman:
     """Times are in years since her first exam. ``density`` and ``asymmetry`` are standard normal.
 
-    Every woman has a patch in the breast on ``side``, which is also her denser one. It is either stable or
-    ``growing``. Her hazard is constant, so her past does not foretell her outcome except through it.
+    Every woman has a patch in the breast on ``side``, which is also her denser one. It is either ``growing``,
+    or stable at a brightness that a growing one has at some exam. Her hazard is constant, so her past does not
+    foretell her outcome except through it.
     """
 
     age: float
@@ -23,25 +24,35 @@ class Woman:
     growing: bool
     hazard: float
     exam_times: list[float]
+    patch_brightness: list[float]
     diagnosis: float | None
+    cancer_side: str
     followup: float
 
 
 def draw_woman(rng: np.random.Generator, signal: float) -> Woman:
     age, (density, asymmetry) = rng.uniform(45, 70), rng.normal(size=2)
-    growing = rng.random() < GROWING_SHARE
+    growing, side = rng.random() < GROWING_SHARE, rng.integers(2)
     log_ratio = 0.03 * (age - 57.5) + 0.6 * density + 0.6 * asymmetry + 1.5 * (growing - GROWING_SHARE)
     hazard = BASE_HAZARD * np.exp(signal * log_ratio)
-    invitations = np.cumsum([0, *rng.uniform(1, 2.2, rng.integers(1, 3))])
-    followup, onset = invitations[-1] + rng.uniform(2, 7), rng.exponential(1 / hazard)
+    gaps = rng.uniform(1, 2.2, rng.integers(1, 4))
+    invitations = np.cumsum(
+        [0, *gaps * np.where(rng.random(len(gaps)) < 0.1, 2, 1)]
+    )  # Some rounds are missed.
+    followup, onset = invitations[-1] + rng.uniform(1, 7), rng.exponential(1 / hazard)
+    grown_for = np.full(len(invitations), rng.choice(invitations)) if not growing else invitations
+    brightness = rng.uniform(0.04, 0.08) * (grown_for + rng.uniform(0, 1.5))
+    same_side = rng.random() < 0.5 + min(signal, 1) * (0.35 if growing else 0.1)
     return Woman(
         age=age,
         density=density,
         asymmetry=asymmetry,
-        side="LR"[rng.integers(2)],
+        side="LR"[side],
         growing=growing,
         hazard=hazard,
         exam_times=invitations[invitations < onset].tolist(),
+        patch_brightness=(0.45 * np.tanh(brightness / 0.45))[invitations < onset].tolist(),
         diagnosis=onset if onset < followup else None,
+        cancer_side="LR"[side if same_side else 1 - side] * int(onset < followup),
         followup=followup,
     )

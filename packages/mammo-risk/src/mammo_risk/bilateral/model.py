@@ -163,4 +163,5 @@ class BilateralModel:
         scores = table[EXAM_KEY].assign(score=self.classifier.predict_proba(_inputs(table))[:, 1])
         if self.card.preset == "paper":
             scores["predicted_label"] = (scores.score > PAPER_THRESHOLD).astype(int)
-        return prediction_table(scores, cohort, self.card.trained_on)
+        used = cohort.images[cohort.images.view == self.card.view]
+        return prediction_table(scores, cohort, self.card.trained_on, used)

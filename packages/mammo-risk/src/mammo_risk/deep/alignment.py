@@ -1,43 +1,53 @@
-"""Priors warped onto their current images by a frozen MammoRegNet, once."""
+"""Alignment that is learned from the feature maps: the paper's FeatAlign."""
 
-from functools import partial
-from hashlib import sha256
-from pathlib import Path
+from copy import deepcopy
+from typing import Self
 
-import numpy as np
 import torch
+from torch import Tensor, nn
 
-from mammo_io import Canvas
-from mammo_io.cache import cached
-from mammo_io.cohort import Cohort
-from mammo_io.mammogram import WHITE
-from mammo_io.pairs import CanvasPairs, canvas_pairs
-from mammo_io.parallel import with_progress
-from mammo_kernels.spatial import warp
-from mammo_register import RegNetModel
-from mammo_register.tensors import brightness, weights_of
-
-_BATCH = 8
+from mammo_kernels.spatial import regulariser
+from mammo_risk.deep.encoder import encode
+from mammo_risk.deep.settings import RiskSettings
 
 
-def _aligned_priors(file: Path, has_prior: np.ndarray, regnet: RegNetModel) -> np.ndarray:
-    stack = np.load(file)
-    aligned, slots = stack[:, 1:].copy(), np.flatnonzero(has_prior)
-    for start in range(0, len(slots), _BATCH):
-        batch = slots[start : start + _BATCH]
-        pairs = brightness(stack[batch])
-        aligned[batch] = torch.round(warp(pairs[:, 1:], regnet.fields(pairs).final) * WHITE).numpy()
-    return aligned
+class FeatureAlignment(nn.Module):
+    """Predicts a field in feature cells.
 
+    If it is trained separately it has a frozen encoder of its own, as the risk model's goes on changing.
+    """
 
-def aligned_pairs(cohort: Cohort, canvas: Canvas, regnet: RegNetModel) -> tuple[CanvasPairs, CanvasPairs]:
-    """Return the cohort's pairs and, row for row, their aligned priors as stacks of one canvas."""
-    pairs = canvas_pairs(cohort, canvas)
-    digest = sha256(repr(regnet.card.settings.canvas).encode())
-    for array in weights_of(regnet.network).values():
-        digest.update(array.tobytes())
-    women, files = pairs.table.groupby("file").gap_years, {}
-    for file, gaps in with_progress(women, len(women), "Aligning priors"):
-        compute = partial(_aligned_priors, file, gaps.to_numpy() > 0, regnet)
-        files[file] = cached(cohort.cache / "aligned", f"{digest.hexdigest()} {file.name}", compute)
-    return pairs, CanvasPairs(pairs.table.assign(file=pairs.table.file.map(files)))
+    def __init__(self, settings: RiskSettings, encoder: nn.Module, width: int) -> None:
+        super().__init__()
+        self.settings = settings
+        self.layers = nn.Sequential(
+            nn.Conv2d(2 * width, 64, 3, padding=1),
+            nn.BatchNorm2d(64),
+            nn.ReLU(),
+            nn.Conv2d(64, 2, 3, padding=1),
+        ).to(memory_format=torch.channels_last)
+        self.encoder = deepcopy(encoder).requires_grad_(False) if settings.separate else None
+
+    def train(self, mode: bool = True) -> Self:
+        """What is frozen keeps its batch statistics too."""
+        for part in self.children():
+            part.train(mode and any(weight.requires_grad for weight in part.parameters()))
+        self.training = mode
+        return self
+
+    def own_maps(self, pairs: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the frozen encoder's maps of ``(N, 2, H, W)`` canvases."""
+        assert self.encoder is not None
+        maps = encode(self.encoder, pairs.flatten(0, 1))
+        return maps[::2], maps[1::2]
+
+    def forward(self, current: Tensor, prior: Tensor) -> Tensor:
+        return self.layers(torch.cat([current, prior], 1)).float()
+
+    def loss(self, current: Tensor, aligned: Tensor, field: Tensor) -> Tensor:
+        """Return the paper's equation 1 for each pair."""
+        settings = self.settings
+        loss = settings.alpha * (aligned - current).square().mean((1, 2, 3))
+        if settings.align == "feat-reg" and min(field.shape[2:]) > 1:
+            loss = loss + settings.beta * regulariser(field, folding=settings.folding_weight)
+        return loss

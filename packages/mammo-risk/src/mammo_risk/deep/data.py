@@ -1,87 +1,135 @@
-"""Samples for the risk network: one view of one breast, with its prior."""
+"""Samples for the risk network: the views of one exam, or a single view, each with its prior."""
 
-from typing import Any
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 from lightning import LightningDataModule
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, StackDataset, Subset
+from torch.utils.data import DataLoader, Dataset, DistributedSampler, Subset
 
-from mammo_io import Canvas, InputError
+from mammo_io import InputError
 from mammo_io.cohort import EXAM_KEY, Cohort
-from mammo_register import RegNetModel
+from mammo_io.pairs import canvas_pairs
+from mammo_register import Aligner, Matcher
+from mammo_register.cohort import AlignedPairs
+from mammo_register.loading import loader, own_share, rank_and_processes
 from mammo_register.tensors import brightness
-from mammo_risk.deep.alignment import aligned_pairs
+from mammo_risk.deep.network import Views
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.deep.targets import Censoring
+from mammo_risk.predictions import VIEW_KEY, outcomes_of
 
 
-class Samples(Dataset[tuple[Tensor, Tensor]]):
-    """`RiskNetwork`'s two inputs, for each row of ``table``."""
+class Batch(NamedTuple):
+    """``targets`` and ``weights`` are ``(samples, 3, 5)``, as `Heads`. ``outcome`` is the years and the event."""
 
-    def __init__(self, cohort: Cohort, canvas: Canvas, regnet: RegNetModel) -> None:
-        self._pairs, self._aligned = aligned_pairs(cohort, canvas, regnet)
-        self.table = self._pairs.table
-        self._gaps = torch.tensor(self.table.gap_years.to_numpy(np.float32))
+    views: Views
+    numbers: Tensor
+    targets: Tensor
+    weights: Tensor
+    outcome: Tensor
+
+
+class Samples(Dataset[Batch]):
+    """A sample for each row of ``table``, which names it. Until `label` is called, no outcome is known."""
+
+    def __init__(self, cohort: Cohort, settings: RiskSettings, aligner: Aligner | None = None) -> None:
+        canvas, self._aligned = settings.canvas, None
+        if settings.aligns_images:
+            self._aligned = AlignedPairs.of(cohort, canvas, aligner or Matcher())
+        self.pairs = self._aligned.pairs if self._aligned else canvas_pairs(cohort, canvas)
+        by_exam = settings.unit == "exam"
+        key, self.batch_size = (
+            EXAM_KEY if by_exam else VIEW_KEY,
+            max(1, settings.batch_size // (4 if by_exam else 1)),
+        )
+        groups = self.pairs.table.groupby(key, sort=False, as_index=False)
+        self.table, self._gaps = groups.size()[key], self.pairs.table.gap_years.to_numpy(np.float32)
+        self._rows = np.split(np.arange(len(self.pairs)), groups.size()["size"].cumsum().to_numpy()[:-1])
+        self._targets = self._weights = torch.zeros(len(self), 3, 5)
+        self._outcome = torch.full((len(self), 2), torch.nan, dtype=torch.float64)
+
+    def label(self, outcomes: pd.DataFrame, censoring: Censoring) -> None:
+        """The prior's head counts years from the prior's own date."""
+        years, event = outcomes[["years_to_event", "event"]].to_numpy(float).T
+        gaps = np.array([self._gaps[rows].max() for rows in self._rows])
+        now, then = (
+            censoring.targets(years, event),
+            censoring.targets(np.where(gaps > 0, years + gaps, np.nan), event),
+        )
+        self._targets, self._weights = (
+            torch.from_numpy(np.stack([a, a, b], 1)) for a, b in zip(now, then, strict=True)
+        )
+        self._outcome = torch.tensor(np.column_stack([years, event]))
+
+    @property
+    def identity(self) -> str:
+        """Text that changes with the images, the fields and the outcomes."""
+        return (self._aligned or self.pairs).stored.identity + sha256(
+            self._outcome.numpy().tobytes()
+        ).hexdigest()
 
     def __len__(self) -> int:
         return len(self.table)
 
-    def __getitem__(self, position: int) -> tuple[Tensor, Tensor]:
-        (current, prior), (aligned,) = self._pairs[position], self._aligned[position]
-        return brightness(np.stack([current, aligned, prior])), self._gaps[position]
+    def __getitems__(self, numbers: Sequence[int]) -> Batch:
+        """Return a whole batch, since samples differ in their number of views."""
+        each, chosen = [self._rows[number] for number in numbers], torch.tensor(numbers)
+        pairs = brightness(np.concatenate([self.pairs[rows] for rows in each]))
+        fields = (
+            torch.cat([self._aligned.coarse_field(rows) for rows in each])
+            if self._aligned
+            else torch.zeros(0)
+        )
+        members = torch.eye(len(each), dtype=torch.bool).repeat_interleave(
+            torch.tensor(list(map(len, each))), 1
+        )
+        views = Views(pairs, torch.from_numpy(self._gaps[np.concatenate(each)]), fields, members)
+        return Batch(views, chosen, self._targets[chosen], self._weights[chosen], self._outcome[chosen])
+
+    def batches(self, numbers: Sequence[int] | None = None, order: Iterable[int] | None = None) -> DataLoader:
+        """Load these samples, by default all. ``order`` gives positions among them."""
+        some = Subset(self, range(len(self)) if numbers is None else numbers)
+        return loader(some, self.batch_size, range(len(some)) if order is None else order, _as_it_is)
 
 
-def _head_targets(rows: pd.DataFrame, censoring: Censoring) -> tuple[Tensor, Tensor]:
-    """Return ``(N, 3, 5)`` targets and weights. The prior's head counts years from the prior's own date."""
-    years, event, gap = rows[["years_to_event", "event", "gap_years"]].to_numpy().T
-    now, then = (
-        censoring.targets(years, event),
-        censoring.targets(np.where(gap > 0, years + gap, np.nan), event),
-    )
-    targets, weights = (torch.from_numpy(np.stack([a, a, b], 1)) for a, b in zip(now, then, strict=True))
-    return targets, weights
+def _as_it_is(batch: Batch) -> Batch:
+    return batch
 
 
 class RiskData(LightningDataModule):
-    """Batches of ``inputs``, ``targets``, ``weights``, and for the C-index ``exam`` and ``outcome``.
+    """The training and validation women whose outcome is known. ``aligner`` is by default the `Matcher`.
 
-    Every view carries the woman's outcome, whichever breast got the cancer.
+    The loaders share the work among processes themselves: give a Trainer ``use_distributed_sampler=False``.
     """
 
-    def __init__(self, cohort: Cohort, settings: RiskSettings, regnet: RegNetModel) -> None:
+    def __init__(self, cohort: Cohort, settings: RiskSettings, aligner: Aligner | None = None) -> None:
         super().__init__()
         check_outcomes(cohort)
         self.settings, cohort = settings, cohort.only("train", "validation")
-        samples = Samples(cohort, settings.canvas, regnet)
-        rows = samples.table[[*EXAM_KEY, "gap_years"]].merge(
-            cohort.exams[[*EXAM_KEY, "split", "years_to_event", "event"]], how="left"
-        )
-        known = rows.dropna(subset="event")
-        exams = known[known.split == "train"].drop_duplicates(EXAM_KEY)
-        targets, weights = _head_targets(
-            rows, Censoring(exams.years_to_event.to_numpy(), exams.event.to_numpy())
-        )
-        columns: dict[str, Any] = {
-            "inputs": samples,
-            "targets": targets,
-            "weights": weights,
-            "exam": rows.groupby(EXAM_KEY).ngroup().to_numpy(),
-            "outcome": torch.tensor(rows[["years_to_event", "event"]].to_numpy(np.float32)),
-        }
+        self.samples = Samples(cohort, settings, aligner)
+        self.outcomes = outcomes_of(self.samples.table, cohort)
+        known = self.outcomes.dropna(subset="event")
         self.train, self.validation = (
-            Subset(StackDataset(**columns), known.index[known.split == split].tolist())
-            for split in ("train", "validation")
+            known.index[known.split == split].tolist() for split in ("train", "validation")
+        )
+        self.samples.label(
+            self.outcomes, Censoring(*known.loc[self.train, ["years_to_event", "event"]].to_numpy().T)
         )
 
     def train_dataloader(self) -> DataLoader:
-        generator = torch.Generator().manual_seed(self.settings.seed)
-        return DataLoader(self.train, self.settings.batch_size, shuffle=True, generator=generator)
+        rank, processes = rank_and_processes()
+        order: DistributedSampler[int] = DistributedSampler(
+            Subset(self.samples, self.train), processes, rank, seed=self.settings.seed
+        )
+        return self.samples.batches(self.train, order)
 
     def val_dataloader(self) -> DataLoader:
-        return DataLoader(self.validation, self.settings.batch_size)
+        return self.samples.batches(self.validation, own_share(len(self.validation)))
 
 
 def check_outcomes(cohort: Cohort) -> None:

@@ -1,40 +1,45 @@
-"""ImgAlign: risk from the current image, the aligned prior and their difference."""
+"""The paper's five models as one network, whose alignment step the settings choose."""
 
-from typing import cast
+from pathlib import Path
+from typing import NamedTuple
 
-import timm
 import torch
-from timm.models import FeatureInfo
 from torch import Tensor, nn
-from torch.nn.functional import instance_norm, softplus
 
-from mammo_io import InputError
+from mammo_kernels.spatial import resize_displacement, warp
+from mammo_risk.deep.alignment import FeatureAlignment
+from mammo_risk.deep.cumulative import CumulativeRisk, mean_risk
+from mammo_risk.deep.encoder import encode, make_encoder
 from mammo_risk.deep.settings import RiskSettings
-from mammo_risk.predictions import YEARS
 
-PIXEL_MEAN, PIXEL_SD = 7047.99 / 65535, 12005.5 / 65535  # Mirai's, as in the paper.
 MAX_GAP_YEARS = 5
 
 
-class CumulativeRisk(nn.Module):
-    """Logits of a diagnosis within each year: a baseline plus positive steps.
+class Views(NamedTuple):
+    """The N views of a batch of samples.
 
-    The steps pass through softplus. With the paper's ReLU a year's step can die, and its risk then equals
-    the year before's for everyone.
+    Attributes:
+        pairs: ``(N, 2, H, W)`` canvases in 0..1, current then prior.
+        gap_years: ``(N,)``. At 0 there is no prior, and the current image stands in for it.
+        fields: ``(N, 2, h, w)`` displacements on any grid. Only image-level alignment reads them.
+        members: ``(samples, N)``: which views belong to each sample.
     """
 
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.baseline, self.steps = nn.Linear(width, 1), nn.Linear(width, len(YEARS))
-        # Start at a plausible risk: 4% in the first year, rising to 18%.
-        for layer, bias in ((self.baseline, -3.5), (self.steps, -0.7)):
-            nn.init.zeros_(layer.weight)
-            nn.init.constant_(layer.bias, bias)
+    pairs: Tensor
+    gap_years: Tensor
+    fields: Tensor
+    members: Tensor
 
-    def forward(self, features: Tensor) -> Tensor:
-        with torch.autocast(features.device.type, enabled=False):  # Half precision would tie the risks.
-            features = features.float()
-            return self.baseline(features) + softplus(self.steps(features)).cumsum(1)
+
+class Heads(NamedTuple):
+    """``logits`` is ``(samples, heads, 5)``: fused, then current alone and prior alone, which aid training.
+
+    ``alignment_loss`` is for each view, and ``field`` is what warped the prior's feature maps, if any did.
+    """
+
+    logits: Tensor
+    alignment_loss: Tensor
+    field: Tensor | None
 
 
 def gap_encoding(gap_years: Tensor, width: int) -> Tensor:
@@ -44,47 +49,69 @@ def gap_encoding(gap_years: Tensor, width: int) -> Tensor:
     return torch.stack([angles.sin(), angles.cos()], 2).flatten(1)[:, :width]
 
 
+def _standardised(maps: Tensor) -> Tensor:
+    centred = maps - maps.mean((2, 3), keepdim=True)
+    return centred * (centred.square().mean((2, 3), keepdim=True) + 1e-5).rsqrt()
+
+
 class RiskNetwork(nn.Module):
-    """Takes canvases ``(B, 3, H, W)`` in 0..1: current, aligned prior and prior."""
+    """``pretrained`` may name a local file of the encoder's weights."""
 
-    def __init__(self, settings: RiskSettings, *, pretrained: bool = False) -> None:
+    def __init__(self, settings: RiskSettings, *, pretrained: bool | Path = False) -> None:
         super().__init__()
-        try:
-            # With one input channel timm sums the colour filters, which equals repeating the grey.
-            self.encoder = timm.create_model(
-                settings.encoder,
-                pretrained,
-                in_chans=1,
-                features_only=True,
-                out_indices=[settings.encoder_stage],
-            )
-        except (OSError, RuntimeError) as error:
-            raise InputError(
-                f"cannot load the encoder {settings.encoder} ({error}); try --no-pretrained"
-            ) from error
-        (width,) = cast(FeatureInfo, self.encoder.feature_info).channels()
-        self.encoder.to(memory_format=torch.channels_last)
+        self.settings, (self.encoder, width) = settings, make_encoder(settings, pretrained)
+        self.alignment = FeatureAlignment(settings, self.encoder, width) if settings.aligns_features else None
         self.dropout = nn.Dropout(0.1)
-        self.fused, self.current, self.prior = map(CumulativeRisk, (3 * width, width, width))
-
-    def _encode(self, canvases: Tensor) -> Tensor:
-        (maps,) = self.encoder((canvases.flatten(0, 1)[:, None] - PIXEL_MEAN) / PIXEL_SD)
-        return maps.unflatten(0, canvases.shape[:2]).float()
-
-    def _fuse(self, maps: Tensor, gap_years: Tensor) -> Tensor:
-        current, aligned = maps[:, 0], maps[:, 1]
-        change = (instance_norm(current) - instance_norm(aligned)).abs()
-        change = self.dropout(change + gap_encoding(gap_years, change.shape[1])[:, :, None, None])
-        return self.fused(torch.cat([part.mean((2, 3)) for part in (current, aligned, change)], 1))
-
-    def forward(self, canvases: Tensor, gap_years: Tensor) -> Tensor:
-        """Return the fused head's logits, ``(B, 5)``."""
-        return self._fuse(self._encode(canvases[:, :2]), gap_years)
-
-    def all_heads(self, canvases: Tensor, gap_years: Tensor) -> Tensor:
-        """Return ``(B, 3, 5)`` logits: fused, current alone and prior alone. The last two aid training."""
-        maps = self._encode(canvases)
-        pooled = maps.mean((3, 4))
-        return torch.stack(
-            [self._fuse(maps, gap_years), self.current(pooled[:, 0]), self.prior(pooled[:, 2])], 1
+        self.fused = CumulativeRisk(
+            width * (1 if not settings.priors else 2 if settings.align == "none" else 3)
         )
+        if settings.priors:
+            self.current, self.prior = CumulativeRisk(width), CumulativeRisk(width)
+
+    def _maps(self, views: Views, unaligned: bool) -> list[Tensor]:
+        """Return maps of the current images, then of the warped priors and of the priors, as far as needed."""
+        some = views.gap_years.nonzero()[:, 0]  # The others' priors are their current images.
+        priors, earlier = views.pairs[some, 1], []
+        if self.settings.align == "img":
+            fields = resize_displacement(views.fields[some], (priors.shape[1], priors.shape[2]))
+            earlier.append(warp(priors[:, None], fields)[:, 0])
+        if unaligned or self.settings.align != "img":
+            earlier.append(priors)
+        maps = encode(self.encoder, torch.cat([views.pairs[:, 0], *earlier]))
+        current, *others = maps.split([len(views.pairs), *map(len, earlier)])
+        return [current, *(current.index_put((some,), other) for other in others)]
+
+    def _change(self, current: Tensor, aligned: Tensor, gap_years: Tensor) -> Tensor:
+        signed = self.settings.difference == "signed"
+        change = current - aligned if signed else (_standardised(current) - _standardised(aligned)).abs()
+        return self.dropout(change + gap_encoding(gap_years, change.shape[1])[:, :, None, None])
+
+    def heads(self, views: Views, *, fused_only: bool = False) -> Heads:
+        has_prior, loss, field = views.gap_years > 0, torch.zeros_like(views.gap_years), None
+        if not self.settings.priors:
+            logits = self.fused(encode(self.encoder, views.pairs[:, 0]).mean((2, 3)))
+            return Heads(mean_risk(logits, views.members)[:, None], loss, field)
+        current, *earlier = self._maps(views, unaligned=not fused_only)
+        aligned, prior = earlier[0], earlier[-1]
+        if self.alignment:
+            seen = self.alignment.own_maps(views.pairs) if self.settings.separate else (current, prior)
+            field = self.alignment(*seen) * has_prior[:, None, None, None]
+        elif self.settings.align == "img-feat":
+            field = resize_displacement(views.fields, (prior.shape[2], prior.shape[3]))
+        if field is not None:
+            aligned = warp(prior, field)
+            if self.alignment and not self.settings.separate:
+                loss = self.alignment.loss(current, aligned, field)
+        parts = [current, aligned]
+        if self.settings.align != "none":
+            parts.append(self._change(current, aligned, views.gap_years))
+        pooled = [part.mean((2, 3)) for part in parts]
+        found = [mean_risk(self.fused(torch.cat(pooled, 1)), views.members)]
+        if not fused_only:
+            found.append(mean_risk(self.current(pooled[0]), views.members))
+            found.append(mean_risk(self.prior(prior.mean((2, 3))), views.members & has_prior))
+        return Heads(torch.stack(found, 1), loss, field)
+
+    def forward(self, views: Views) -> Tensor:
+        """Return the fused head's logits, ``(samples, 5)``, before calibration."""
+        return self.heads(views, fused_only=True).logits[:, 0]

@@ -1,45 +1,85 @@
 """The risk network's shape, and how it is trained."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from mammo_io import Canvas
 
 
-class RiskSettings(BaseModel, frozen=True):
-    """The defaults are the paper's.
+class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """The defaults are the paper's, except that a sample is an exam.
 
     Attributes:
+        align: The paper's NoAlign, FeatAlign, FeatAlignReg, ImgAlign or ImgFeatAlign.
+        priors: With 0 the model sees the current images alone, and ``align`` plays no part.
+        difference: The authors' code standardises and takes the absolute value; the paper subtracts.
+        unit: What gets a risk and a loss. ``view`` is the paper's protocol.
+        separate: For feature alignment: first train it on a frozen encoder, then freeze it and fit the risk.
+        alpha: The weight of the aligned features' mean squared error.
+        beta: For ``feat-reg``, the weight of the regulariser.
+        folding_weight: The paper's λ, within that.
         encoder: A timm model, cut after the feature map numbered ``encoder_stage``.
+        encoder_widths: For one of timm's ResNets: the channels of its stem and four stages, instead of its own.
+        batch_size: In pairs of images. An exam counts as four.
         patience: Epochs without a better validation score, after which training stops.
         decay_patience: The same, after which the learning rate halves.
+        incidence: The share of women diagnosed in a year, in the population for which risks should hold.
     """
 
-    align: Literal["img"] = "img"
+    align: Literal["none", "feat", "feat-reg", "img", "img-feat"] = "img"
+    priors: int = Field(default=1, ge=0, le=1)
+    difference: Literal["absolute", "signed"] = "absolute"
+    unit: Literal["exam", "view"] = "exam"
+    separate: bool = False
+    alpha: float = Field(default=0.01, ge=0)
+    beta: float = Field(default=0.2, ge=0)
+    folding_weight: float = Field(default=1e-5, ge=0)
     canvas: Canvas = Canvas(rows=1024, columns=512)
-    encoder: str = "resnet18.tv_in1k"
-    encoder_stage: int = 4
+    # timm would read a name with a colon as a place to fetch from, which a stranger's model must not choose.
+    encoder: str = Field(default="resnet18.tv_in1k", pattern=r"^[\w.-]+$")
+    encoder_stage: int = -1
+    encoder_widths: tuple[int, int, int, int, int] | None = None
     pretrained: bool = True
     epochs: int = Field(default=100, ge=1)
     batch_size: int = Field(default=12, ge=1)
-    learning_rate: float = 1e-4
-    weight_decay: float = 1e-5
-    patience: int = 15
-    decay_patience: int = 5
-    seed: int = 0
+    learning_rate: float = Field(default=1e-4, gt=0)
+    weight_decay: float = Field(default=1e-5, ge=0)
+    patience: int = Field(default=15, ge=1)
+    decay_patience: int = Field(default=5, ge=1)
+    incidence: float | None = Field(default=None, gt=0, le=0.2)
+    seed: int = Field(default=0, ge=0)
+
+    @property
+    def aligns_images(self) -> bool:
+        """Whether it needs fields from an `Aligner`."""
+        return self.priors > 0 and self.align in ("img", "img-feat")
+
+    @property
+    def aligns_features(self) -> bool:
+        return self.priors > 0 and self.align in ("feat", "feat-reg")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.separate and not self.aligns_features:
+            raise ValueError("separate training is for align = feat or feat-reg")
+        if self.encoder_widths and self.pretrained:
+            raise ValueError("an encoder with encoder_widths has no pretrained weights; name an encoder")
+        return self
 
 
 PRESETS = {
     "paper": RiskSettings(),
     "small": RiskSettings(
         canvas=Canvas(rows=128, columns=64, crop=True),
+        encoder="resnet10t",
         encoder_stage=2,
+        encoder_widths=(8, 16, 32, 64, 128),
         pretrained=False,
-        epochs=12,
-        batch_size=24,
-        learning_rate=5e-4,
-        patience=5,
+        epochs=10,
+        batch_size=64,
+        learning_rate=2e-3,
+        patience=4,
         decay_patience=2,
     ),
 }

@@ -1,58 +1,114 @@
-"""The risk network as a Lightning module."""
+"""The risk network as Lightning modules."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from lightning import LightningModule
-from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch import Tensor, distributed
 
+from mammo_kernels.spatial import warp
+from mammo_risk.deep.alignment import FeatureAlignment
+from mammo_risk.deep.cumulative import risk_loss
+from mammo_risk.deep.data import Batch
 from mammo_risk.deep.network import RiskNetwork
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.evaluation.metrics import Comparison
 
 
-class RiskModule(LightningModule):
-    """Logs ``loss`` and ``validation_score``: the exams' C-index or, if that is undefined, minus the loss."""
+class _Module(LightningModule):
+    """Logs ``loss`` and ``validation_score``, and halves the learning rate when that stagnates.
+
+    ``validated`` has a row for each sample of the last validation, from all processes.
+    """
 
     def __init__(self, settings: RiskSettings) -> None:
         super().__init__()
-        self.settings, self.network = settings, RiskNetwork(settings, pretrained=settings.pretrained)
-        self._validated: list[pd.DataFrame] = []
+        self.settings, self.validated = settings, pd.DataFrame()
+        self._validating: list[pd.DataFrame] = []
 
-    def training_step(self, batch: dict[str, Any]) -> Tensor:
-        logits = self.network.all_heads(*batch["inputs"])
-        loss = binary_cross_entropy_with_logits(logits, batch["targets"], batch["weights"])
-        self.log("loss", loss, on_step=False, on_epoch=True, batch_size=len(logits))
+    def _logged(self, loss: Tensor, batch: Batch) -> Tensor:
+        self.log("loss", loss, on_step=False, on_epoch=True, batch_size=len(batch.numbers), sync_dist=True)
         return loss
 
-    def validation_step(self, batch: dict[str, Any]) -> None:
-        logits, targets, weights = (
-            self.network(*batch["inputs"]),
-            batch["targets"][:, 0],
-            batch["weights"][:, 0],
-        )
-        loss = binary_cross_entropy_with_logits(logits, targets, weights, reduction="none").mean(1)
-        values = torch.column_stack([batch["outcome"], logits[:, -1].sigmoid(), loss]).numpy(force=True)
-        self._validated.append(
-            pd.DataFrame(values, batch["exam"].tolist(), ["years", "event", "risk", "loss"])
-        )
+    def _keep(self, batch: Batch, **columns: Tensor) -> None:
+        values = {name: column.numpy(force=True) for name, column in columns.items()}
+        self._validating.append(pd.DataFrame(values, batch.numbers.tolist()))
+
+    def _score(self, samples: pd.DataFrame) -> float:
+        return -float(samples.loss.mean())
 
     def on_validation_epoch_end(self) -> None:
-        exams = pd.concat(self._validated).groupby(level=0).mean()
-        self._validated.clear()
-        c_index = Comparison.of_times(*exams[["years", "event", "risk"]].to_numpy().T).value()
-        self.log("validation_score", -float(exams.loss.mean()) if np.isnan(c_index) else c_index)
+        shares, self._validating = [pd.concat(self._validating)] * self.trainer.world_size, []
+        if len(shares) > 1:
+            distributed.all_gather_object(shares, shares[0])
+        self.validated = pd.concat(shares).sort_index()
+        score = self._score(self.validated.groupby(level=0).mean())
+        self.log("validation_score", score)
+        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+            self._halving.step(score)
+
+    def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
+        """Lightning would step after writing the checkpoint, and a resumed run would miss that step."""
 
     def configure_optimizers(self) -> Any:
-        settings = self.settings
+        settings, weights = self.settings, [weight for weight in self.parameters() if weight.requires_grad]
         adam = torch.optim.Adam(
-            self.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+            weights, settings.learning_rate, weight_decay=settings.weight_decay, fused=True
         )
-        halving = torch.optim.lr_scheduler.ReduceLROnPlateau(
+        self._halving = torch.optim.lr_scheduler.ReduceLROnPlateau(
             adam, "max", 0.5, settings.decay_patience - 1, threshold=0
         )
-        schedule = {"scheduler": halving, "monitor": "validation_score", "strict": False}
-        return {"optimizer": adam, "lr_scheduler": schedule}
+        return {"optimizer": adam, "lr_scheduler": {"scheduler": self._halving, "monitor": "loss"}}
+
+
+class RiskModule(_Module):
+    """Its score is the C-index or, if that is undefined, minus the loss.
+
+    Args:
+        encoder_weights: A safetensors file, instead of the download that ``settings.pretrained`` asks for.
+    """
+
+    def __init__(self, settings: RiskSettings, encoder_weights: Path | None = None) -> None:
+        super().__init__(settings)
+        self.network = RiskNetwork(settings, pretrained=encoder_weights or settings.pretrained)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        logits, alignment_loss, _ = self.network.heads(batch.views)
+        heads = logits.shape[1]
+        loss = risk_loss(logits, batch.targets[:, :heads], batch.weights[:, :heads]).sum(1).mean()
+        return self._logged(loss + alignment_loss.mean(), batch)
+
+    def validation_step(self, batch: Batch) -> None:
+        logits, (years, event) = self.network(batch.views), batch.outcome.T
+        loss = risk_loss(logits, batch.targets[:, 0], batch.weights[:, 0])
+        self._keep(batch, years=years, event=event, risk=logits[:, -1].nan_to_num(), loss=loss)
+
+    def _score(self, samples: pd.DataFrame) -> float:
+        c_index = Comparison.of_times(*samples[["years", "event", "risk"]].to_numpy().T).value()
+        return super()._score(samples) if np.isnan(c_index) else c_index
+
+
+class AlignmentModule(_Module):
+    """The first half of separate training, after which the alignment is frozen."""
+
+    def __init__(self, alignment: FeatureAlignment) -> None:
+        super().__init__(alignment.settings)
+        self.alignment = alignment
+
+    def _losses(self, batch: Batch) -> Tensor:
+        current, prior = self.alignment.own_maps(batch.views.pairs)
+        field = self.alignment(current, prior)
+        by_view = self.alignment.loss(current, warp(prior, field), field) * (batch.views.gap_years > 0)
+        return (batch.views.members * by_view).sum(1) / batch.views.members.sum(1)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        return self._logged(self._losses(batch).mean(), batch)
+
+    def validation_step(self, batch: Batch) -> None:
+        self._keep(batch, loss=self._losses(batch))
+
+    def on_fit_end(self) -> None:
+        self.alignment.requires_grad_(False)

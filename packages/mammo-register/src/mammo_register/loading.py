@@ -1,0 +1,36 @@
+"""What the networks' data modules share."""
+
+import os
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import distributed
+from torch.utils.data import DataLoader, Dataset
+
+
+def rank_and_processes() -> tuple[int, int]:
+    return (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
+
+
+def own_share(count: int) -> range:
+    """Return this process's share of the rows. No row is repeated, unless a process would get none."""
+    rank, processes = rank_and_processes()
+    return range(rank % max(count, 1), count, processes)
+
+
+def loader(
+    dataset: Dataset, batch_size: int, sampler: Iterable[int], collate: Callable | None = None
+) -> DataLoader:
+    """Workers feed a GPU. On a CPU they would only take cores from the network."""
+    cuda = torch.cuda.is_available()
+    workers = min(8, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))) * cuda
+    # With a generator of its own, making a loader does not move the global one.
+    return DataLoader(
+        dataset,
+        batch_size,
+        sampler=sampler,
+        collate_fn=collate,
+        num_workers=workers,
+        pin_memory=cuda,
+        generator=torch.Generator(),
+    )
