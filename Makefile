@@ -57,6 +57,7 @@ bench: setup .peers/new/.ready .peers/old/.ready .peers/registration/.ready
 	$(BIN)/python benchmarks/spatial.py
 	.peers/registration/bin/python benchmarks/registration.py
 	$(BIN)/python benchmarks/regnet_step.py
+	$(BIN)/python benchmarks/risk_epoch.py
 
 gpu-check:
 	$(or $(wildcard $(BIN)/python),python3) tools/gpu_check.py

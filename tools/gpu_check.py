@@ -1,6 +1,6 @@
-"""Test the kernels on a CUDA device, then time them. It runs from a plain checkout and installs nothing.
+"""Test the kernels on a CUDA device, then time them and the training steps.
 
-It needs torch, triton, pytest and hypothesis.
+It runs from a plain checkout and installs nothing. It needs torch, triton, timm, pytest and hypothesis.
 """
 
 import os
@@ -24,6 +24,8 @@ def main() -> None:
     for command in (
         ["-m", "pytest", "-q", *workers, "-k", "not _native", "tests/kernels/spatial"],
         ["benchmarks/spatial.py", "--device", "cuda"],
+        ["benchmarks/regnet_step.py", "--device", "cuda"],
+        ["benchmarks/risk_steps.py", "--device", "cuda"],
     ):
         done = subprocess.run([sys.executable, *command], cwd=ROOT, env=os.environ | {"PYTHONPATH": paths})
         if done.returncode:

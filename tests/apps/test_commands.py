@@ -1,6 +1,5 @@
 import filecmp
 import json
-import shlex
 import shutil
 import subprocess
 import sys
@@ -9,21 +8,14 @@ from contextlib import chdir
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
+from commands import mammo
 
 from mammo_apps import demo
-from mammo_apps.cli import main
 from mammo_features import FEATURE_NAMES
 from mammo_io import read
 from mammo_kernels.spatial import reference
 
 QUICK = "--preset small --size 64x32 --epochs 1"
-
-
-def mammo(command, status=0):
-    result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result.output
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -32,7 +24,7 @@ def study(tmp_path_factory):
     pytest.importorskip("mammo_kernels._native")
     folder = tmp_path_factory.mktemp("study")
     with chdir(folder), pytest.MonkeyPatch.context() as patch:
-        for name in ("sample", "determinants", "penalty"):
+        for name in ("sample", "determinants", "penalty", "attention"):
             patch.delattr(reference, name)
         mammo("simulate s --women 30 --size 96x72")
         mammo("index s/dicom --outcomes s/outcomes.csv --out c")
@@ -40,7 +32,7 @@ def study(tmp_path_factory):
         for woman in hidden:
             shutil.move(f"s/dicom/{woman}", woman)
         mammo("train bilateral c --out bilateral --horizon 5")
-        mammo(f"train regnet c --out regnet {QUICK}")
+        mammo(f"train regnet c --out regnet {QUICK} --synthetic 0")
         mammo(f"train risk c --align img --regnet regnet --out risk {QUICK}")
         for woman in hidden:
             shutil.move(woman, f"s/dicom/{woman}")
@@ -70,16 +62,22 @@ def test_a_folder_of_new_dicoms_scores_as_in_the_cohort(model, column):
     np.testing.assert_allclose(both[f"{column}_x"], both[f"{column}_y"], rtol=1e-6)
 
 
-def test_a_seed_fixes_the_weights_and_a_missing_regnet_is_trained(study):
-    mammo(f"train risk c --out again {QUICK}")
+def test_a_seed_fixes_the_weights(study):
+    mammo(f"train risk c --regnet regnet --out again {QUICK}")
     assert filecmp.cmp(study / "again/weights.safetensors", study / "risk/weights.safetensors", shallow=False)
 
 
 def test_register_convert_and_features(study):
     prior, current, *_ = sorted(study.glob("s/dicom/SIM0-00001/*L-CC.dcm"))
-    mammo(f"register {current} {prior} --model regnet --out aligned")
-    quality = json.loads((study / "aligned/quality.json").read_text())
-    assert quality["ncc_final"] > quality["ncc_before"]
+    for method in ("--model regnet", ""):
+        mammo(f"register {current} {prior} {method} --out aligned")
+        quality = json.loads((study / "aligned/quality.json").read_text())
+        assert quality["ncc_final"] > quality["ncc_before"]
+        assert quality["trained_on_simulated_images"] == bool(method)
+    assert "are doubtful (simulated)" in mammo("register c --split test --model regnet --out cohort-aligned")
+    assert (
+        study / "cohort-aligned" / pd.read_csv("cohort-aligned/registered_pairs.csv")["transform"][0]
+    ).exists()
     mammo(f"convert {current} --out a.png --mask mask.png")
     np.testing.assert_array_equal(read("a.png").pixels, read(current).pixels)
     assert set(np.unique(read("mask.png").pixels)) == {0, 65535}

@@ -311,7 +311,9 @@ def test_simulation_repeats_and_indexes_as_simulated(tmp_path):
     cohort = index(
         tmp_path / "a/dicom", tmp_path / "c", tmp_path / "a/outcomes.csv", IndexSettings(keep_detected=True)
     )
-    assert cohort.info.simulated and cohort.excluded.empty and len(cohort.images) == 4 * len(cohort.exams)
+    assert cohort.info.simulated and cohort.excluded.empty and cohort.images.manufacturer.nunique() == 2
+    truth = pd.read_csv(tmp_path / "a/truth/risks.csv").merge(cohort.exams, on=["patient_id", "exam_id"])
+    assert len(truth) == len(cohort.exams) and np.allclose(truth.years_to_event_x, truth.years_to_event_y)
 
 
 @pytest.mark.parametrize("signal", [0, 1])
@@ -320,3 +322,12 @@ def test_density_foretells_cancer_only_with_a_signal(signal):
     women = pd.DataFrame(draw_woman(rng, signal) for _ in range(4000))
     correlation = women.density.corr(women.diagnosis.notna())
     assert correlation > 0.15 if signal else abs(correlation) < 3 / 4000**0.5
+
+
+def test_only_change_tells_a_growing_patch_from_a_stable_one():
+    rng = np.random.default_rng(0)
+    women = pd.DataFrame(draw_woman(rng, 0) for _ in range(4000))
+    brightness = women.explode("patch_brightness").groupby("growing").patch_brightness.mean()
+    assert brightness[True] == pytest.approx(brightness[False], rel=0.12)
+    followed = women[women.exam_times.map(len) > 1]
+    assert followed.patch_brightness.map(lambda values: values[-1] > values[0]).equals(followed.growing)

@@ -1,15 +1,19 @@
 import numpy as np
 import pytest
 import torch
+from plain_regnet import PlainRegNet, plain_loss
 from samples import phantom
 from torch.testing import assert_close
 
-from mammo_kernels.spatial import warp
-from mammo_register import MammoRegNet
-from mammo_register.losses import ncc, registration_loss
-from mammo_register.network import Fields
-from mammo_register.swin import SwinBlock
+from mammo_kernels.spatial import affine_displacement, warp
+from mammo_register import MammoRegNet, swin
+from mammo_register.losses import known_field_loss, ncc, registration_loss
+from mammo_register.synthetic import Repositioning
 from mammo_register.tensors import brightness
+
+
+def loss_of(network, fixed, moving):
+    return registration_loss(fixed, moving, network(fixed, moving), 1, 1e-5)
 
 
 def test_it_has_the_published_size_and_starts_at_the_identity():
@@ -17,19 +21,34 @@ def test_it_has_the_published_size_and_starts_at_the_identity():
     network = MammoRegNet()
     assert sum(weight.numel() for weight in network.parameters()) == 4_836_136
     fields = network(*torch.rand(2, 1, 1, 48, 32))
-    assert not fields.affine.any() and fields.final.abs().max() < 0.05
+    assert not affine_displacement(fields.matrix, (48, 32)).any() and fields.final.abs().max() < 0.05
 
 
-@pytest.mark.parametrize(
-    ("shift", "point", "rows", "columns"), [(0, (6, 1), (5, 9), (0, 5)), (2, (1, 3), (0, 2), (2, 7))]
-)
-def test_attention_reaches_exactly_one_window(shift, point, rows, columns):
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_loss_and_gradients_equal_those_of_plain_pytorch(monkeypatch, in_pieces):
+    if in_pieces:
+        monkeypatch.setitem(swin._PIECE_VALUES, "cpu", 5000)
+        monkeypatch.setattr(swin, "_RECOMPUTE_FROM", 0)
     torch.manual_seed(0)
-    maps = torch.randn(1, 9, 12, 16, requires_grad=True)
-    SwinBlock(16, 2, shift)(maps)[0][point].square().sum().backward()
-    expected = torch.zeros(9, 12, dtype=bool)
-    expected[slice(*rows), slice(*columns)] = True
-    assert torch.equal(maps.grad[0].abs().sum(2) > 1e-20, expected)
+    plain, ours = PlainRegNet().double(), MammoRegNet().double()
+    ours.load_state_dict(plain.state_dict())
+    fixed, moving = torch.rand(2, 2, 1, 48, 32).double()
+    losses = loss_of(ours, fixed, moving), plain_loss(plain, fixed, moving)
+    assert_close(*losses)
+    sum(losses).sum().backward()
+    assert_close(*({name: w.grad for name, w in network.named_parameters()} for network in (ours, plain)))
+
+
+def test_bfloat16_keeps_the_field_in_float32_and_close():
+    torch.manual_seed(0)
+    network, (fixed, moving) = MammoRegNet(), torch.rand(2, 1, 1, 32, 32)
+    network.load_state_dict(PlainRegNet().state_dict())
+    with torch.autocast("cpu", torch.bfloat16):
+        field = network(fixed, moving).final
+    field.square().mean().backward()
+    assert all(weight.grad.isfinite().all() for weight in network.parameters())
+    exact = network(fixed, moving).final
+    assert field.dtype == torch.float32 and (field - exact).abs().mean() < 0.1 * exact.abs().mean()
 
 
 def test_ncc_is_the_correlation_of_each_pair():
@@ -37,11 +56,25 @@ def test_ncc_is_the_correlation_of_each_pair():
     assert_close(ncc(torch.tensor(a), torch.tensor(b)).numpy(), np.corrcoef(a, b).diagonal(3).copy())
 
 
-def test_the_loss_does_not_depend_on_the_rest_of_the_batch():
+def test_accumulated_gradients_equal_those_of_the_whole_batch():
     torch.manual_seed(0)
-    (fixed, moving), field = torch.rand(2, 3, 1, 8, 8), torch.randn(3, 2, 8, 8)
-    whole = registration_loss(fixed, moving, Fields(field, field), 1, 0.1)
-    assert_close(registration_loss(fixed[:1], moving[:1], Fields(field[:1], field[:1]), 1, 0.1), whole[:1])
+    network, (fixed, moving) = MammoRegNet().double(), torch.rand(2, 2, 1, 32, 32).double()
+    network.load_state_dict(PlainRegNet().state_dict())  # Its fields fold.
+    whole = torch.autograd.grad(loss_of(network, fixed, moving).mean(), list(network.parameters()))
+    for one in zip(fixed.split(1), moving.split(1), strict=True):
+        (loss_of(network, *one).mean() / 2).backward()
+    assert_close([weight.grad for weight in network.parameters()], list(whole))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_synthetic_pairs_field_is_true(seed):
+    image = brightness(phantom(shape=(128, 96)).pixels)
+    (current, prior), truth = Repositioning.draw(np.random.default_rng(seed)).apply(image)
+    before, after = prior, warp(prior[None, None], truth[None])[0, 0]
+    both = (current > 0) & (after > 0)
+    assert ncc(current[None, both], after[None, both]) > max(
+        0.9, ncc(current[None, both], before[None, both])
+    )
 
 
 def test_training_recovers_a_known_shift():
@@ -49,10 +82,13 @@ def test_training_recovers_a_known_shift():
     moving = brightness(phantom(shape=(48, 32)).pixels)[None, None]
     shift = torch.tensor([2.0, 1.0]).view(1, 2, 1, 1).expand(1, 2, 48, 32)
     fixed, network = warp(moving, shift), MammoRegNet()
+    assert known_field_loss(fixed, network(fixed, moving), shift).item() == pytest.approx(
+        2 * 5**0.5 / 48, rel=0.01
+    )
+    assert known_field_loss(fixed, network(fixed, moving), shift * torch.nan) == 0
     adam = torch.optim.Adam(network.parameters(), 2e-4, fused=True)
     for _ in range(40):
-        fields = network(fixed, moving)
         adam.zero_grad()
-        registration_loss(fixed, moving, fields, 1, 1e-5).backward()
+        loss_of(network, fixed, moving).backward()
         adam.step()
-    assert (fields.final - shift).norm(dim=1, keepdim=True)[fixed > 0].mean() < 0.5
+    assert (network(fixed, moving).final - shift).norm(dim=1, keepdim=True)[fixed > 0].mean() < 0.5

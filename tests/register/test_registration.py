@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import SimpleITK
 import torch
 from samples import phantom
 from scipy.ndimage import map_coordinates
@@ -29,7 +30,10 @@ def test_a_mirrored_prior_of_twice_the_size_maps_back_to_its_source(identity, tm
     prior = Mammogram(current.pixels.repeat(2, axis=0).repeat(2, axis=1)[:, ::-1])
     (tmp_path / "p.csv").write_text("Name;X;Y\n=a;10,5;60\n")
     registration = register(current, prior, identity)
-    save_registration(registration, tmp_path / "out", tmp_path / "p.csv")
+    (tmp_path / "q.csv").write_text("x,y\n157.5,120.5\n")
+    save_registration(registration, tmp_path / "out", tmp_path / "p.csv", tmp_path / "q.csv")
+    back = pd.read_csv(tmp_path / "out/prior_points.csv")
+    assert [*back.current_x, *back.current_y] == pytest.approx([10.5, 60], abs=0.2)
     [row] = pd.read_csv(tmp_path / "out/points.csv").to_numpy().tolist()
     assert row == pytest.approx(["'=a", 10.5, 60, 179 - 21.5, 120.5], abs=0.2)
     assert np.abs(read(tmp_path / "out/warped.png").pixels / 1 - current.pixels).mean() < 30
@@ -50,6 +54,25 @@ def test_points_and_pixels_follow_the_same_field():
     np.testing.assert_allclose(transform.map_points(points), (moved - prior[1]) / prior[0], atol=1e-4)
     warped = [transform.warp(axis, (45, 30)).ravel() for axis in np.indices((150, 150), np.float32)]
     np.testing.assert_allclose(np.column_stack(warped), transform.map_points(points), atol=0.04)
+
+
+@pytest.mark.parametrize("current", [[[0.3, -0.2], [1, 14]], [[-1.7, 0.4], [30, -2]]])
+def test_simpleitk_gives_the_same_points_and_pixels(tmp_path, current):
+    rng = np.random.default_rng(0)
+    field = rng.normal(0, 0.15, (2, 20, 12)).astype(np.float32)
+    transform, shape = Transform(field, np.array(current), np.array([[0.6, 0.2], [-30, -5]])), (45, 30)
+    transform.save_itk(tmp_path / "field.mha", shape)
+    theirs = SimpleITK.DisplacementFieldTransform(SimpleITK.ReadImage(tmp_path / "field.mha"))
+    points = np.argwhere(np.ones(shape)).astype(float)
+    moved = np.array([theirs.TransformPoint(point[::-1])[::-1] for point in points])
+    np.testing.assert_allclose(moved, transform.map_points(points), atol=1e-3)
+    np.testing.assert_allclose(transform.map_points(moved, inverse=True), points, atol=0.01)
+    prior = rng.random((150, 150), np.float32)
+    resampled = SimpleITK.Resample(SimpleITK.GetImageFromArray(prior), shape[::-1], theirs)
+    inside = ((moved >= 0) & (moved <= 149)).all(1).reshape(shape)
+    np.testing.assert_allclose(
+        SimpleITK.GetArrayFromImage(resampled)[inside], transform.warp(prior, shape)[inside], atol=0.03
+    )
 
 
 def test_opposite_sides_are_refused(identity):

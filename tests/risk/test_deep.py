@@ -1,34 +1,115 @@
 import numpy as np
+import pandas as pd
 import pytest
+import timm
 import torch
+from safetensors.torch import save_file
+from scipy.special import logit
+from torch.testing import assert_close
 
-from mammo_risk.deep.network import CumulativeRisk, RiskNetwork, gap_encoding
+from mammo_io import InputError
+from mammo_kernels.spatial import warp
+from mammo_risk.censoring import Censoring
+from mammo_risk.deep.calibration import Calibration
+from mammo_risk.deep.cumulative import CumulativeRisk, mean_risk, risk_loss
+from mammo_risk.deep.network import RiskNetwork, Views, gap_encoding
 from mammo_risk.deep.settings import PRESETS
-from mammo_risk.deep.targets import Censoring
+
+ALIGNMENTS = ["none", "feat", "feat-reg", "img", "img-feat"]
+YEARS = np.arange(1, 6)
 
 
-def test_weighted_targets_give_the_true_cumulative_risk_under_heavy_censoring():
+def network_of(preset="small", **changes):
+    torch.manual_seed(0)
+    network = RiskNetwork(PRESETS[preset].model_copy(update=changes))
+    torch.nn.init.normal_(network.fused.baseline.weight)
+    return network.eval()
+
+
+def two_exams():
+    """Two views with priors, and one without."""
+    torch.manual_seed(1)
+    members, pairs = torch.tensor([[True, True, False], [False, False, True]]), torch.rand(3, 2, 64, 64)
+    pairs[2, 1] = pairs[2, 0]
+    return Views(pairs, torch.tensor([1.0, 2.5, 0]), torch.zeros(3, 2, 16, 16), members)
+
+
+def censored_women(n, rate):
+    """Return features, their true 1 to 5 year risks, and outcomes with follow-up of 0 to 8 years."""
     rng = np.random.default_rng(0)
-    onset, followup = rng.exponential(1 / 0.1, 100_000), rng.integers(1, 8, 100_000)
-    outcomes = np.minimum(onset, followup), (onset <= followup) * 1.0
-    targets, weights = Censoring(*outcomes).targets(*outcomes)
-    truth = 1 - np.exp(-0.1 * np.arange(1, 6))
-    assert np.average(targets, 0, weights) == pytest.approx(truth, rel=0.03)
-    assert np.average(targets, 0, weights > 0)[-1] > 1.2 * truth[-1]
+    features = rng.normal(size=(n, 3))
+    hazard = rate * np.exp(features @ [0.6, -0.3, 0])
+    onset, followup = rng.exponential(1 / hazard), rng.uniform(0, 8, n)
+    outcomes = {
+        "patient_id": range(n),
+        "years_to_event": np.minimum(onset, followup),
+        "event": onset <= followup,
+    }
+    return features, -np.expm1(-hazard[:, None] * YEARS), pd.DataFrame(outcomes).astype(float)
 
 
-def test_risk_never_falls_from_one_year_to_the_next():
+def assert_right_in_each_third(risks, truth):
+    for third in np.array_split(truth[:, 4].argsort(), 3):
+        assert risks[third].mean(0) == pytest.approx(truth[third].mean(0), rel=0.1)
+
+
+def test_the_cumulative_layer_and_its_loss_recover_true_risks():
+    features, truth, outcomes = censored_women(200_000, 0.02)
+    observed = outcomes[["years_to_event", "event"]].to_numpy().T
+    targets, weights = map(torch.from_numpy, Censoring(*observed).targets(*observed))
+    head, inputs = CumulativeRisk(3), torch.from_numpy(features).float()
+    solver = torch.optim.LBFGS(head.parameters(), max_iter=40, line_search_fn="strong_wolfe")
+
+    def closure():
+        solver.zero_grad()
+        (loss := 100 * risk_loss(head(inputs), targets, weights).mean()).backward()
+        return loss
+
+    solver.step(closure)
+    assert_right_in_each_third(head(inputs).sigmoid().numpy(force=True), truth)
+    assert np.average(targets, 0, weights > 0)[-1] > 1.2 * truth[:, -1].mean()  # Masking alone is too high.
+
+
+def test_calibration_mends_distorted_risks_under_censoring():
+    _, truth, outcomes = censored_women(100_000, 0.02)
+    distorted = 2.5 * logit(truth) + YEARS
+    calibration = Calibration.fit(distorted, outcomes, screening=True, incidence=None)
+    assert calibration.absolute
+    assert_right_in_each_third(calibration.risks(distorted), truth)
+
+
+def test_an_incidence_undoes_the_enrichment_of_a_cohort():
+    _, truth, outcomes = censored_women(300_000, 0.005)
+    kept = (outcomes.event == 1) | (outcomes.patient_id % 10 == 0)
+
+    def fit(incidence):
+        return Calibration.fit(logit(truth[kept]), outcomes[kept], screening=False, incidence=incidence)
+
+    assert not fit(None).absolute and fit(None).risks(logit(truth)).mean() > 4 * truth.mean()
+    assert_right_in_each_third(fit(truth[:, 0].mean()).risks(logit(truth)), truth)
+
+
+def test_calibration_keeps_the_ranking_and_needs_cases():
+    _, truth, outcomes = censored_women(2000, 0.05)
+    backwards = Calibration.fit(-logit(truth), outcomes, screening=True, incidence=None)
+    assert backwards.slope > 0 and (np.diff(backwards.risks(-logit(truth))) >= 0).all()
+    assert Calibration.fit(logit(truth[:20]), outcomes[:20], screening=True, incidence=0.01) == Calibration()
+
+
+def test_risk_never_falls_and_a_low_step_can_still_learn():
     torch.manual_seed(0)
     head = CumulativeRisk(8)
     torch.nn.init.normal_(head.steps.weight)
-    assert (head(torch.randn(200, 8)).diff() >= 0).all()
-
-
-def test_a_step_that_was_pushed_down_can_still_learn():
-    head = CumulativeRisk(8)
     torch.nn.init.constant_(head.steps.bias, -3)
+    assert (head(torch.randn(200, 8)).diff() >= 0).all()
     head(torch.zeros(1, 8)).sum().backward()
     assert (head.steps.bias.grad > 0).all()
+
+
+def test_an_exams_risk_is_the_mean_over_its_views():
+    logits = 3 * torch.randn(3, 5, generator=torch.Generator().manual_seed(0))
+    expected = torch.stack([logits[:2].sigmoid().mean(0), logits[2].sigmoid()])
+    assert_close(mean_risk(logits, two_exams().members).sigmoid(), expected)
 
 
 def test_the_gap_is_encoded_as_sines_and_cosines_and_capped():
@@ -36,9 +117,65 @@ def test_the_gap_is_encoded_as_sines_and_cosines_and_capped():
     assert gap_encoding(torch.tensor([9.0]), 4)[0].tolist() == pytest.approx(expected, abs=1e-6)
 
 
-def test_the_papers_network_fuses_three_resnet18_maps():
-    network = RiskNetwork(PRESETS["paper"]).eval()
-    one_channel_less = 2 * 64 * 7 * 7
-    assert sum(weight.numel() for weight in network.encoder.parameters()) == 11_176_512 - one_channel_less
-    assert network.fused.steps.in_features == 1536
-    assert network.all_heads(torch.rand(2, 3, 64, 32), torch.ones(2)).shape == (2, 3, 5)
+def test_the_papers_networks_have_the_published_sizes():
+    def size(module):
+        return sum(weight.numel() for weight in module.parameters())
+
+    network, one_channel_less = network_of("paper", align="feat"), 2 * 64 * 7 * 7
+    assert (size(network.encoder), size(network.alignment)) == (11_176_512 - one_channel_less, 591_170)
+    assert (network.fused.steps.in_features, network_of("paper", align="none").fused.steps.in_features) == (
+        1536,
+        1024,
+    )
+
+
+@pytest.mark.parametrize("align", ALIGNMENTS)
+def test_every_weight_learns_and_the_other_heads_change_nothing(align):
+    network, views = network_of(align=align), two_exams()
+    logits, loss, _ = network.heads(views)
+    assert_close(logits[:, 0], network(views))
+    assert loss[:2].all() == align.startswith("feat")
+    (logits.sum() + loss.sum()).backward()
+    assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in network.parameters())
+
+
+@pytest.mark.parametrize("align", ["img", "img-feat"])
+def test_the_true_field_undoes_a_shift_of_the_prior(align):
+    network, views = network_of(align=align, difference="signed"), two_exams()
+    pairs = torch.nn.functional.pad(views.pairs[:, :1, :16, :16], (40, 72, 56, 56)).repeat(1, 2, 1, 1)
+    still, shift = views._replace(pairs=pairs), torch.zeros(3, 2, 128, 128)
+    shift[:2, 1] = 16
+    moved = torch.cat([pairs[:, :1], warp(pairs[:, 1:], -shift)], 1)
+    seen = []
+    network.dropout.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0][..., 4:-4, 4:-6]))
+    for given in (still, still._replace(pairs=moved, fields=shift), still._replace(pairs=moved)):
+        network(given)
+    assert_close(seen[1], seen[0], atol=1e-4, rtol=0)
+    assert (seen[2] - seen[0]).abs().max() > 0.01
+
+
+def test_beta_and_lambda_count_only_for_feat_reg():
+    def loss(**settings):
+        return network_of(**settings).heads(two_exams()).alignment_loss[0].item()
+
+    assert loss(align="feat", beta=5) == loss(align="feat-reg", beta=0) < loss(align="feat-reg")
+    assert loss(align="feat", alpha=0.02) == pytest.approx(2 * loss(align="feat"))
+
+
+def test_without_priors_the_prior_is_not_seen():
+    network, views = network_of(priors=0), two_exams()
+    assert_close(network(views), network(views._replace(pairs=views.pairs[:, [0, 0]])))
+
+
+@pytest.mark.parametrize("name", ["test_efficientnet", "test_vit"])
+def test_any_timm_encoder_loads_from_a_local_file(tmp_path, name):
+    weights = timm.create_model(name).state_dict()
+    save_file(weights, tmp_path / "w.safetensors")
+    views, canvas = two_exams(), PRESETS["small"].canvas.model_copy(update={"rows": 64})
+    settings = PRESETS["paper"].model_copy(update={"encoder": name, "canvas": canvas})
+    network = RiskNetwork(settings, pretrained=tmp_path / "w.safetensors")
+    first = next(weight for weight in weights.values() if weight.ndim == 4 and weight.shape[1] == 3)
+    assert any(torch.equal(weight, first.sum(1, keepdim=True)) for weight in network.encoder.parameters())
+    assert network(views).shape == (2, 5)
+    with pytest.raises(InputError, match="cannot make the encoder"):
+        RiskNetwork(PRESETS["paper"], pretrained=tmp_path / "w.safetensors")

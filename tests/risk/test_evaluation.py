@@ -1,68 +1,142 @@
 import numpy as np
 import pandas as pd
 import pytest
-from lifelines.utils import concordance_index
+from commands import mammo
+from outcomes import simulated_predictions
 from sklearn.metrics import roc_auc_score
 
 from mammo_io import InputError
-from mammo_risk.evaluation import discrimination, evaluate, read_models
+from mammo_risk.evaluation import assess, evaluate, read_models
 from mammo_risk.predictions import RISK_COLUMNS
 
 
-def survival_table(n=150):
-    rng = np.random.default_rng(0)
-    hazard = rng.lognormal(-2, 1, n)
-    onset, followup = rng.exponential(1 / hazard).round(1), rng.uniform(0, 9, n).round(1)
-    risks = {column: (hazard * rng.lognormal(0, 0.5, n)).round(2) for column in RISK_COLUMNS}
-    outcomes = {"years_to_event": np.minimum(onset, followup), "event": (onset <= followup) * 1}
-    return pd.DataFrame({"patient_id": [f"w{i}" for i in range(n)], **risks, **outcomes, "notes": ""})
+@pytest.fixture(scope="module")
+def two():
+    return simulated_predictions(300, 1, 0, (0.3, 2))
 
 
-def by_metric(table):
-    return {estimate.metric: estimate for estimate in discrimination(table)}
+def metrics_of(table, **options):
+    return assess({"m": table}, **options).metrics.set_index("metric")
 
 
-def test_values_match_lifelines_and_sklearn():
-    table = survival_table()
-    ours, time, event = by_metric(table), table.years_to_event, table.event == 1
-    expected = concordance_index(time.clip(upper=5), -table.risk_5, event & (time <= 5))
-    assert ours["c_index"].value == pytest.approx(expected)
-    for year in range(1, 6):
-        case = event & (time <= year)
-        known = case | (time >= year)
-        auc = ours[f"auc_{year}"]
-        assert auc.value == pytest.approx(roc_auc_score(case[known], table[f"risk_{year}"][known]))
-        assert (auc.n, auc.events) == (known.sum(), case.sum())
-
-
-def test_interval_matches_a_plain_bootstrap_and_ignores_repeats_and_order():
-    table = survival_table().rename(columns={"risk_5": "score", "event": "label"})
-    rng, auc = np.random.default_rng(1), by_metric(table)["auc"]
-    draws = rng.integers(len(table), size=(600, len(table)))
+def test_interval_matches_a_plain_bootstrap_and_ignores_repeats_and_order(two):
+    table = two[0].rename(columns={"risk_5": "score", "event": "label"})
+    rng, auc = np.random.default_rng(1), metrics_of(table).loc["auc"]
+    draws = rng.integers(len(table), size=(400, len(table)))
     plain = [roc_auc_score(table.label.to_numpy()[rows], table.score.to_numpy()[rows]) for rows in draws]
-    assert [auc.low, auc.high] == pytest.approx(np.percentile(plain, [2.5, 97.5]), abs=0.02)
-    repeated = by_metric(pd.concat([table] * 8).sample(frac=1, random_state=0))["auc"]
+    assert [auc.low, auc.high] == pytest.approx(np.percentile(plain, [2.5, 97.5]), abs=0.015)
+    repeated = metrics_of(pd.concat([table] * 8).sample(frac=1, random_state=0)).loc["auc"]
     assert (repeated.low, repeated.high) == pytest.approx((auc.low, auc.high))
 
 
-def test_an_undefined_year_is_explained_and_the_rest_reported(tmp_path):
-    table = survival_table().query("years_to_event > 1")
-    metrics = evaluate({"m": table}, tmp_path / "r").set_index("metric")
-    assert np.isnan(metrics.value["auc_1"]) and metrics.value["auc_5"] > 0.5
-    assert "undefined: no cases" in (tmp_path / "r/report.html").read_text()
+def test_differences_are_paired_on_the_shared_exams(two):
+    good, poor = two
+    found = assess({"poor": poor[:250][::-1], "good": good[20:], "same": good}).differences
+    found = found.set_index(["model", "reference", "metric"])
+    better, shared = found.loc["good", "poor", "auc_5"], [metrics_of(t[20:250]).value["auc_5"] for t in two]
+    assert better.difference == pytest.approx(shared[0] - shared[1]) and better.low > 0
+    assert max(better.p, better.p_delong) < 0.05 and found.n["good", "poor", "c_index"] == 230
+    assert found.loc[("same", "good", "c_index"), ["difference", "low", "high", "p"]].tolist() == [0, 0, 0, 1]
 
 
-def test_model_names_stay_text(tmp_path):
-    evaluate({"=1+1": survival_table(), "<script>$\\x$": survival_table()}, tmp_path)
-    assert "<script>" not in (tmp_path / "report.html").read_text()
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda t: t.assign(event=1 - t.event), "outcomes disagree"),
+        (lambda t: t.assign(patient_id="x" + t.patient_id), "share no exam"),
+        (lambda t: pd.concat([t, t]), "tell the rows apart"),
+    ],
+)
+def test_models_that_cannot_be_paired_say_why(two, change, cause):
+    assert cause in assess({"a": two[0], "b": change(two[1])}).differences.remark.item()
+
+
+def test_delong_needs_one_row_for_each_woman():
+    assert (
+        assess(dict(zip("ab", simulated_predictions(60, 2, 0, (1, 1)), strict=True)))
+        .differences.p_delong.isna()
+        .all()
+    )
+
+
+def test_subgroups_by_category_and_by_thirds(two):
+    table = two[0].assign(age=np.r_[np.nan, 1:300].astype(str)).replace({"age": {"nan": ""}})
+    table.loc[::7, "density"] = table.density[::7].str.lower()
+    found = assess({"a": table, "b": two[1]}, by=["density", "age"]).metrics.query("metric == 'c_index'")
+    a, b = (found[found.model == name].set_index("subgroup") for name in "ab")
+    thirds = {"age: up to 100": 100, "age: over 100 to 200": 100, "age: over 200": 99, "age: missing": 1}
+    assert a.n.filter(like="age").to_dict() == thirds and a.n.equals(b.n)
+    assert a.value["density: C"] == metrics_of(two[0].query("density == 'C'")).value["c_index"]
+    assert a.events.filter(like="density").sum() == a.events["all"]
+    for column in ("patient_id", "name"):
+        with pytest.raises(InputError, match=f"--by {column}"):
+            assess({"a": table.assign(name=table.patient_id)}, by=[column])
+
+
+@pytest.mark.parametrize(
+    ("years", "events", "remark"),
+    [
+        ([1, 2, 3], [0, 0, 0], "undefined: no cases"),
+        ([1, 2, 3], [0, 0, 1], "undefined: nobody to compare"),
+        ([2], [1], "nobody"),
+    ],
+)
+def test_an_undefined_statistic_is_explained_and_the_report_appears(two, tmp_path, years, events, remark):
+    table = two[0][: len(years)].assign(years_to_event=years, event=events)
+    metrics = evaluate({"few": table, "m": two[0]}, tmp_path, by=["density"]).query("subgroup == 'all'")
+    few, many = metrics.query("metric == 'c_index'").itertuples()
+    assert np.isnan(few.value) and remark in few.remark and many.low > 0.5
+    assert remark in (tmp_path / "report.html").read_text()
+    assert evaluate({"few": table}, tmp_path).value.isna().any()
+
+
+def test_the_tie_rule_and_reversed_scores(two):
+    tied = pd.DataFrame({"patient_id": ["a", "b"], "years_to_event": 5, "event": [1, 0], "score": [0.1, 0.9]})
+    assert metrics_of(tied).value["c_index"] == 0
+    found = metrics_of(two[0].assign(score=-two[0].risk_5)).loc["c_index"]
+    assert (
+        found.value == pytest.approx(1 - metrics_of(two[0]).value["c_index"]) and "reversed" in found.remark
+    )
+
+
+def test_a_threshold_is_only_assumed_for_scores_between_0_and_1(two):
+    table = two[0].assign(score=10 * two[0].risk_5)
+    assert "accuracy" not in metrics_of(table).index
+    assert (
+        metrics_of(table, threshold=5).value["accuracy"]
+        == metrics_of(table.assign(score=table.risk_5)).value["accuracy"]
+    )
+
+
+def test_names_stay_text_and_no_woman_is_named(two, tmp_path):
+    table = two[0].assign(
+        patient_id="SECRET" + two[0].patient_id, group=np.resize(["<script>", "=1+1", "$\\x_&$"], 300)
+    )
+    evaluate({"=1+1": table, "<script>$\\x$": table, "_c": table}, tmp_path, by=["group"])
+    page = (tmp_path / "report.html").read_text()
+    assert "<script>" not in page and "&lt;script&gt;" in page and "://" not in page
     assert "\n'=1+1,all,c_index" in (tmp_path / "metrics.csv").read_text()
+    assert "\n'=1+1,'=1+1," in (tmp_path / "tables/subgroups_1.csv").read_text()
+    assert r"\$\textbackslash x\_\&\$" in (tmp_path / "tables/subgroups_1.tex").read_text()
+    files = [file for file in tmp_path.rglob("*") if file.is_file()]
+    assert not any(b"SECRET" in file.read_bytes() for file in files)
+    assert {file.name for file in files} >= {
+        f"{n}.{kind}" for n in ("roc", "calibration", "decision", "kaplan_meier") for kind in ("svg", "pdf")
+    }
 
 
-def test_files_of_one_name_are_told_apart(tmp_path):
+def test_another_programs_columns_and_files_of_one_name(two, tmp_path):
     for folder in "ab":
         (tmp_path / folder).mkdir()
-        survival_table().to_csv(tmp_path / folder / "p.csv", index=False)
-    assert list(read_models([tmp_path / "a/p.csv", tmp_path / "b/p.csv"])) == ["a/p.csv", "b/p.csv"]
+        two[0].drop(columns=RISK_COLUMNS).assign(Prob=two[0].risk_5).rename(
+            columns={"density": "Breast Density"}
+        ).to_csv(tmp_path / folder / "p.csv")
+    output = mammo(
+        f"evaluate {tmp_path}/a/p.csv {tmp_path}/b/p.csv --column score=prob --by 'breast density' --out {tmp_path}/r"
+    )
+    assert "a/p.csv" in output and "breast_density: A" in set(
+        pd.read_csv(tmp_path / "r/metrics.csv").subgroup
+    )
 
 
 @pytest.mark.parametrize(
@@ -71,6 +145,7 @@ def test_files_of_one_name_are_told_apart(tmp_path):
         ("patient_id,score\na,1", "no outcomes"),
         ("patient_id,label\na,1", "risk_1 to risk_5, or score"),
         ("patient_id,score,label\na,,1", "line 2: score"),
+        ("patient_id,score,label\na,1,", "no row has a known outcome"),
         ("patient_id,score,years_to_event,event\na,1,-2,1", "negative"),
         ("patient_id,score,years_to_event,event\na,1,2,", "go together"),
     ],
@@ -78,4 +153,4 @@ def test_files_of_one_name_are_told_apart(tmp_path):
 def test_bad_predictions_are_refused(tmp_path, text, message):
     (tmp_path / "p.csv").write_text(text)
     with pytest.raises(InputError, match=message):
-        read_models([tmp_path / "p.csv"])
+        assess(read_models([tmp_path / "p.csv"]))

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from mammo_apps import __version__
-from mammo_apps.commands import data, measure, register, results, train
+from mammo_apps.commands import data, measure, register, reproduce, results, train
 
 
 class _Commands(click.Group):
@@ -47,5 +47,12 @@ def main() -> None:
         logging.getLogger(package).handlers = [_Echo(logging.WARNING)]
 
 
-for _command in (*data.COMMANDS, *measure.COMMANDS, train.train, register.register, *results.COMMANDS):
+for _command in (
+    *data.COMMANDS,
+    *measure.COMMANDS,
+    train.train,
+    register.register,
+    *results.COMMANDS,
+    reproduce.reproduce,
+):
     main.add_command(_command)

@@ -18,7 +18,7 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 
 from mammo_apps.checkpoints import SafeCheckpoints
-from mammo_register.tensors import best_device, has_native_bfloat16
+from mammo_register.devices import best_device, has_native_bfloat16
 
 
 def is_first_process() -> bool:

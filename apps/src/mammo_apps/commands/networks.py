@@ -56,7 +56,7 @@ def network_settings(
 
     from mammo_apps.trainer import say
     from mammo_io import Canvas, InputError
-    from mammo_register.tensors import best_device
+    from mammo_register.devices import best_device
 
     try:
         written = tomllib.loads(config.read_text("utf-8-sig")) if config else {}

@@ -47,6 +47,12 @@ seed_option = click.option(
 levels_option = click.option(
     "--levels", "n_levels", type=click.IntRange(2, 4096), default=32, help="Grey levels for texture."
 )
+view_option = click.option(
+    "--view", type=click.Choice(["CC", "MLO"], case_sensitive=False), help="[default: CC if there, else MLO]"
+)
+horizon_option = click.option(
+    "--horizon", type=click.FloatRange(0, 50, min_open=True), default=2.0, help="Years that count as near."
+)
 date_order_option = click.option(
     "--date-order",
     type=click.Choice(["day-first", "month-first"]),

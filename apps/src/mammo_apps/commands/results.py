@@ -1,5 +1,6 @@
 """Commands that use models and judge them."""
 
+import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -59,6 +60,11 @@ def predict(model: Path, source: Path, out: Path, split: str | None, **tables: A
             cohort = build_cohort(source, Path(scratch), settings=settings)
             echo_exclusions(cohort.excluded)
         predictions = loaded.predict(cohort)
+    if (source / COHORT_FOLDER.marker).exists():  # It lists them itself, and a path may hold a woman's name.
+        predictions = predictions.drop(columns="files")
+    else:
+        root = source.resolve() if source.is_dir() else source.resolve().parent
+        predictions["files"] = predictions.files.str.replace(f"{root}{os.sep}", "", regex=False)
     write_table(predictions, out)
     for note, count in predictions.notes.str.split("; ").explode().value_counts().items():
         if note:
@@ -70,13 +76,41 @@ def predict(model: Path, source: Path, out: Path, split: str | None, **tables: A
 @click.command()
 @click.argument("predictions", type=EXISTING, nargs=-1, required=True)
 @out_option("The folder for the report.")
+@click.option("--by", multiple=True, metavar="COLUMN", help="Also report by subgroup. Repeat it for others.")
+@click.option(
+    "--cohort", type=EXISTING, help="Add Cox models of age and density, fitted to its training women."
+)
+@click.option(
+    "--horizon", type=click.IntRange(1, 5), help="The year of the curves.  [default: the last reached]"
+)
+@click.option("--threshold", type=float, help="A single score above it calls a case.  [default: 0.5]")
+@column_option
 @seed_option
-def evaluate(predictions: tuple[Path, ...], out: Path, seed: int) -> None:
-    """Report the C-index and AUCs of any model's PREDICTIONS, with intervals."""
-    from mammo_risk import evaluation
+def evaluate(
+    predictions: tuple[Path, ...],
+    out: Path,
+    by: tuple[str, ...],
+    cohort: Path | None,
+    columns: list[tuple[str, str]],
+    **options: Any,
+) -> None:
+    """Report how well any models' PREDICTIONS rank and are calibrated, and how the models differ."""
+    import pandas as pd
 
-    models = evaluation.read_models(predictions)
-    echo_table(evaluation.summary_table(evaluation.evaluate(models, out, seed=seed)))
+    from mammo_io.cohort import EXAM_KEY, Cohort
+    from mammo_risk import evaluation
+    from mammo_risk.evaluation.document import REPORT_FOLDER
+
+    refuse_overwriting(
+        predictions, [out / name for name in REPORT_FOLDER.others] + list(out.glob("tables/*"))
+    )
+    by = tuple("_".join(column.lower().split()) for column in by)
+    models = evaluation.read_models(predictions, by, columns)
+    if cohort:
+        key = [column for column in EXAM_KEY if all(column in table for table in models.values())]
+        scored = pd.concat(table[key] for table in models.values())
+        models |= evaluation.cox_baselines(Cohort.load(cohort), scored)
+    echo_table(evaluation.summary_table(evaluation.evaluate(models, out, by=by, **options)))
     click.echo("\n".join([*evaluation.cautions(models), f"Wrote {out / 'report.html'}"]))
 
 

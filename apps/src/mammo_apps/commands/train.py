@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from mammo_apps.commands.networks import regnet, risk
-from mammo_apps.commands.options import EXISTING, levels_option, open_for_training, out_option, seed_option
+from mammo_apps.commands.options import (
+    EXISTING,
+    horizon_option,
+    levels_option,
+    open_for_training,
+    out_option,
+    seed_option,
+    view_option,
+)
 
 MOST_LISTED = 20
 
@@ -19,12 +27,8 @@ def train() -> None:
 @train.command()
 @click.argument("cohort", type=EXISTING)
 @out_option("The model folder.")
-@click.option(
-    "--view", type=click.Choice(["CC", "MLO"], case_sensitive=False), help="[default: CC if there, else MLO]"
-)
-@click.option(
-    "--horizon", type=click.FloatRange(0, 50, min_open=True), default=2.0, help="Years that count as near."
-)
+@view_option
+@horizon_option
 @click.option(
     "--scheme",
     type=click.Choice(["two-stage", "one-stage", "maximum", "minimum", "mean", "elastic-net"]),

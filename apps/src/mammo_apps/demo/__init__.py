@@ -10,8 +10,8 @@ from mammo_apps.demo.real import real_section
 from mammo_apps.demo.simulated import simulated_sections
 from mammo_io.outputs import OutputFolder
 from mammo_io.stored import Versioned
-from mammo_risk.evaluation import cautions, evaluate, summary_table
-from mammo_risk.evaluation.report import REPORT_FOLDER
+from mammo_risk.evaluation import assess, cautions, summary_table, write_report
+from mammo_risk.evaluation.document import REPORT_FOLDER
 
 DEMO_FOLDER = OutputFolder("demo.json", ("real", "simulated", REPORT_FOLDER.marker, *REPORT_FOLDER.others))
 
@@ -23,7 +23,8 @@ def run_demo(out: Path, women: int = 200) -> None:
     Versioned().save(out / DEMO_FOLDER.marker)
     real = real_section(out / "real")
     simulated, predictions = simulated_sections(out / "simulated", women)
-    metrics = evaluate(predictions, out, before=[real, *simulated])
-    echo_table(summary_table(metrics))
+    assessment = assess(predictions)
+    write_report(assessment, out, before=[real, *simulated])
+    echo_table(summary_table(assessment.metrics))
     click.echo("\n".join(cautions(predictions)))
     click.echo(f"Done in {time.monotonic() - start:.0f} s. Open {out / 'report.html'}")

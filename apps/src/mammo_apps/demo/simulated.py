@@ -43,7 +43,7 @@ def simulated_sections(folder: Path, women: int) -> tuple[list[Section], dict[st
     click.echo("Scoring the test women")
     test, predictions = cohort.only("test"), {}
     for name, model in (("bilateral", bilateral), ("longitudinal", longitudinal)):
-        predictions[name] = model.predict(test)
+        predictions[name] = model.predict(test).drop(columns="files")
         write_table(predictions[name], folder / f"{name}.csv")
     described = Section(
         "Simulated: the cohort",

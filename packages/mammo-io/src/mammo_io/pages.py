@@ -40,7 +40,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Section:
-    """``notice`` stands out from the text, for what a reader must not miss."""
+    """``notice`` stands out from the text, for what a reader must not miss. ``notes`` follow the table."""
 
     title: str
     notice: str = ""
@@ -48,6 +48,7 @@ class Section:
     table: pd.DataFrame | None = None
     pictures: Sequence[Picture] = ()
     flow: Sequence[Stage] = ()
+    notes: Sequence[str] = ()
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:

@@ -1,12 +1,19 @@
-"""Align a prior mammogram to the current one."""
+"""Align a prior mammogram to the current one.
 
-from mammo_register.cohort import register_cohort
-from mammo_register.fields import Aligner
-from mammo_register.matching import Matcher
-from mammo_register.model import RegNetModel
-from mammo_register.network import MammoRegNet
-from mammo_register.registration import Registration, register
-from mammo_register.transform import Transform
+Names load on first use, so that the network imports with torch alone, as `make gpu-check` needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mammo_register.cohort import register_cohort
+    from mammo_register.fields import Aligner
+    from mammo_register.matching import Matcher
+    from mammo_register.model import RegNetModel
+    from mammo_register.network import MammoRegNet
+    from mammo_register.registration import Registration, register
+    from mammo_register.transform import Transform
 
 __all__ = [
     "Aligner",
@@ -18,3 +25,19 @@ __all__ = [
     "register",
     "register_cohort",
 ]
+_MODULES = {
+    "Aligner": "fields",
+    "MammoRegNet": "network",
+    "Matcher": "matching",
+    "RegNetModel": "model",
+    "Registration": "registration",
+    "Transform": "transform",
+    "register": "registration",
+    "register_cohort": "cohort",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

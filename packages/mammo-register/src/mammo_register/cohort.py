@@ -10,8 +10,7 @@ from torch import Tensor
 
 from mammo_io import Canvas, InputError
 from mammo_io.cache import Rows, cached_rows
-from mammo_io.cohort import Cohort
-from mammo_io.cohort.splits import resample_women
+from mammo_io.cohort import Cohort, mean_by_woman
 from mammo_io.pairs import CanvasPairs, canvas_pairs
 from mammo_kernels.spatial import resize_displacement
 from mammo_register.fields import Aligner, Fields
@@ -85,24 +84,12 @@ class CohortRegistration:
         """Return the transform of the row of ``table`` with this index label."""
         return self.aligned.transform(label)
 
-    def summary(self, resamples: int = 1000, seed: int = 0) -> pd.DataFrame:
+    def summary(self) -> pd.DataFrame:
         """Return each measure's mean, with a 95% interval from resampling women."""
-        values = self.table[list(MEASURES)].assign(doubtful_percent=100.0 * (self.table.doubts != ""))
-        woman, batches = resample_women(self.table.patient_id, resamples, seed)
-        sums, counts = (table.groupby(woman).sum().to_numpy() for table in (values, values.notna()))
-        low, high = np.percentile(
-            np.vstack([drawn @ sums / (drawn @ counts) for drawn in batches]), [2.5, 97.5], 0
+        rows = self.table[["patient_id", *MEASURES]].assign(
+            doubtful_percent=100.0 * (self.table.doubts != "")
         )
-        if len(sums) == 1:
-            low = high = np.nan
-        columns = {
-            "mean": values.mean(),
-            "low": low,
-            "high": high,
-            "pairs": values.count(),
-            "women": len(sums),
-        }
-        return pd.DataFrame(columns).rename_axis("measure").reset_index()
+        return mean_by_woman(rows).rename_axis("measure").reset_index()
 
 
 def _measured(aligned: AlignedPairs, rows: pd.DataFrame) -> np.ndarray:

@@ -1,11 +1,12 @@
 """What a method of alignment is, and what it returns."""
 
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
-from mammo_io import Canvas
+if TYPE_CHECKING:
+    from mammo_io import Canvas
 
 
 def pixel_matrix(change: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -33,7 +34,7 @@ class Aligner(Protocol):
     """A trained MammoRegNet, or the method with no weights."""
 
     @property
-    def canvas(self) -> Canvas:
+    def canvas(self) -> "Canvas":
         """What it works best on."""
 
     @property

@@ -1,4 +1,6 @@
-"""Pictures of an alignment, drawn on the current file's grid."""
+"""Pictures of alignments."""
+
+from collections.abc import Mapping
 
 import cv2
 import numpy as np
@@ -7,6 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, TwoSlopeNorm
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
+from torch import Tensor
 
 from mammo_io.mammogram import WHITE
 from mammo_kernels.spatial import jacobian_determinant
@@ -19,14 +22,14 @@ _AREAS = LinearSegmentedColormap.from_list("areas", ["#d08a00", "white", "#1558b
 )
 
 
-def draw_arrows(axes: Axes, places: np.ndarray, shifts: np.ndarray, colour: str = "yellow") -> None:
+def _draw_arrows(axes: Axes, places: np.ndarray, shifts: np.ndarray, colour: str = "yellow") -> None:
     """Both are ``(2, ...)``, rows first, in the axes' own units."""
     axes.quiver(
-        *places[::-1], *shifts[::-1], angles="xy", scale_units="xy", scale=1, color=colour, width=0.004
+        *places[::-1], *shifts[::-1], angles="xy", scale_units="xy", scale=1, color=colour, width=0.005
     )
 
 
-def draw_determinants(axes: Axes, determinants: ArrayLike) -> ScalarMappable:
+def _draw_determinants(axes: Axes, determinants: ArrayLike) -> ScalarMappable:
     """Red is folded."""
     return axes.imshow(determinants, cmap=_AREAS, norm=TwoSlopeNorm(1, 1e-9, 2), interpolation="nearest")
 
@@ -86,11 +89,11 @@ def overview(registration: Registration) -> Figure:
     shifts /= (transform.current[0] * step)[:, None, None]
     shown = np.zeros(shape, bool)
     shown[:: _HEIGHT // _ARROWS, :: _HEIGHT // _ARROWS] = True
-    draw_arrows(panels["Displacement"], np.indices(shape)[:, shown & breast], shifts[:, shown & breast])
+    _draw_arrows(panels["Displacement"], np.indices(shape)[:, shown & breast], shifts[:, shown & breast])
     areas = from_canvas(
         jacobian_determinant(registration.fields.final)[0].numpy(), transform.current - [[0], [0.5]]
     )
-    drawn = draw_determinants(panels["Jacobian determinant"], np.where(breast, areas, np.nan))
+    drawn = _draw_determinants(panels["Jacobian determinant"], np.where(breast, areas, np.nan))
     figure.colorbar(drawn, ax=panels["Jacobian determinant"], extend="both", shrink=0.6)
 
     notes = [
@@ -100,4 +103,18 @@ def overview(registration: Registration) -> Figure:
         *(f"\nDoubtful: {doubt}." for doubt in registration.doubts),
     ]
     figure.supxlabel(" ".join(notes), size=10)
+    return figure
+
+
+def field_figure(fields: Mapping[str, Tensor]) -> Figure:
+    """Return the arrows and the determinants of each named ``(2, h, w)`` field."""
+    figure = Figure((8.4, 3.4), layout="constrained")
+    panels = figure.subplots(1, 2 * len(fields), subplot_kw={"xticks": [], "yticks": [], "aspect": 1})
+    for (name, field), arrows, areas in zip(fields.items(), panels[::2], panels[1::2], strict=True):
+        rows, columns = field.shape[1:]
+        _draw_arrows(arrows, np.indices((rows, columns)), field.numpy(), "black")
+        arrows.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
+        arrows.set_title(name, size="medium")
+        drawn = _draw_determinants(areas, jacobian_determinant(field[None])[0].numpy())
+    figure.colorbar(drawn, ax=panels, extend="both", shrink=0.7)
     return figure

@@ -16,7 +16,7 @@ from mammo_kernels.spatial import window_attention
 
 WINDOW, SHIFTS = 5, (0, 2, 0, 2)
 _PIECE_VALUES = {"cpu": 1 << 18}
-_LARGE_PIECE = 1 << 25
+_LARGE_PIECE, _RECOMPUTE_FROM = 1 << 25, 1 << 20
 
 
 class _Order(NamedTuple):
@@ -91,7 +91,7 @@ class SwinBlock(nn.Module):
         width, bias = tokens.shape[1], self.position_bias[:, self.offsets]
         tokens = _Reorder.apply(tokens, windows.order).view(-1, WINDOW**2, width)
         size = _PIECE_VALUES.get(tokens.device.type, _LARGE_PIECE) // (WINDOW**2 * min(width, 64))
-        recompute = torch.is_grad_enabled() and tokens.numel() > 1 << 20
+        recompute = torch.is_grad_enabled() and tokens.numel() > _RECOMPUTE_FROM
         pieces = zip(*(part.split(size) for part in (tokens, windows.real, windows.zones)), strict=True)
         return torch.cat([self._piece(some, bias, *rest, recompute) for some, *rest in pieces]).view(
             -1, width

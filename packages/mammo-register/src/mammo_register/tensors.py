@@ -9,17 +9,6 @@ from torch import Tensor, nn
 from mammo_io.mammogram import WHITE
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def has_native_bfloat16(device: torch.device) -> bool:
-    """Emulated bfloat16 is many times slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
-
-
 def brightness(pixels: np.ndarray) -> Tensor:
     """Return uint16 pixels as float32 in 0..1, the one scale that every network takes."""
     return torch.from_numpy(pixels / np.float32(WHITE))

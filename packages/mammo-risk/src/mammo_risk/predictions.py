@@ -1,5 +1,7 @@
 """The predictions table, which every model writes and evaluation reads."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -7,9 +9,9 @@ import pandas as pd
 from mammo_io import InputError
 from mammo_io.cohort import EXAM_KEY, OUTCOME_COLUMNS, Cohort
 from mammo_io.models import TrainedOn
-from mammo_io.tables import read_table
+from mammo_io.tables import Aliases, Table, check_aliases, read_table
+from mammo_risk import YEARS
 
-YEARS = (1, 2, 3, 4, 5)
 RISK_COLUMNS = [f"risk_{year}" for year in YEARS]
 VIEW_KEY = [*EXAM_KEY, "laterality", "view"]
 
@@ -62,13 +64,20 @@ def prediction_table(
         axis=1,
     )
     covariates = exams.drop(columns=[*EXAM_KEY, "exam_date", "split", *outcomes])
-    return ours.join(covariates, rsuffix="_covariate").join(by_row.file.rename("files"), lsuffix="_covariate")
+    covariates = covariates.rename(columns={name: f"{name}_covariate" for name in (*ours, "files")})
+    return ours.join(covariates).assign(files=by_row.file)
 
 
-def read_predictions(path: Path) -> pd.DataFrame:
-    """Read any model's predictions: the identifier, scores, outcomes (NaN if unknown) and notes."""
-    table = read_table(path, ["patient_id"], ["exam_id", "score", *RISK_COLUMNS, *OUTCOME_COLUMNS, "notes"])
-    frame = pd.DataFrame({"patient_id": table.filled("patient_id"), "notes": table.text("notes")})
+def _predictions(table: Table, by: Sequence[str]) -> pd.DataFrame:
+    path, frame = (
+        table.path,
+        pd.DataFrame({"patient_id": table.filled("patient_id"), "notes": table.text("notes")}),
+    )
+    frame = frame.assign(
+        **{column: table.text(column) for column in VIEW_KEY[1:] if table.text(column).any()}
+    )
+    for column in (column for column in by if column in table and column not in frame):
+        frame[column] = table.covariate(column).mask(table.stated(column) == "", "")
     scores = RISK_COLUMNS if all(column in table for column in RISK_COLUMNS) else ["score"]
     if scores[0] not in table:
         raise InputError("it needs the columns risk_1 to risk_5, or score", path)
@@ -86,3 +95,25 @@ def read_predictions(path: Path) -> pd.DataFrame:
     else:
         raise InputError("it has no outcomes: years_to_event with event, or label, is needed", path)
     return frame.reset_index(drop=True)
+
+
+def read_models(
+    paths: Sequence[Path], by: Sequence[str] = (), columns: Aliases = ()
+) -> dict[str, pd.DataFrame]:
+    """Read any models' predictions: identifiers, scores, outcomes (NaN if unknown), notes and the ``by`` columns.
+
+    They are named by their stems, or by as much of the path as tells them apart.
+    """
+    known = [*VIEW_KEY[1:], "score", *RISK_COLUMNS, *OUTCOME_COLUMNS, "notes"]
+    if taken := [column for column in by if column in known[3:]]:
+        raise InputError(f"--by {taken[0]}: subgroups cannot be made from a score or an outcome")
+    paths = list(dict.fromkeys(path.resolve() for path in paths))
+    names = [path.stem for path in paths]
+    if len(set(names)) < len(names):
+        names = [os.path.relpath(path, os.path.commonpath(paths)) for path in paths]
+    tables = [read_table(path, ["patient_id"], [*known, *by], aliases=columns) for path in paths]
+    check_aliases(columns, tables)
+    for column in by:
+        if not any(column in table for table in tables):
+            raise InputError(f"--by {column}: no table has this column (found {', '.join(tables[0].cells)})")
+    return {name: _predictions(table, by) for name, table in zip(names, tables, strict=True)}

@@ -5,9 +5,9 @@ from mammo_kernels.spatial.triton_backend.sampling import affine_parts, sample, 
 from mammo_kernels.spatial.triton_backend.windows import attention, attention_gradients
 
 __all__ = [
+    "affine_parts",
     "attention",
     "attention_gradients",
-    "affine_parts",
     "determinants",
     "field_gradient",
     "penalty",

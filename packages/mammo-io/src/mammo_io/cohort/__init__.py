@@ -4,7 +4,7 @@ from mammo_io.cohort.folder import COHORT_FOLDER, Cohort, CohortInfo, read_row, 
 from mammo_io.cohort.indexing import build_cohort, index
 from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS, year_status
 from mammo_io.cohort.settings import IndexSettings
-from mammo_io.cohort.splits import SPLITS, resample_women
+from mammo_io.cohort.splits import SPLITS, mean_by_woman, resample_women
 
 __all__ = [
     "COHORT_FOLDER",
@@ -16,6 +16,7 @@ __all__ = [
     "IndexSettings",
     "build_cohort",
     "index",
+    "mean_by_woman",
     "read_row",
     "reason_counts",
     "resample_women",

@@ -2,10 +2,11 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 
 import numpy as np
+import pandas as pd
 
 SPLITS = {"train": 5, "validation": 2, "test": 3}
 UNTESTED = "train or validation"  # Of a data set that sets only its test women aside.
@@ -40,20 +41,25 @@ def fingerprint(splits: Mapping[str, str]) -> str:
     return sha256(json.dumps(sorted(splits.items())).encode()).hexdigest()[:16]
 
 
-def resample_women(
-    patient_ids: Sequence[str], resamples: int, seed: int
-) -> tuple[np.ndarray, Iterator[np.ndarray]]:
-    """Bootstrap whole women, since a woman's exams are correlated.
-
-    Returns:
-        Each row's woman as a number, and ``(K, women)`` batches of how often a resample drew each woman.
-    """
-    women, woman_of_row = np.unique(np.asarray(patient_ids, str), return_inverse=True)
-    rng, n, batch = np.random.default_rng(seed), len(women), 100
-    batches = (
-        np.stack(
-            [np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(min(batch, resamples - done))]
+def resample_women(women: int, resamples: int, seed: int) -> Iterator[np.ndarray]:
+    """Yield ``(women, K)`` batches of how often each resample drew each woman, whose exams are correlated."""
+    rng, batch = np.random.default_rng(seed), 64
+    for done in range(0, resamples, batch):
+        count = min(batch, resamples - done)
+        drawn = rng.integers(women, size=(count, women)) + women * np.arange(count)[:, None]
+        yield (
+            np.bincount(drawn.ravel(), minlength=count * women)
+            .reshape(count, women)
+            .T.astype(float, order="C")
         )
-        for done in range(0, resamples, batch)
+
+
+def mean_by_woman(rows: pd.DataFrame, resamples: int = 1000, seed: int = 0) -> pd.DataFrame:
+    """Return the mean of each column but ``patient_id``, with a 95% interval from resampling women."""
+    values = rows.drop(columns="patient_id")
+    sums, counts = (table.groupby(rows.patient_id).sum().to_numpy() for table in (values, values.notna()))
+    means = [drawn.T @ sums / (drawn.T @ counts) for drawn in resample_women(len(sums), resamples, seed)]
+    low, high = np.nanpercentile(np.vstack(means), [2.5, 97.5], 0) if len(sums) > 1 else (np.nan, np.nan)
+    return pd.DataFrame(
+        {"mean": values.mean(), "low": low, "high": high, "pairs": values.count(), "women": len(sums)}
     )
-    return woman_of_row, batches

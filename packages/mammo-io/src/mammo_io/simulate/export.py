@@ -99,7 +99,7 @@ def _write_exams(
 def _simulate_woman(out: Path, number: int, settings: SimulationSettings) -> tuple[list[dict[str, Any]], ...]:
     """Return rows for the tables of women, exams and images."""
     rng, name = np.random.default_rng([settings.seed, number]), f"SIM{settings.seed}-{number:05}"
-    woman, start = draw_woman(rng, settings.signal), date(2010, 1, 1) + timedelta(int(rng.integers(1000)))
+    woman, start = draw_woman(rng, settings.signal), date(2003, 1, 1) + timedelta(int(rng.integers(1000)))
 
     def day(years: float) -> date:
         return start + timedelta(round(years * DAYS_PER_YEAR))

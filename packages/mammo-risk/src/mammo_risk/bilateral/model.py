@@ -49,7 +49,7 @@ class BilateralCard(ModelCard):
     held_out: HeldOut | None = None
 
 
-def _labels(exams: pd.DataFrame, horizon_years: float) -> np.ndarray:
+def labels_of(exams: pd.DataFrame, horizon_years: float) -> np.ndarray:
     if "label" in exams:
         return exams.label.to_numpy()
     if "event" not in exams:
@@ -57,7 +57,7 @@ def _labels(exams: pd.DataFrame, horizon_years: float) -> np.ndarray:
     return year_status(exams.years_to_event.to_numpy(), exams.event.to_numpy(), horizon_years)
 
 
-def _usual_view(cohort: Cohort) -> str:
+def usual_view(cohort: Cohort) -> str:
     """Return CC, as in the paper, unless that would lose over half of the exams that MLO offers."""
     views = paired_images(cohort).view
     return "CC" if 2 * (views == "CC").sum() >= (views == "MLO").sum() else "MLO"
@@ -116,9 +116,9 @@ class BilateralModel:
         censored before the horizon is neither a case nor healthy, and is left out.
         """
         train, known = cohort.only("train"), cohort.only("train", "validation")
-        view = view or _usual_view(train)
+        view = view or usual_view(train)
         settings = FeatureSettings(n_levels=n_levels, spacing_mm=usual_spacing_mm(train.images))
-        labels = _labels(known.exams, horizon_years)
+        labels = labels_of(known.exams, horizon_years)
         exams = known.exams[[*EXAM_KEY, "split"]].assign(is_case=labels == 1)[~np.isnan(labels)]
         paired = exams.merge(paired_images(known, view)[EXAM_KEY].drop_duplicates())
         held_out = paired.split != "train"

@@ -1,14 +1,16 @@
 """Alignment that is learned from the feature maps: the paper's FeatAlign."""
 
 from copy import deepcopy
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import torch
 from torch import Tensor, nn
 
 from mammo_kernels.spatial import regulariser
 from mammo_risk.deep.encoder import encode
-from mammo_risk.deep.settings import RiskSettings
+
+if TYPE_CHECKING:  # The network imports with torch and timm alone, as `make gpu-check` needs.
+    from mammo_risk.deep.settings import RiskSettings
 
 
 class FeatureAlignment(nn.Module):
@@ -17,7 +19,7 @@ class FeatureAlignment(nn.Module):
     If it is trained separately it has a frozen encoder of its own, as the risk model's goes on changing.
     """
 
-    def __init__(self, settings: RiskSettings, encoder: nn.Module, width: int) -> None:
+    def __init__(self, settings: "RiskSettings", encoder: nn.Module, width: int) -> None:
         super().__init__()
         self.settings = settings
         self.layers = nn.Sequential(
@@ -27,6 +29,7 @@ class FeatureAlignment(nn.Module):
             nn.Conv2d(64, 2, 3, padding=1),
         ).to(memory_format=torch.channels_last)
         self.encoder = deepcopy(encoder).requires_grad_(False) if settings.separate else None
+        self.train()
 
     def train(self, mode: bool = True) -> Self:
         """What is frozen keeps its batch statistics too."""

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from mammo_risk.deep.targets import Censoring
-from mammo_risk.predictions import YEARS
+from mammo_risk import YEARS
+from mammo_risk.censoring import Censoring
 
 MIN_CASES = 10  # Women. With fewer, nothing is fitted.
 _LEAST_SLOPE = 0.05  # Calibration must not reverse or erase the ranking.
@@ -44,8 +44,11 @@ class Calibration(BaseModel, frozen=True):
         if not well[:, -1].any():  # Nobody was followed for five years.
             return cls()
         if incidence:
-            # A year with no case yet borrows the last year's, to have some to reweight.
             share, total = 1 - (1 - incidence) ** np.array(YEARS), weights.sum(0)
+            # Cases are too common among those still healthy in an earlier year, too.
+            rarer = share[-1] / (1 - share[-1]) * well[:, -1].sum() / ill[:, -1].sum()
+            well = well * np.where(event == 1, rarer, 1)[:, None]
+            # A year with no case yet borrows the last year's, to have some to reweight.
             ill = np.where(ill.any(0), ill, ill[:, -1:])
             ill, well = ill * share * total / ill.sum(0), well * (1 - share) * total / well.sum(0)
         centre = logits.mean(0)

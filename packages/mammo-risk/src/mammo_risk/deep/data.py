@@ -18,9 +18,9 @@ from mammo_register import Aligner, Matcher
 from mammo_register.cohort import AlignedPairs
 from mammo_register.loading import loader, own_share, rank_and_processes
 from mammo_register.tensors import brightness
+from mammo_risk.censoring import Censoring
 from mammo_risk.deep.network import Views
 from mammo_risk.deep.settings import RiskSettings
-from mammo_risk.deep.targets import Censoring
 from mammo_risk.predictions import VIEW_KEY, outcomes_of
 
 

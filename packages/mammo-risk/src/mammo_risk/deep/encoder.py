@@ -1,7 +1,7 @@
 """Any timm model as an encoder of grey canvases."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import timm
 import torch
@@ -9,24 +9,28 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from mammo_io import InputError
-from mammo_risk.deep.settings import RiskSettings
+if TYPE_CHECKING:  # The network imports with torch and timm alone, as `make gpu-check` needs.
+    from mammo_risk.deep.settings import RiskSettings
 
 PIXEL_MEAN, PIXEL_SD = 7047.99 / 65535, 12005.5 / 65535  # Mirai's, as in the paper.
 
 
-def make_encoder(settings: RiskSettings, pretrained: bool | Path) -> tuple[nn.Module, int]:
+def _local_weights(name: str, file: Path) -> dict[str, Tensor]:
+    """timm would silently skip those that do not fit an encoder."""
+    weights, whole = load_file(file), timm.create_model(name, num_classes=0)
+    if missing := [key for key, _ in whole.named_parameters() if key not in weights]:
+        raise RuntimeError(f"{file} holds another model: it lacks {missing[0]}")
+    return weights
+
+
+def make_encoder(settings: "RiskSettings", pretrained: bool | Path) -> tuple[nn.Module, int]:
     """Return the encoder and its channels. ``pretrained`` may name a file with the whole timm model's weights."""
-    if not timm.is_model(settings.encoder):
-        raise InputError(
-            f"timm has no encoder {settings.encoder!r}; timm.list_models() names those that it has"
-        )
     options: dict[str, Any] = {}
     try:
         if settings.encoder_widths:
             options |= {"stem_width": settings.encoder_widths[0], "channels": settings.encoder_widths[1:]}
         if isinstance(pretrained, Path):
-            options["pretrained_cfg_overlay"] = {"state_dict": load_file(pretrained)}
+            options["pretrained_cfg_overlay"] = {"state_dict": _local_weights(settings.encoder, pretrained)}
         if getattr(timm.get_pretrained_cfg(settings.encoder), "fixed_input_size", False):
             options["img_size"] = settings.canvas.shape
         # With one input channel timm sums the colour filters, which equals repeating the grey.
@@ -39,8 +43,12 @@ def make_encoder(settings: RiskSettings, pretrained: bool | Path) -> tuple[nn.Mo
             **options,
         )
     except (OSError, RuntimeError, TypeError, IndexError, AssertionError, SafetensorError) as error:
+        from mammo_io import InputError
+
         cause = str(error).splitlines()[0][:200] if str(error) else type(error).__name__
-        advice = "; without a network, pass --encoder-weights or --no-pretrained" * (pretrained is True)
+        advice = "; without a network, pass --encoder-weights or --no-pretrained" * (
+            pretrained is True and timm.is_model(settings.encoder)
+        )
         raise InputError(f"cannot make the encoder {settings.encoder} ({cause}){advice}") from error
     return encoder.to(memory_format=torch.channels_last), encoder.feature_info.channels()[0]
 

@@ -13,8 +13,9 @@ from mammo_io.cohort import Cohort
 from mammo_io.models import ModelCard, load_model, save_model
 from mammo_io.parallel import with_progress
 from mammo_register import MammoRegNet
+from mammo_register.devices import best_device
 from mammo_register.model import RegNetCard, RegNetModel
-from mammo_register.tensors import best_device, load_weights, weights_of
+from mammo_register.tensors import load_weights, weights_of
 from mammo_risk.deep.calibration import Calibration
 from mammo_risk.deep.data import RiskData, Samples
 from mammo_risk.deep.network import RiskNetwork, Views

@@ -1,16 +1,19 @@
 """The paper's five models as one network, whose alignment step the settings choose."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import adaptive_avg_pool2d, max_pool2d
 
 from mammo_kernels.spatial import resize_displacement, warp
 from mammo_risk.deep.alignment import FeatureAlignment
 from mammo_risk.deep.cumulative import CumulativeRisk, mean_risk
 from mammo_risk.deep.encoder import encode, make_encoder
-from mammo_risk.deep.settings import RiskSettings
+
+if TYPE_CHECKING:  # The network imports with torch and timm alone, as `make gpu-check` needs.
+    from mammo_risk.deep.settings import RiskSettings
 
 MAX_GAP_YEARS = 5
 
@@ -57,7 +60,7 @@ def _standardised(maps: Tensor) -> Tensor:
 class RiskNetwork(nn.Module):
     """``pretrained`` may name a local file of the encoder's weights."""
 
-    def __init__(self, settings: RiskSettings, *, pretrained: bool | Path = False) -> None:
+    def __init__(self, settings: "RiskSettings", *, pretrained: bool | Path = False) -> None:
         super().__init__()
         self.settings, (self.encoder, width) = settings, make_encoder(settings, pretrained)
         self.alignment = FeatureAlignment(settings, self.encoder, width) if settings.aligns_features else None
@@ -81,10 +84,18 @@ class RiskNetwork(nn.Module):
         current, *others = maps.split([len(views.pairs), *map(len, earlier)])
         return [current, *(current.index_put((some,), other) for other in others)]
 
-    def _change(self, current: Tensor, aligned: Tensor, gap_years: Tensor) -> Tensor:
+    def _change(self, current: Tensor, aligned: Tensor, views: Views, field: Tensor | None) -> Tensor:
+        """Return the pooled difference, with the gap's encoding."""
         signed = self.settings.difference == "signed"
         change = current - aligned if signed else (_standardised(current) - _standardised(aligned)).abs()
-        return self.dropout(change + gap_encoding(gap_years, change.shape[1])[:, :, None, None])
+        gap = gap_encoding(views.gap_years, change.shape[1])
+        if self.settings.pooling == "mean":
+            return self.dropout(change + gap[:, :, None, None]).mean((2, 3))
+        shape = change.shape[2], change.shape[3]
+        here, there = adaptive_avg_pool2d((views.pairs > 0).float(), shape).chunk(2, 1)
+        there = warp(there, resize_displacement(views.fields if field is None else field.detach(), shape))
+        near_an_edge = max_pool2d(1 - torch.minimum(here, there), 3, 1, 1) > 0.5
+        return self.dropout(change.masked_fill(near_an_edge, 0).amax((2, 3)) + gap)
 
     def heads(self, views: Views, *, fused_only: bool = False) -> Heads:
         has_prior, loss, field = views.gap_years > 0, torch.zeros_like(views.gap_years), None
@@ -102,10 +113,9 @@ class RiskNetwork(nn.Module):
             aligned = warp(prior, field)
             if self.alignment and not self.settings.separate:
                 loss = self.alignment.loss(current, aligned, field)
-        parts = [current, aligned]
+        pooled = [part.mean((2, 3)) for part in (current, aligned)]
         if self.settings.align != "none":
-            parts.append(self._change(current, aligned, views.gap_years))
-        pooled = [part.mean((2, 3)) for part in parts]
+            pooled.append(self._change(current, aligned, views, field))
         found = [mean_risk(self.fused(torch.cat(pooled, 1)), views.members)]
         if not fused_only:
             found.append(mean_risk(self.current(pooled[0]), views.members))

@@ -14,6 +14,8 @@ class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         align: The paper's NoAlign, FeatAlign, FeatAlignReg, ImgAlign or ImgFeatAlign.
         priors: With 0 the model sees the current images alone, and ``align`` plays no part.
         difference: The authors' code standardises and takes the absolute value; the paper subtracts.
+        pooling: The paper takes the mean of the difference. ``peak`` takes its greatest value where both
+            images show tissue, so that a small change is not averaged away.
         unit: What gets a risk and a loss. ``view`` is the paper's protocol.
         separate: For feature alignment: first train it on a frozen encoder, then freeze it and fit the risk.
         alpha: The weight of the aligned features' mean squared error.
@@ -30,6 +32,7 @@ class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     align: Literal["none", "feat", "feat-reg", "img", "img-feat"] = "img"
     priors: int = Field(default=1, ge=0, le=1)
     difference: Literal["absolute", "signed"] = "absolute"
+    pooling: Literal["mean", "peak"] = "mean"
     unit: Literal["exam", "view"] = "exam"
     separate: bool = False
     alpha: float = Field(default=0.01, ge=0)

@@ -9,13 +9,14 @@ import torch
 from lightning import LightningModule
 from torch import Tensor, distributed
 
+from mammo_kernels.concordance import Concordance
 from mammo_kernels.spatial import warp
+from mammo_risk import YEARS
 from mammo_risk.deep.alignment import FeatureAlignment
 from mammo_risk.deep.cumulative import risk_loss
 from mammo_risk.deep.data import Batch
 from mammo_risk.deep.network import RiskNetwork
 from mammo_risk.deep.settings import RiskSettings
-from mammo_risk.evaluation.metrics import Comparison
 
 
 class _Module(LightningModule):
@@ -87,7 +88,8 @@ class RiskModule(_Module):
         self._keep(batch, years=years, event=event, risk=logits[:, -1].nan_to_num(), loss=loss)
 
     def _score(self, samples: pd.DataFrame) -> float:
-        c_index = Comparison.of_times(*samples[["years", "event", "risk"]].to_numpy().T).value()
+        years, event, risk = samples[["years", "event", "risk"]].to_numpy().T
+        c_index = Concordance(years.clip(max=YEARS[-1]), (event == 1) & (years <= YEARS[-1]), risk).index()
         return super()._score(samples) if np.isnan(c_index) else c_index
 
 
@@ -111,4 +113,4 @@ class AlignmentModule(_Module):
         self._keep(batch, loss=self._losses(batch))
 
     def on_fit_end(self) -> None:
-        self.alignment.requires_grad_(False)
+        self.alignment.requires_grad_(False).train()

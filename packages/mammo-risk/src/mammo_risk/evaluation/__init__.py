@@ -1,13 +1,18 @@
 """Metrics and a report for any model's predictions."""
 
-from mammo_risk.evaluation.metrics import Estimate, discrimination
-from mammo_risk.evaluation.report import cautions, evaluate, read_models, summary_table
+from mammo_risk.evaluation.assessment import Assessment, assess
+from mammo_risk.evaluation.baselines import cox_baselines
+from mammo_risk.evaluation.report import evaluate, write_report
+from mammo_risk.evaluation.wording import cautions, summary_table
+from mammo_risk.predictions import read_models
 
 __all__ = [
-    "Estimate",
+    "Assessment",
+    "assess",
     "cautions",
-    "discrimination",
+    "cox_baselines",
     "evaluate",
     "read_models",
     "summary_table",
+    "write_report",
 ]

@@ -1,0 +1,67 @@
+"""`mammo reproduce`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mammo_apps.commands.networks import FILE, epochs_option, network_settings, preset_option, size_option
+from mammo_apps.commands.options import EXISTING, horizon_option, out_option, seed_option, view_option
+from mammo_apps.reproduce import OTHER_DATA
+
+_out_option = out_option("The folder for the report. A run that was stopped resumes.")
+
+
+def _finish(simulated: bool, out: Path) -> None:
+    click.echo(f"{'Ours are on simulated women. ' * simulated}{OTHER_DATA}\nWrote {out / 'report.html'}")
+
+
+@click.group()
+def reproduce() -> None:
+    """Run every experiment of one paper on a cohort."""
+
+
+@reproduce.command()
+@click.argument("cohort", type=EXISTING)
+@_out_option
+@preset_option
+@size_option
+@epochs_option
+@click.option("--unit", type=click.Choice(["exam", "view"]), default="view", help="view is the paper's.")
+@click.option("--config", type=FILE, help="A TOML file of settings for all risk models.")
+@click.option("--regnet-config", type=FILE, help="The same for MammoRegNet.")
+@seed_option
+def alignment(
+    cohort: Path, out: Path, unit: str, config: Path | None, regnet_config: Path | None, **options: Any
+) -> None:
+    """Train MammoRegNet and nine risk models, and report on the test women."""
+    from mammo_io.cohort import Cohort
+
+    loaded = Cohort.load(cohort)
+    from mammo_apps.reproduce.alignment import reproduce_alignment
+    from mammo_register import settings as regnet
+    from mammo_risk.deep import settings as risk
+
+    registering = network_settings(regnet.PRESETS, config=regnet_config, **options)
+    reproduce_alignment(
+        loaded, out, registering, network_settings(risk.PRESETS, config=config, unit=unit, **options)
+    )
+    _finish(loaded.info.simulated, out)
+
+
+@reproduce.command("optical-density")
+@click.argument("cohort", type=EXISTING)
+@_out_option
+@view_option
+@horizon_option
+@click.option("--preset", type=click.Choice(["paper", "default"]), default="paper", help="Of the schemes.")
+@click.option("--repeats", type=click.IntRange(1, 100), default=10, help="Of five-fold cross-validation.")
+@seed_option
+def optical_density(cohort: Path, out: Path, horizon: float, **options: Any) -> None:
+    """Compare the five schemes, on one split and by cross-validation."""
+    from mammo_apps.reproduce.optical_density import reproduce_optical_density
+    from mammo_io.cohort import Cohort
+
+    loaded = Cohort.load(cohort)
+    reproduce_optical_density(loaded, out, horizon_years=horizon, **options)
+    _finish(loaded.info.simulated, out)

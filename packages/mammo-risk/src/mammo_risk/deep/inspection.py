@@ -1,0 +1,37 @@
+"""The fields with which a risk model aligns its priors, on its feature maps' grid."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from mammo_io.cohort import Cohort
+from mammo_kernels.spatial import folded_percent
+from mammo_register.devices import best_device
+from mammo_risk.deep.data import Samples
+from mammo_risk.deep.model import RiskModel
+from mammo_risk.deep.network import Views
+
+
+@torch.no_grad()
+def _fields(model: RiskModel, samples: Samples) -> Iterator[Tensor]:
+    device = best_device()
+    network = model.network.to(device).eval()
+    for batch in samples.batches():
+        field = network.heads(Views(*(tensor.to(device) for tensor in batch.views)), fused_only=True).field
+        if field is None:
+            raise ValueError("this model does not warp feature maps")
+        yield field.cpu()
+
+
+def feature_fields(model: RiskModel, cohort: Cohort) -> tuple[pd.DataFrame, Tensor]:
+    """Return the ``patient_id`` and ``folded_percent`` of each image with a prior, and the first one's field."""
+    samples = Samples(cohort, model.card.settings, model.regnet)
+    rows, folded = samples.pairs.table, []
+    first, example = int((rows.gap_years > 0).argmax()), torch.zeros(0)
+    for fields in _fields(model, samples):
+        if 0 <= first - len(folded) < len(fields):
+            example = fields[first - len(folded)]
+        folded += folded_percent(fields).tolist()
+    return rows[["patient_id"]].assign(folded_percent=folded)[rows.gap_years > 0], example

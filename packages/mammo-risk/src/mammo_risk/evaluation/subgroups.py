@@ -1,0 +1,63 @@
+"""Dividing exams by a column."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from mammo_io import InputError
+from mammo_io.cohort import EXAM_KEY
+
+MOST_GROUPS, MOST_NUMBERED_GROUPS = 20, 6
+MISSING = "missing"
+
+
+def as_numbers(values: pd.Series) -> pd.Series | None:
+    """Return the column as numbers, unless some of it is text."""
+    stated = values.notna() & (values.astype(str) != "")
+    numbers = pd.to_numeric(values.where(stated), errors="coerce").astype(float)
+    return numbers if np.isfinite(numbers[stated]).all() else None
+
+
+def _grouped(values: pd.Series, column: str) -> pd.Series:
+    """Return an ordered category for each row."""
+    numbers = as_numbers(values)
+    if numbers is None:
+        text = values.fillna("").astype(str).str.strip()
+        commonest = text.groupby(text.str.casefold()).transform(lambda spellings: spellings.mode().iloc[0])
+        groups = commonest.replace("", None).astype("category")
+        if len(groups.cat.categories) > MOST_GROUPS:
+            raise InputError(
+                f"--by {column}: it has {len(groups.cat.categories)} values, and at most {MOST_GROUPS} make subgroups"
+            )
+    elif numbers.nunique() <= MOST_NUMBERED_GROUPS:
+        groups = numbers.astype("category").cat.rename_categories("{:.10g}".format)
+    else:
+        cuts = np.unique(numbers.quantile([1 / 3, 2 / 3], interpolation="lower"))
+        middle = [f"over {cuts[0]:.6g} to {cuts[-1]:.6g}"] * (len(cuts) - 1)
+        groups = pd.cut(
+            numbers,
+            [-np.inf, *cuts, np.inf],
+            labels=[f"up to {cuts[0]:.6g}", *middle, f"over {cuts[-1]:.6g}"],
+        )
+    if MISSING not in groups.cat.categories:
+        groups = groups.cat.add_categories(MISSING)
+    return groups.fillna(MISSING)
+
+
+def subgroups(models: Mapping[str, pd.DataFrame], column: str) -> dict[str, pd.Series]:
+    """Return each model's rows' groups. All models share the cut points, and one that lacks the column borrows it."""
+    if column in (*EXAM_KEY, "files", "path"):
+        raise InputError(f"--by {column}: the report must not name a woman or an exam")
+    having = {name: table for name, table in models.items() if column in table}
+    if not having:
+        raise InputError(f"no table has the column {column}")
+    values = {name: table[column] for name, table in having.items()}
+    for name, table in models.items():
+        if name not in having:
+            lender = next(iter(having.values()))
+            key = [part for part in EXAM_KEY if part in table and part in lender]
+            lent = lender.drop_duplicates([*key, column]).drop_duplicates(key, keep=False)
+            values[name] = table[key].merge(lent[[*key, column]], how="left")[column].set_axis(table.index)
+    groups = _grouped(pd.concat(values), column)
+    return {name: groups.loc[name] for name in models}
