@@ -58,6 +58,7 @@ bench: setup .peers/new/.ready .peers/old/.ready .peers/registration/.ready
 	.peers/registration/bin/python benchmarks/registration.py
 	$(BIN)/python benchmarks/regnet_step.py
 	$(BIN)/python benchmarks/risk_epoch.py
+	$(BIN)/python benchmarks/evaluation.py
 
 gpu-check:
 	$(or $(wildcard $(BIN)/python),python3) tools/gpu_check.py

@@ -20,7 +20,7 @@ MARGIN = 0.85  # The source is shrunk, so that an enlarged breast still fits.
 
 @dataclass(frozen=True)
 class Pair:
-    """``truth`` is the displacement. ``scored`` marks the current breast's tissue that the prior shows too."""
+    """``truth`` is the displacement. ``scored`` marks the current tissue that the prior shows too."""
 
     current: np.ndarray
     prior: np.ndarray
@@ -44,7 +44,7 @@ def _sampled(image: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 def _deformation(rng: np.random.Generator) -> np.ndarray:
-    """Return where each pixel lands: a turn of up to 12°, 15% of stretch each way, a shear, and six bulges."""
+    """Return where each pixel lands after up to 12° of turn, 15% of stretch, a shear, and six bulges."""
     turn = np.radians(rng.uniform(-12, 12))
     linear = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
     linear = linear @ [[rng.uniform(0.85, 1.15), rng.uniform(-0.1, 0.1)], [0, rng.uniform(0.85, 1.15)]]
@@ -87,7 +87,7 @@ def pairs(paths: list[Path], seed: int) -> list[Pair]:
     images = [cv2.resize(image, None, fx=MARGIN, fy=MARGIN, interpolation=cv2.INTER_AREA) for image in images]
     images = [np.pad(image, [(0, 1024 - len(image)), (0, 512 - image.shape[1])]) for image in images]
     for number, image in enumerate(images):
-        # Each frame cuts its own strip off the chest wall and the top, so either shows tissue the other lacks.
+        # Each frame cuts its own strip off the chest wall and the top, so each has tissue the other lacks.
         top, places = np.flatnonzero(image.any(1))[0], _deformation(rng)
         tops = rng.integers(20, 100, 2)
         bottom = np.flatnonzero(image.any(1))[-1] - top + tops[0]

@@ -1,4 +1,4 @@
-"""The bootstrap beside a loop over lifelines, the whole command's time, and how often intervals cover the truth."""
+"""The bootstrap beside a loop over lifelines, the whole command's time, and the intervals' coverage."""
 
 import argparse
 import subprocess
@@ -48,7 +48,8 @@ def bootstrap_speed(women: int, looped: int) -> None:
     mine, theirs = median_seconds([lambda: estimate(s := Scored.of(table), [harrell(s)]), lifelines], 3)
     theirs *= RESAMPLES / looped
     print(
-        f"{RESAMPLES} resamples of {len(table)} exams: {mine:.3f} s; lifelines {theirs:.0f} s, from {looped}: {theirs / mine:.0f}×\n"
+        f"{RESAMPLES} resamples of {len(table)} exams: {mine:.3f} s; lifelines {theirs:.0f} s, from "
+        f"{looped}: {theirs / mine:.0f}×\n"
     )
 
 

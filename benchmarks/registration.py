@@ -110,9 +110,9 @@ def scores(method: Method, known: list[Pair], data: Path) -> str:
     errors = [pair.error(aligned(pair.current, pair.prior)) for pair in known]
     quality = pd.DataFrame(qualities)
     return (
-        f"{len(known)} | {np.mean(errors):.1f} | {np.median(errors):.1f} | {quality.breast_ncc_final[2:].mean():.3f} | "
-        f"{np.mean(misses):.0f} | {np.median(times):.3f} | {quality.folded_percent.mean():.2f}% | "
-        f"{sum(bool(doubts(row)) for row in qualities[2:])}"
+        f"{len(known)} | {np.mean(errors):.1f} | {np.median(errors):.1f} | "
+        f"{quality.breast_ncc_final[2:].mean():.3f} | {np.mean(misses):.0f} | {np.median(times):.3f} | "
+        f"{quality.folded_percent.mean():.2f}% | {sum(bool(doubts(row)) for row in qualities[2:])}"
     )
 
 

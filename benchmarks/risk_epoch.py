@@ -1,7 +1,7 @@
 """An ImgAlign epoch at 256×128 beside a plain eager float32 loop that runs MammoRegNet at every step.
 
-Both train a whole ResNet-18 on the same simulated pairs, all of which have a prior, in batches of 12. The plain
-loop has its images in memory. Ours reads its cache, which is filled before the timing.
+Both train a whole ResNet-18 on the same simulated pairs, all of which have a prior, in batches of 12. The
+plain loop has its images in memory. Ours reads its cache, which is filled before the timing.
 """
 
 import argparse

@@ -55,9 +55,8 @@ def main() -> None:
         if cuda:
             torch.cuda.reset_peak_memory_stats()
         (seconds,) = median_seconds([partial(step, network, adam, views)], 1 if args.tiny else 5)
-        print(
-            f"| {align} | {seconds:.3f} | {f'{torch.cuda.max_memory_allocated() / 1e6:.0f}' if cuda else ''} |"
-        )
+        peak = f"{torch.cuda.max_memory_allocated() / 1e6:.0f}" if cuda else ""
+        print(f"| {align} | {seconds:.3f} | {peak} |")
 
 
 if __name__ == "__main__":

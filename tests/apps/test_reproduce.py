@@ -44,7 +44,7 @@ def test_optical_density(monkeypatch):
     output, page = mammo(command), Path("o/report.html").read_text()
     assert "0.816 ± 0.071" in output and "simulated" in page and "SIM2-" not in page
     aucs = pd.read_csv("o/metrics.csv").query("metric == 'auc'")
-    assert len(aucs) == 20 and aucs.value.between(0, 1).all() and Path("o/tables/table_4.tex").exists()
+    assert len(aucs) == 20 and aucs.value.between(0, 1).all() and Path("o/report-tables/table_4.tex").exists()
     monkeypatch.delattr(experiments, "make_scheme")
     assert mammo(command) == output
 

@@ -116,8 +116,8 @@ def test_names_stay_text_and_no_woman_is_named(two, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "<script>" not in page and "&lt;script&gt;" in page and "://" not in page
     assert "\n'=1+1,all,c_index" in (tmp_path / "metrics.csv").read_text()
-    assert "\n'=1+1,'=1+1," in (tmp_path / "tables/subgroups_1.csv").read_text()
-    assert r"\$\textbackslash x\_\&\$" in (tmp_path / "tables/subgroups_1.tex").read_text()
+    assert "\n'=1+1,'=1+1," in (tmp_path / "report-tables/subgroups_1.csv").read_text()
+    assert r"\$\textbackslash x\_\&\$" in (tmp_path / "report-tables/subgroups_1.tex").read_text()
     files = [file for file in tmp_path.rglob("*") if file.is_file()]
     assert not any(b"SECRET" in file.read_bytes() for file in files)
     assert {file.name for file in files} >= {
@@ -132,7 +132,8 @@ def test_another_programs_columns_and_files_of_one_name(two, tmp_path):
             columns={"density": "Breast Density"}
         ).to_csv(tmp_path / folder / "p.csv")
     output = mammo(
-        f"evaluate {tmp_path}/a/p.csv {tmp_path}/b/p.csv --column score=prob --by 'breast density' --out {tmp_path}/r"
+        f"evaluate {tmp_path}/a/p.csv {tmp_path}/b/p.csv --column score=prob --by 'breast density' --out "
+        f"{tmp_path}/r"
     )
     assert "a/p.csv" in output and "breast_density: A" in set(
         pd.read_csv(tmp_path / "r/metrics.csv").subgroup

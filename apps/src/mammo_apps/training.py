@@ -48,7 +48,9 @@ def train_regnet(cohort: Cohort, settings: RegNetSettings, out: Path) -> RegNetM
 
 def _meaning(calibration: Calibration) -> str:
     if calibration == Calibration():
-        return f"Its risks only rank women: calibration needs {MIN_CASES} validation cases and five years of follow-up"
+        return (
+            f"Its risks only rank women: calibration needs {MIN_CASES} validation cases and 5-year follow-up"
+        )
     if calibration.absolute:
         return "Its risks are calibrated on the validation women, and are absolute"
     return "Its risks only rank women. For absolute ones, index with --screening or train with --incidence"
@@ -83,7 +85,9 @@ def train_risk(
         run(AlignmentModule(module.network.alignment), identity=f"alignment {identity}")
         say("Training the risk")
     run(module, identity=identity)
-    card = RiskCard(trained_on=TrainedOn.of(cohort), settings=settings, regnet=regnet and regnet.card)
+    card = RiskCard(
+        trained_on=TrainedOn.of(cohort), settings=settings, regnet=regnet.card if regnet else None
+    )
     model = RiskModel(card, module.network, regnet)
     if is_first_process():
         model = model.calibrated(data, screening=cohort.info.sampling == "screening")

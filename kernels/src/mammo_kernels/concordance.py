@@ -15,8 +15,8 @@ def _sweep(
 ) -> np.ndarray:
     """Walk from the longest time to the shortest. All weightings move together, in the inner loops.
 
-    Rows that have been passed are summed by ``cell``, and in a Fenwick tree over the cells. A block that nothing
-    follows is not added, and the first is added in one pass: with only these two, as for an AUC, time is linear.
+    Rows that have been passed are summed by ``cell``, and in a Fenwick tree over the cells. The first block
+    is added in one pass and the last not at all, which makes an AUC cheap.
     """
     cells, count = cell.max() + 1, weights.shape[1]
     tree, in_cell = np.zeros((cells + 1, count)), np.zeros((cells, count))
@@ -56,8 +56,8 @@ def _sweep(
 class Concordance:
     """An event is compared with every later row, and with rows censored at the same time.
 
-    It is concordant if its risk is higher; equal risks count a half. With ``time = ~event`` the concordant share
-    is the area under the ROC curve.
+    It is concordant if its risk is higher; equal risks count a half. With ``time = ~event`` the concordant
+    share is the area under the ROC curve.
 
     Args:
         time: ``(N,)`` time to the event or to censoring.

@@ -65,10 +65,10 @@ def network_settings(
     preset = preset or ("paper" if best_device().type == "cuda" else "small")
     values = presets[preset].model_dump()
     changes = written | {name: value for name, value in flags.items() if value is not None}
-    if "encoder" in changes:  # The preset's stage and widths belong to its own encoder.
+    if "encoder" in changes:  # The preset's stage, widths and rate belong to its own encoder.
         values |= {
             name: getattr(presets["paper"], name)
-            for name in ("encoder_stage", "encoder_widths", "pretrained")
+            for name in ("encoder_stage", "encoder_widths", "pretrained", "learning_rate")
         }
     canvas = changes.get("canvas", {})
     if isinstance(canvas, dict):
@@ -140,7 +140,7 @@ def risk(
     check_outcomes(loaded)
     if (options["pretrained"] or encoder_weights) and not (options["encoder"] or options["config"]):
         options["encoder"] = PRESETS["paper"].encoder
-    settings, aligner = network_settings(PRESETS, **options), regnet and RegNetModel.load(regnet)
+    settings, aligner = network_settings(PRESETS, **options), RegNetModel.load(regnet) if regnet else None
     train_risk(
         loaded, settings, out, aligner, unrelated_regnet=unrelated_regnet, encoder_weights=encoder_weights
     )

@@ -102,7 +102,7 @@ def evaluate(
     from mammo_risk.evaluation.document import REPORT_FOLDER
 
     refuse_overwriting(
-        predictions, [out / name for name in REPORT_FOLDER.others] + list(out.glob("tables/*"))
+        predictions, [out / name for name in REPORT_FOLDER.others] + list(out.glob("report-tables/*"))
     )
     by = tuple("_".join(column.lower().split()) for column in by)
     models = evaluation.read_models(predictions, by, columns)

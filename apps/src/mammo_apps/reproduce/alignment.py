@@ -92,7 +92,8 @@ def _registration(test: Cohort, regnet: RegNetModel) -> Exhibit:
     example = register(read_row(images.loc[first.path]), read_row(images.loc[first.prior_path]), regnet)
     drawn = {"figure_2": ("MammoRegNet on the first test pair (figure 2).", overview(example))}
     notes = [
-        "Each method works on its own canvas. The published folding swaps two axes, so it measures something else."
+        "Each method works on its own canvas. The published folding swaps two axes, so it measures "
+        "something else."
     ]
     return Exhibit("table_2", Section("Registration (table 2)", table=table, notes=notes), drawn)
 
@@ -110,7 +111,7 @@ def _fields(test: Cohort, models: dict[str, RiskModel], metrics: pd.DataFrame) -
     ]
     table = pd.DataFrame(lines, columns=["Model", "Folded, %", "Published, EMBED"])
     figure = field_figure({name: found[name][1] for name in published.FOLDING})
-    caption = "The first test pair's fields and their Jacobian determinants, on the feature maps' grid. Red is folded."
+    caption = "The first test pair's fields and determinants, on the feature maps' grid. Red is folded."
     yield Exhibit("folding", Section("The fields (figure 4)", table=table), {"figure_4": (caption, figure)})
 
     sweep = [
@@ -139,7 +140,8 @@ def _joint_or_separate(predictions: dict[str, pd.DataFrame], metrics: pd.DataFra
         (name, *_cells(metrics, name, ["c_index", "c_index_paper"]), f"{c:.3f}") for name, c in theirs.items()
     ]
     paired = assess({name: predictions[name] for name in theirs}, seed=seed).differences.iloc[0]
-    note = f"Separate minus joint, in the C-index: {with_interval(paired.difference, paired.low, paired.high, '+.3f')}."
+    gain = with_interval(paired.difference, paired.low, paired.high, "+.3f")
+    note = f"Separate minus joint, in the C-index: {gain}."
     table = pd.DataFrame(lines, columns=["Model", "C-index", "The paper's C", "Published, EMBED"])
     return Exhibit("separate", Section("Joint against separate training", table=table, notes=[note]))
 
@@ -169,8 +171,10 @@ def reproduce_alignment(cohort: Cohort, out: Path, registering: RegNetSettings, 
     )
     metrics = pd.concat([five.metrics, others.metrics])
     about = [
-        f"The canvas is {base.canvas.rows}×{base.canvas.columns}, the encoder {base.encoder}, and a row is one {base.unit}. "
-        f"MammoRegNet trained for {registering.epochs} epochs, and each risk model for at most {base.epochs}.",
+        f"The canvas is {base.canvas.rows}×{base.canvas.columns}, the encoder {base.encoder}, and a row is "
+        f"one {base.unit}. MammoRegNet trained for {registering.epochs} epochs, and each risk model for at "
+        f"most {base.epochs}.",
+        *["The difference is pooled by its peak, not by the paper's mean."] * (base.pooling == "peak"),
         *["The cohort has no density column, so figure 5's C-index by density is left out."] * (not density),
     ]
     table_1 = _table_1(metrics)

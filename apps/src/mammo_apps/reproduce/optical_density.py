@@ -21,6 +21,7 @@ from mammo_risk.evaluation.wording import with_interval
 _PROTOCOLS = "One split", "Cross-validated"
 _IMAGES = {"od": "OD", "gv": "GV", "both": "GV and OD"}
 _NAMES = [f"{name}, {_IMAGES[images]}" for name, images in SCHEMES]
+_NUMBERS: dict[tuple[str, str], int] = {scheme: number for number, scheme in enumerate(SCHEMES)}
 _SHARES = "accuracy", "sensitivity", "specificity"
 Results = dict[str, list[dict[str, Estimate]]]
 
@@ -57,7 +58,7 @@ def _aucs(comparison: Comparison, results: Results) -> Exhibit:
     groups = {
         "roc_od": [n for n, (_, images) in enumerate(SCHEMES) if images == "od"],
         "roc_gv": [n for n, (_, images) in enumerate(SCHEMES) if images == "gv"],
-        "roc": [SCHEMES.index(scheme) for scheme in published.ACCURACY],
+        "roc": [_NUMBERS[scheme] for scheme in published.ACCURACY],
     }
     for stem, numbers, scores, protocol in [
         *((stem, numbers, comparison.one_split[None], _PROTOCOLS[0]) for stem, numbers in groups.items()),
@@ -82,7 +83,7 @@ def _aucs(comparison: Comparison, results: Results) -> Exhibit:
 def _accuracies(results: Results) -> Exhibit:
     lines = []
     for scheme, theirs in published.ACCURACY.items():
-        number = SCHEMES.index(scheme)
+        number = _NUMBERS[scheme]
         lines += [
             (_NAMES[number], name, *(_cell(each[number][s]) for s in _SHARES))
             for name, each in results.items()
@@ -108,13 +109,14 @@ def reproduce_optical_density(cohort: Cohort, out: Path, seed: int, **options: A
         else f"has a diagnosis within {options['horizon_years']:g} years"
     )
     methods = [
-        f"These are the {comparison.view} views of {women} women, {cases} of them cases; a case {case}. All of the "
-        f"cohort's splits are used, so choose no model by these figures. The schemes have the {options['preset']} preset.",
-        f"The one split holds out {exams.patient_id[held_out].nunique()} women, in the paper's ratio of 138 to 30. "
-        f"Cross-validation has {FOLDS} folds by woman and {len(comparison.repeated)} repeats. Scaling and selection "
-        "are redone in each fold, and a figure is the mean over the repeats.",
-        f"Intervals are the 2.5th and 97.5th percentiles over {RESAMPLES:,} resamples of the scored women. The "
-        "schemes are not fitted again in them.",
+        f"These are the {comparison.view} views of {women} women, {cases} of them cases; a case {case}. All "
+        "of the cohort's splits are used, so choose no model by these figures. The schemes have the "
+        f"{options['preset']} preset.",
+        f"The one split holds out {exams.patient_id[held_out].nunique()} women, in the paper's ratio of 138 "
+        f"to 30. Cross-validation has {FOLDS} folds by woman and {len(comparison.repeated)} repeats. "
+        "Scaling and selection are redone in each fold, and a figure is the mean over the repeats.",
+        f"Intervals are the 2.5th and 97.5th percentiles over {RESAMPLES:,} resamples of the scored women. "
+        "The schemes are not fitted again in them.",
     ]
     notice = (
         "These women are simulated, which says nothing about clinical accuracy. " * cohort.info.simulated

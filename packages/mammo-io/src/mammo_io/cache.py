@@ -21,7 +21,7 @@ from mammo_io.errors import InputError
 from mammo_io.outputs import new_file
 from mammo_io.parallel import parallel_map
 
-# Raise this whenever a change to reading, masks, doubts, canvases, fields or features alters what is computed.
+# Raise this whenever a change to reading, masks, doubts, canvases, fields or features alters a result.
 CACHE_VERSION = 5
 SAVE_EVERY_SECONDS = 10
 

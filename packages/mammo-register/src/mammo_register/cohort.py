@@ -74,7 +74,7 @@ class AlignedPairs:
 
 @dataclass(frozen=True, eq=False)
 class CohortRegistration:
-    """``table`` has a row for each image with a prior: what it is, the measures of quality, and any doubts."""
+    """``table`` has a row for each image with a prior: what it is, its quality, and any doubts."""
 
     table: pd.DataFrame
     aligned: AlignedPairs

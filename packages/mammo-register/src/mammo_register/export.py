@@ -33,7 +33,7 @@ def _mapped_points(table: Table, registration: Registration, inverse: bool) -> p
 def save_registration(
     registration: Registration, out: Path, points: Path | None = None, prior_points: Path | None = None
 ) -> None:
-    """Write the folder. The tables hold ``x,y`` on the current image and on the prior, to be found in the other."""
+    """Write the folder. Each table holds ``x,y`` on one image, to be found in the other."""
     with REGISTRATION_FOLDER.write(out) as draft:
         for name, path, inverse in (("points.csv", points, False), ("prior_points.csv", prior_points, True)):
             if path:

@@ -90,15 +90,16 @@ def overview(registration: Registration) -> Figure:
     shown = np.zeros(shape, bool)
     shown[:: _HEIGHT // _ARROWS, :: _HEIGHT // _ARROWS] = True
     _draw_arrows(panels["Displacement"], np.indices(shape)[:, shown & breast], shifts[:, shown & breast])
-    areas = from_canvas(
-        jacobian_determinant(registration.fields.final)[0].numpy(), transform.current - [[0], [0.5]]
+    areas = 1 + from_canvas(
+        jacobian_determinant(registration.fields.final)[0].numpy() - 1, transform.current - [[0], [0.5]]
     )
     drawn = _draw_determinants(panels["Jacobian determinant"], np.where(breast, areas, np.nan))
     figure.colorbar(drawn, ax=panels["Jacobian determinant"], extend="both", shrink=0.6)
 
     notes = [
-        "Overlays show the current image in magenta and the prior in green, at matched grey values. A red difference "
-        "is denser now.\nArrows point to the same tissue in the prior. A red determinant is a fold.",
+        "Overlays show the current image in magenta and the prior in green, at matched grey values. A red "
+        "difference is denser now.\nArrows point to the same tissue in the prior. A red determinant is a "
+        "fold.",
         *["The network was trained on simulated images."] * registration.simulated,
         *(f"\nDoubtful: {doubt}." for doubt in registration.doubts),
     ]

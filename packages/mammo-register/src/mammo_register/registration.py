@@ -68,7 +68,8 @@ def register(
         ours, theirs = getattr(current, what), getattr(prior, what)
         if ours and theirs and ours != theirs:
             raise InputError(
-                f"its {what} is {theirs} but the current image's is {ours}; if you mean it, pass --allow-mismatch",
+                f"its {what} is {theirs} but the current image's is {ours}; if you mean it, pass "
+                "--allow-mismatch",
                 prior.path,
             )
     aligner = aligner_for(model)

@@ -93,9 +93,9 @@ class SwinBlock(nn.Module):
         size = _PIECE_VALUES.get(tokens.device.type, _LARGE_PIECE) // (WINDOW**2 * min(width, 64))
         recompute = torch.is_grad_enabled() and tokens.numel() > _RECOMPUTE_FROM
         pieces = zip(*(part.split(size) for part in (tokens, windows.real, windows.zones)), strict=True)
-        return torch.cat([self._piece(some, bias, *rest, recompute) for some, *rest in pieces]).view(
-            -1, width
-        )
+        return torch.cat(
+            [self._piece(some, bias, real, zones, recompute) for some, real, zones in pieces]
+        ).view(-1, width)
 
 
 class SwinStage(nn.Module):

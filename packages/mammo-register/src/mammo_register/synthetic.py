@@ -43,7 +43,7 @@ class Repositioning:
         )
 
     def apply(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the ``(2, H, W)`` current and prior canvases of an ``(H, W)`` one, and the field between them."""
+        """Return the ``(2, H, W)`` current and prior canvases of an ``(H, W)`` one, and their field."""
         rows, columns = image.shape
         change, knots = (
             torch.tensor(array, dtype=torch.float32)[None] for array in (self.change, self.knots)

@@ -40,7 +40,7 @@ class Transform:
     def places(
         self, shape: tuple[int, ...], step: np.ndarray | float = 1, first: np.ndarray | float = 0
     ) -> np.ndarray:
-        """Return ``(2, *shape)``: `map_points` of a grid that starts at ``first``, with points ``step`` apart."""
+        """Return ``(2, *shape)``: `map_points` of a grid from ``first``, with points ``step`` apart."""
         scale, shift = self.current[0] * step, self.current[0] * first + self.current[1]
         matrix = torch.tensor(np.column_stack([np.diag(scale), shift]), dtype=torch.float32)
         in_prior = torch.tensor(self.displacement / self.prior[0][:, None, None], dtype=torch.float32)

@@ -23,7 +23,7 @@ UNVERIFIED = "independence from training unverified"
 
 
 def outcomes_of(rows: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
-    """Return the row of ``cohort.exams`` for each row. A single breast's outcome is unknown if the other got cancer."""
+    """Return each row's exam. A single breast's outcome is unknown if only the other got cancer."""
     exams = rows[EXAM_KEY].merge(cohort.exams, how="left")
     if "laterality" in rows and "cancer_side" in exams:
         other = exams.cancer_side.isin(["L", "R"]) & (exams.cancer_side != rows.laterality.to_numpy())
@@ -100,7 +100,7 @@ def _predictions(table: Table, by: Sequence[str]) -> pd.DataFrame:
 def read_models(
     paths: Sequence[Path], by: Sequence[str] = (), columns: Aliases = ()
 ) -> dict[str, pd.DataFrame]:
-    """Read any models' predictions: identifiers, scores, outcomes (NaN if unknown), notes and the ``by`` columns.
+    """Read any models' predictions: identifiers, scores, outcomes (NaN if unknown), notes and ``by``.
 
     They are named by their stems, or by as much of the path as tells them apart.
     """

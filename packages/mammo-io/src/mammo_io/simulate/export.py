@@ -65,7 +65,9 @@ def _write_exams(
         projection = draw_projection(rng, shape, view, build, woman.density + excess)
         # Right breasts are stored facing the other way. This maps points in either direction.
         sign, offset = ([1, 1], [0, 0]) if side == "L" else ([1, -1], [0, shape[1] - 1])
-        for day, patch, vendor in zip(dates, woman.patch_brightness, np.take(VENDORS, vendors), strict=True):
+        for day, patch, vendor in zip(
+            dates, woman.patch_brightness, [VENDORS[n] for n in vendors], strict=True
+        ):
             if rng.random() < MISSING_SHARE:
                 continue
             stem, positioning = f"{day:%Y%m%d}-{side}-{view}", Positioning.draw(rng, shape[0], vendor)
@@ -83,7 +85,7 @@ def _write_exams(
             )
             if earlier:
                 in_prior = earlier.in_image(positioning.at_rest(lattice * sign + offset)) * sign + offset
-                fields[stem] = np.float32(in_prior - lattice).transpose(2, 0, 1)
+                fields[stem] = (in_prior - lattice).astype(np.float32).transpose(2, 0, 1)
             y, x = positioning.in_image(projection.patch_centre) * sign + offset if marked else (None, None)
             where = {"patch_x": x, "patch_y": y, "patch_brightness": marked * patch}
             images.append(

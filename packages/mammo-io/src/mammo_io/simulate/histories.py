@@ -13,8 +13,8 @@ class Woman:
     """Times are in years since her first exam. ``density`` and ``asymmetry`` are standard normal.
 
     Every woman has a patch in the breast on ``side``, which is also her denser one. It is either ``growing``,
-    or stable at a brightness that a growing one has at some exam. Her hazard is constant, so her past does not
-    foretell her outcome except through it.
+    or stable at a brightness that a growing one has at some exam. Her hazard is constant, so her past does
+    not foretell her outcome except through it.
     """
 
     age: float

@@ -14,7 +14,7 @@ FRAME_MM = 240.0  # The height of the frame in which a breast lies at rest.
 
 @dataclass(frozen=True)
 class Vendor:
-    """``field_of_view`` is its detector's size over `FRAME_MM`. ``inverted`` is MONOCHROME1 with a sigmoid."""
+    """``field_of_view`` is its size over `FRAME_MM`. ``inverted`` is MONOCHROME1 with a sigmoid."""
 
     name: str
     field_of_view: float
@@ -83,7 +83,7 @@ def expose(
 ) -> np.ndarray:
     """Return the brightness from 0 to 1, with its own exposure and noise."""
     shape = projection.tissue.shape
-    places = positioning.at_rest(np.dstack(np.indices(shape, np.float32)))
+    places = positioning.at_rest(np.moveaxis(np.indices(shape, np.float32), 0, 2))
 
     def seen(layer: np.ndarray, at: np.ndarray) -> np.ndarray:
         rows, columns = at.astype(np.float32).transpose(2, 0, 1)

@@ -17,13 +17,13 @@ CELL = 32
 _LEAST_AREA = 0.1
 
 
-def node_places(grid: Sequence[int] | np.ndarray) -> np.ndarray:
+def node_places(grid: Sequence[int]) -> np.ndarray:
     """Return the nodes' (row, column), measured from the frame's corner."""
     return (np.indices(grid[:2]).transpose(1, 2, 0) + 0.5) * CELL
 
 
 class Pull(NamedTuple):
-    """The slope ``(rows, columns, 2)`` and curvature ``(rows, columns, 2, 2)`` of the evidence at each node."""
+    """The evidence's slope ``(rows, columns, 2)`` and curvature ``(rows, columns, 2, 2)``."""
 
     force: np.ndarray
     stiffness: np.ndarray

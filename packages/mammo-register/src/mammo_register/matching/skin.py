@@ -33,7 +33,7 @@ class Skin:
         whole, framed = breast.copy(), np.ones(breast.shape, np.float32)
         for edge, beyond in ((top, np.s_[:top]), (top + height - 1, np.s_[top + height :])):
             # A tilted or ragged cut shows only a little way in.
-            near = breast[max(edge - 1, 0) : edge + 2].any(0)
+            near = breast[max(edge - 1, 0) : edge + 2].max(0)
             if near[: left + 1 + int(_CUT_NEAR_WALL * width)].any():
                 whole[beyond], framed[beyond] = near, 0
         wall = left + min(2, width - 1)

@@ -28,7 +28,7 @@ def texture(image: np.ndarray, breast: np.ndarray) -> np.ndarray:
 
 
 def likelihoods(fixed: np.ndarray, moving: np.ndarray, cell: int, reach: int) -> np.ndarray:
-    """Return ``(rows, columns, shifts, shifts)``: the odds of a match at each node, by shift up to ``reach``."""
+    """Return ``(rows, columns, shifts, shifts)``: the odds of a match, for shifts up to ``reach``."""
     (height, width), span = fixed.shape, 2 * reach + 1
     rows, columns = height // cell, width // cell
     shifted = sliding_window_view(np.pad(moving, reach), (height, width)).reshape(

@@ -68,7 +68,7 @@ def compare_schemes(
     repeats: int = 10,
     seed: int = 0,
 ) -> Comparison:
-    """Use every woman whose outcome is known. Each fit is kept in the cohort's cache, so a stopped run resumes."""
+    """Use every woman whose outcome is known. Each fit is cached, so a stopped run resumes."""
     view, labels = view or usual_view(cohort), labels_of(cohort.exams, horizon_years)
     exams = cohort.exams[EXAM_KEY].assign(label=labels).dropna().astype({"label": int})
     settings = FeatureSettings(spacing_mm=usual_spacing_mm(cohort.images))

@@ -25,7 +25,7 @@ from mammo_risk.predictions import VIEW_KEY, outcomes_of
 
 
 class Batch(NamedTuple):
-    """``targets`` and ``weights`` are ``(samples, 3, 5)``, as `Heads`. ``outcome`` is the years and the event."""
+    """``targets`` and ``weights`` are ``(samples, 3, 5)``. ``outcome`` is the years and the event."""
 
     views: Views
     numbers: Tensor

@@ -24,7 +24,7 @@ def _local_weights(name: str, file: Path) -> dict[str, Tensor]:
 
 
 def make_encoder(settings: "RiskSettings", pretrained: bool | Path) -> tuple[nn.Module, int]:
-    """Return the encoder and its channels. ``pretrained`` may name a file with the whole timm model's weights."""
+    """Return the encoder and its channels. ``pretrained`` may name a file of timm's weights."""
     options: dict[str, Any] = {}
     try:
         if settings.encoder_widths:

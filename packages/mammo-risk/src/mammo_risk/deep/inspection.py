@@ -26,9 +26,10 @@ def _fields(model: RiskModel, samples: Samples) -> Iterator[Tensor]:
 
 
 def feature_fields(model: RiskModel, cohort: Cohort) -> tuple[pd.DataFrame, Tensor]:
-    """Return the ``patient_id`` and ``folded_percent`` of each image with a prior, and the first one's field."""
+    """Return the ``patient_id`` and ``folded_percent`` of each image with a prior, and the first field."""
     samples = Samples(cohort, model.card.settings, model.regnet)
-    rows, folded = samples.pairs.table, []
+    rows = samples.pairs.table
+    folded: list[float] = []
     first, example = int((rows.gap_years > 0).argmax()), torch.zeros(0)
     for fields in _fields(model, samples):
         if 0 <= first - len(folded) < len(fields):

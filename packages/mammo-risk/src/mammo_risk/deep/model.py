@@ -39,7 +39,8 @@ class RiskModel:
     @classmethod
     def load(cls, folder: Path) -> "RiskModel":
         card, weights = load_model(folder, RiskCard)
-        model = cls(card, RiskNetwork(card.settings), card.regnet and RegNetModel(card.regnet, MammoRegNet()))
+        regnet = RegNetModel(card.regnet, MammoRegNet()) if card.regnet else None
+        model = cls(card, RiskNetwork(card.settings), regnet)
         load_weights(model._networks(), weights)
         return model
 

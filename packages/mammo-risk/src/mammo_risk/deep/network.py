@@ -72,7 +72,7 @@ class RiskNetwork(nn.Module):
             self.current, self.prior = CumulativeRisk(width), CumulativeRisk(width)
 
     def _maps(self, views: Views, unaligned: bool) -> list[Tensor]:
-        """Return maps of the current images, then of the warped priors and of the priors, as far as needed."""
+        """Return maps of the current images, the warped priors and the priors, as far as needed."""
         some = views.gap_years.nonzero()[:, 0]  # The others' priors are their current images.
         priors, earlier = views.pairs[some, 1], []
         if self.settings.align == "img":

@@ -22,7 +22,7 @@ class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         beta: For ``feat-reg``, the weight of the regulariser.
         folding_weight: The paper's λ, within that.
         encoder: A timm model, cut after the feature map numbered ``encoder_stage``.
-        encoder_widths: For one of timm's ResNets: the channels of its stem and four stages, instead of its own.
+        encoder_widths: For one of timm's ResNets: other channels for its stem and four stages.
         batch_size: In pairs of images. An exam counts as four.
         patience: Epochs without a better validation score, after which training stops.
         decay_patience: The same, after which the learning rate halves.
@@ -79,10 +79,11 @@ PRESETS = {
         encoder_stage=2,
         encoder_widths=(8, 16, 32, 64, 128),
         pretrained=False,
-        epochs=10,
+        pooling="peak",
+        epochs=12,
         batch_size=64,
-        learning_rate=2e-3,
-        patience=4,
-        decay_patience=2,
+        learning_rate=5e-3,
+        patience=6,
+        decay_patience=4,
     ),
 }

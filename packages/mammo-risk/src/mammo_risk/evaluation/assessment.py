@@ -126,6 +126,8 @@ def assess(
     """
     if not 0 < len(models) <= MOST_MODELS:
         raise InputError(f"a report takes 1 to {MOST_MODELS} models, not {len(models)}")
+    if threshold is not None and not np.isfinite(threshold):
+        raise InputError(f"the threshold must be a number, not {threshold}")
     models = {name: known_rows(table).reset_index(drop=True) for name, table in models.items()}
     if empty := [name for name, table in models.items() if table.empty]:
         raise InputError(f"{empty[0]}: no row has a known outcome")
@@ -150,7 +152,9 @@ def assess(
 
     found = parallel_map(estimated, parts, "Resampling")
     metrics = [
-        row for (*named, one), each in zip(parts, found, strict=True) for row in _rows(*named, each, one)
+        row
+        for (name, group, one), each in zip(parts, found, strict=True)
+        for row in _rows(name, group, each, one)
     ]
     pairs = list(combinations(models, 2))[: None if len(models) <= MOST_FULLY_PAIRED else len(models) - 1]
     compare = partial(_differences, models, dict(zip(models, found, strict=False)), seed)

@@ -52,7 +52,8 @@ def cox_baselines(cohort: Cohort, wanted: pd.DataFrame) -> dict[str, pd.DataFram
             inputs[name] = found
     if not (inputs and len(scored) and exams.event[training].any()):
         log.warning(
-            "There are no baselines: the cohort lacks these exams, training cases, or an age or density column"
+            "There are no baselines: the cohort lacks these exams, training cases, or an age or density "
+            "column"
         )
         return {}
     if len(inputs) > 1:

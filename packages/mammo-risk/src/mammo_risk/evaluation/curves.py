@@ -23,7 +23,7 @@ def incidence(time: np.ndarray, event: np.ndarray) -> pd.Series:
 
 
 def calibration_curve(scored: Scored, year: int) -> pd.DataFrame:
-    """Return the mean risk and the observed one in up to ten groups. It is NaN where follow-up ends too soon."""
+    """Return the mean risk and the observed one in up to ten groups; NaN if follow-up ends too soon."""
     risks, rows = scored.risks[:, year - 1], []
     groups = risk_groups(risks, int(np.clip((scored.status(year) == 1).sum() // _CASES_IN_GROUP, 3, 10)))
     for group in (groups == number for number in range(groups.max() + 1)):

@@ -14,13 +14,13 @@ from mammo_io.pages import Picture, Section, write_page
 from mammo_io.tables import write_table
 
 REPORT_FOLDER = OutputFolder(
-    "report.html", ("metrics.csv", "differences.csv", "roc.png", "tables", "figures")
+    "report.html", ("metrics.csv", "differences.csv", "roc.png", "report-tables", "report-figures")
 )
 
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A section whose table is saved as ``name``. ``figures`` maps a file's stem to a caption and a figure."""
+    """A section whose table is saved as ``name``. ``figures`` holds a caption and a figure by file."""
 
     name: str
     section: Section
@@ -29,15 +29,17 @@ class Exhibit:
 
 def _saved(exhibit: Exhibit, draft: Path) -> Section:
     if (table := exhibit.section.table) is not None:
-        write_table(table, draft / "tables" / f"{exhibit.name}.csv")
+        write_table(table, draft / "report-tables" / f"{exhibit.name}.csv")
         # A cell that starts with a bracket would be read as an option of the line break before it.
         latex = table.to_latex(index=False, escape=True, column_format="l" * table.shape[1]).replace(
             "\n[", "\n{}["
         )
-        (draft / "tables" / f"{exhibit.name}.tex").write_text(latex, encoding="utf-8", errors="replace")
+        (draft / "report-tables" / f"{exhibit.name}.tex").write_text(
+            latex, encoding="utf-8", errors="replace"
+        )
     pictures = []
     for stem, (caption, figure) in exhibit.figures.items():
-        path = draft / "figures" / f"{stem}.svg"
+        path = draft / "report-figures" / f"{stem}.svg"
         with rc_context({"svg.hashsalt": "", "pdf.fonttype": 42}):
             figure.savefig(path, metadata={"Date": None, "Creator": None})
             figure.set_layout_engine("none")  # It is laid out now, which takes half of the time.
@@ -55,7 +57,7 @@ def write_document(
 ) -> None:
     """``files`` are further CSV files, by their path in the folder."""
     with REPORT_FOLDER.write(out) as draft:
-        for folder in ("tables", "figures"):
+        for folder in ("report-tables", "report-figures"):
             (draft / folder).mkdir()
         for name, table in files.items():
             write_table(table, draft / name)

@@ -73,7 +73,7 @@ def estimate(scored: Scored, statistics: Iterable[Statistic], seed: int = 0) -> 
 def mean_over_repeats(
     rows: pd.DataFrame, scores: np.ndarray, threshold: float, seed: int
 ) -> dict[str, Estimate]:
-    """Return the AUC and the shares at a threshold, averaged over ``(repeats, rows)`` scores of labelled rows."""
+    """Return the AUC and the shares at a threshold, averaged over ``(repeats, rows)`` scores."""
     each = [Scored.of(rows.assign(score=repeat)) for repeat in scores]
 
     def mean(alike: tuple[Statistic, ...]) -> Statistic:

@@ -1,7 +1,7 @@
 """The report's figures. Users' names are drawn as they are, never as mathematics."""
 
 from collections.abc import Mapping, Sequence
-from textwrap import shorten
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,15 +15,11 @@ from mammo_risk.evaluation.curves import incidence, risk_groups
 from mammo_risk.evaluation.scored import LAST, Scored
 from mammo_risk.evaluation.wording import label
 
-_GUIDE = {"color": "0.6", "linestyle": "dashed", "linewidth": 1}
+_GUIDE: dict[str, Any] = {"color": "0.6", "linestyle": "dashed", "linewidth": 1}
 
 
 def _plain(name: str) -> str:
-    return (
-        shorten(name, 48, placeholder="…").replace("$", r"\$")
-        if " " in name
-        else name[:48].replace("$", r"\$")
-    )
+    return (name if len(name) <= 48 else f"{name[:23]}…{name[-24:]}").replace("$", r"\$")
 
 
 def _style(names: Sequence[str], name: str) -> dict:

@@ -64,7 +64,7 @@ def _discrimination(assessment: Assessment, whole: pd.DataFrame) -> Iterator[Exh
         )
     aucs = whole[(whole.metric != "auc") | ~whole.model.isin(timed)]
     yield from _exhibit(
-        "auc", "Area under the ROC curve", aucs, [*(f"auc_{year}" for year in YEARS[::-1]), "auc"], "", roc
+        "auc", "Area under the ROC curve", aucs, [*(f"auc_{year}" for year in YEARS), "auc"], "", roc
     )
     yield from _exhibit(
         "threshold", f"At a threshold{_when(assessment)}", whole, ["accuracy", "sensitivity", "specificity"]
@@ -114,7 +114,7 @@ def _differences(assessment: Assessment) -> Iterator[Exhibit]:
             "Minus": shown.reference,
             "Metric": shown.metric.map(label),
             "Difference": [
-                with_interval(*row, "+.3f") for row in shown[["difference", "low", "high"]].to_numpy()
+                with_interval(row.difference, row.low, row.high, "+.3f") for row in shown.itertuples()
             ],
             **{
                 title: shown[column].map(
@@ -182,7 +182,7 @@ def write_report(
         Section("Methods", paragraphs=methods(assessment)),
     ]
     files = {"metrics.csv": assessment.metrics} | {
-        f"tables/{kind}.csv": table for kind, table in curves.items()
+        f"report-tables/{kind}.csv": table for kind, table in curves.items()
     }
     write_document(
         out,

@@ -28,7 +28,8 @@ def _grouped(values: pd.Series, column: str) -> pd.Series:
         groups = commonest.replace("", None).astype("category")
         if len(groups.cat.categories) > MOST_GROUPS:
             raise InputError(
-                f"--by {column}: it has {len(groups.cat.categories)} values, and at most {MOST_GROUPS} make subgroups"
+                f"--by {column}: it has {len(groups.cat.categories)} values, and at most {MOST_GROUPS} make "
+                "subgroups"
             )
     elif numbers.nunique() <= MOST_NUMBERED_GROUPS:
         groups = numbers.astype("category").cat.rename_categories("{:.10g}".format)
@@ -46,7 +47,7 @@ def _grouped(values: pd.Series, column: str) -> pd.Series:
 
 
 def subgroups(models: Mapping[str, pd.DataFrame], column: str) -> dict[str, pd.Series]:
-    """Return each model's rows' groups. All models share the cut points, and one that lacks the column borrows it."""
+    """Return each model's rows' groups. All share the cuts, and one that lacks the column borrows it."""
     if column in (*EXAM_KEY, "files", "path"):
         raise InputError(f"--by {column}: the report must not name a woman or an exam")
     having = {name: table for name, table in models.items() if column in table}

@@ -42,13 +42,14 @@ def with_interval(value: float, low: float, high: float, digits: str = ".3f") ->
 def wide_table(
     metrics: pd.DataFrame, wanted: Sequence[str], keys: Sequence[str] = ("model",)
 ) -> pd.DataFrame:
-    """Return a column for each of the wanted metrics that some model has. The counts are of the first."""
+    """Return a column for each wanted metric that a model has. Counts are of the first, or of year 5."""
     lines = []
     for names, rows in metrics[metrics.metric.isin(wanted)].groupby(list(keys), sort=False):
         found = {row.metric: row for row in rows.itertuples()}
         shown = [found[metric] for metric in wanted if metric in found]
         cells = {label(row.metric): with_interval(row.value, row.low, row.high) for row in shown}
-        counts = {"Rows": f"{shown[0].n:,}", "Cases": f"{shown[0].events:,}"}
+        counted = shown[-1] if shown[0].metric == "auc_1" else shown[0]
+        counts = {"Rows": f"{counted.n:,}", "Cases": f"{counted.events:,}"}
         lines.append(dict(zip(map(str.capitalize, keys), names, strict=True)) | counts | cells)
     return pd.DataFrame(lines).fillna("")
 
@@ -106,41 +107,42 @@ def methods(assessment: Assessment) -> list[str]:
     timed, chances = "c_index" in computed, any(one.has_chances for one in assessment.scored.values())
     thresholds = " or ".join(dict.fromkeys(f"{value:g}" for value in assessment.thresholds.values()))
     paragraphs = {
-        "A higher score means a higher risk. Rows with no known outcome are left out. Intervals are the 2.5th and "
-        f"97.5th percentiles over {RESAMPLES:,} resamples of whole women, drawn afresh within each subgroup; "
-        "resamples in which a statistic is undefined are skipped.": True,
-        "The C-index is Harrell's, on the five-year risk or the score, with follow-up cut at five years. A case is "
-        "compared with exams followed for longer or censored at the same time, and tied scores count a half. Uno's C "
-        "reads both risks at the case's year and weights the pair by 1/G(t)², where G(t) is the Kaplan–Meier chance "
-        "that follow-up reaches the diagnosis, estimated again in each resample. The paper's C follows the alignment "
-        "paper's code, for comparison with its tables: times are cut down to whole years, both risks are read at the "
-        "later exam's year, and the weight is 1/S², for the cancer-free survival S of all rows. Censoring biases it. "
-        "The AUC for year k compares exams with a diagnosis within k years against exams followed for k years without "
-        "one, unweighted. Kaplan–Meier curves are by thirds of the five-year risk or the score.": timed,
+        "A higher score means a higher risk. Rows with no known outcome are left out. Intervals are the "
+        f"2.5th and 97.5th percentiles over {RESAMPLES:,} resamples of whole women, drawn afresh within "
+        "each subgroup; resamples in which a statistic is undefined are skipped.": True,
+        "The C-index is Harrell's, on the five-year risk or the score, with follow-up cut at five years. A "
+        "case is compared with exams followed for longer or censored at the same time, and tied scores "
+        "count a half. Uno's C reads both risks at the case's year and weights the pair by 1/G(t)², where "
+        "G(t) is the Kaplan–Meier chance that follow-up reaches the diagnosis, estimated again in each "
+        "resample. The paper's C follows the alignment paper's code, for comparison with its tables: times "
+        "are cut down to whole years, both risks are read at the later exam's year, and the weight is "
+        "1/S², for the cancer-free survival S of all rows. Censoring biases it. The AUC for year k "
+        "compares exams with a diagnosis within k years against exams followed for k years without one, "
+        "unweighted. Kaplan–Meier curves are by thirds of the five-year risk or the score.": timed,
         "With labels, the AUC is of the score or the five-year risk, and tied scores count a half.": any(
             not one.timed for one in assessment.scored.values()
         ),
-        "The Brier score is the mean squared error of the risk. Observed over expected is the number of cases over "
-        "the sum of the risks. The calibration slope is that of a logistic regression on the risk's logit; in a "
-        "resample it takes one Newton step from the whole fit. The calibration curve has three to ten groups of "
-        "equal size. Net benefit at a threshold p is true positives minus p/(1 − p) times false positives, for each "
-        "row."
-        + " Under censoring, each row whose outcome is known counts 1/G times, and a group's observed risk is "
+        "The Brier score is the mean squared error of the risk. Observed over expected is the number of "
+        "cases over the sum of the risks. The calibration slope is that of a logistic regression on the "
+        "risk's logit; in a resample it takes one Newton step from the whole fit. The calibration curve "
+        "has three to ten groups of equal size. Net benefit at a threshold p is true positives minus p/(1 "
+        "− p) times false positives, for each row."
+        + " Under censoring, each row whose outcome is known counts 1/G times, and a group's "
+        "observed risk is "
         "Kaplan–Meier's." * timed: chances,
         f"A score above {thresholds} calls a case."
         + f" With times, that is judged at year {assessment.horizon}, "
         "and each row whose outcome is known counts 1/G times." * timed: bool(thresholds),
-        "Differences are taken on the rows that both models scored, in the same resamples. The p-value is twice the "
-        "share of resamples on the rarer side of zero, so it cannot fall below 0.002, and is not adjusted for the "
-        "number of comparisons."
+        "Differences are taken on the rows that both models scored, in the same resamples. The p-value is "
+        "twice the share of resamples on the rarer side of zero, so it cannot fall below 0.002, and is not "
+        "adjusted for the number of comparisons."
         + " With one row for each woman, AUCs also get DeLong's test."
         * bool(differences.p_delong.notna().any())
         + " Each model is compared with the first." * (len(assessment.models) > MOST_FULLY_PAIRED): len(
             differences
         )
         > 0,
-        "The Cox models were fitted to the cohort's training exams. A missing number takes their median.": any(
-            name.startswith("Cox: ") for name in assessment.models
-        ),
+        "The Cox models were fitted to the cohort's training exams. A missing number takes their "
+        "median.": any(name.startswith("Cox: ") for name in assessment.models),
     }
     return [paragraph for paragraph, applies in paragraphs.items() if applies]
