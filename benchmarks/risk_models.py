@@ -4,7 +4,6 @@ The folder keeps the cohort and the models, so a second run only reports. Choose
 """
 
 import argparse
-import time
 from pathlib import Path
 
 from mammo_apps.training import train_risk
@@ -37,13 +36,11 @@ def main() -> None:
     if not folder.joinpath("cohort.json").exists():
         simulate(source, SimulationSettings(women=args.women, seed=args.seed, signal=args.signal))
         index(source / "dicom", folder, source / "outcomes.csv", IndexSettings(screening=True))
-    cohort, predictions, seconds = Cohort.load(folder), {}, {}
+    cohort, predictions = Cohort.load(folder), {}
     test = cohort.only("test")
     for name in args.models:
         if not (args.folder / name / "model.json").exists():
-            start = time.perf_counter()
             train_risk(cohort, PRESETS["small"].model_copy(update=MODELS[name]), args.folder / name)
-            seconds[name] = f"{time.perf_counter() - start:.0f}"
         predictions[name] = RiskModel.load(args.folder / name).predict(test)
     predictions["True risks"] = read_models([source / "truth/risks.csv"])["risks"].merge(test.exams[EXAM_KEY])
     assessment = assess(predictions)
@@ -57,9 +54,7 @@ def main() -> None:
         ["c_index", "auc_1", "auc_3", "auc_5", "observed_over_expected_5"],
         metrics.value["True risks", "c_index"],
     )
-    print(
-        f"| Simulated | {' | '.join(wanted)} | Over the first | Of the way | Seconds |\n" + "| --- " * 9 + "|"
-    )
+    print(f"| Simulated | {' | '.join(wanted)} | Over the first | Of the way |\n" + "| --- " * 8 + "|")
     for name in predictions:
         cells = [
             with_interval(*metrics.loc[(name, metric), ["value", "low", "high"]], ".2f") for metric in wanted
@@ -70,7 +65,7 @@ def main() -> None:
             else ""
         )
         way = f"{(metrics.value[name, 'c_index'] - 0.5) / (ceiling - 0.5):.0%}" if args.signal else ""
-        print(f"| {name} | {' | '.join(cells)} | {way} | {seconds.get(name, '')} |")
+        print(f"| {name} | {' | '.join(cells)} | {way} |")
 
 
 if __name__ == "__main__":

@@ -21,15 +21,16 @@ def main() -> None:
     paths = os.pathsep.join([*map(str, sources), *filter(None, [os.environ.get("PYTHONPATH")])])
     # Most of the tests' time is Triton compiling for each shape, which processes can share.
     workers = ["-n", str(min(8, os.cpu_count() or 1))] if find_spec("xdist") else []
-    for command in (
+    commands = [
         ["-m", "pytest", "-q", *workers, "-k", "not _native", "tests/kernels/spatial"],
-        ["benchmarks/spatial.py", "--device", "cuda"],
-        ["benchmarks/regnet_step.py", "--device", "cuda"],
-        ["benchmarks/risk_steps.py", "--device", "cuda"],
-    ):
-        done = subprocess.run([sys.executable, *command], cwd=ROOT, env=os.environ | {"PYTHONPATH": paths})
-        if done.returncode:
-            sys.exit(done.returncode)
+        *([f"benchmarks/{name}.py", "--device", "cuda"] for name in ("spatial", "regnet_step", "risk_steps")),
+    ]
+    environment = os.environ | {"PYTHONPATH": paths}
+    failed = [
+        c for c in commands if subprocess.run([sys.executable, *c], cwd=ROOT, env=environment).returncode
+    ]
+    if failed:
+        sys.exit(f"Failed: {'; '.join(map(' '.join, failed))}")
 
 
 if __name__ == "__main__":

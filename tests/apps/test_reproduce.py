@@ -73,4 +73,6 @@ def test_cox_baselines_are_fitted_to_the_training_women():
         -cox.predict_partial_hazard(test),
         test.event * (test.years_to_event <= 5),
     )
-    assert found["Cox: age and density"] == pytest.approx(concordance_index(*cut)) and len(found) == 4
+    assert (
+        found["Cox: age_at_entry and density"] == pytest.approx(concordance_index(*cut)) and len(found) == 4
+    )

@@ -63,9 +63,10 @@ def test_a_separate_alignment_is_frozen_while_the_risk_trains(monkeypatch):
     after = []
 
     def fit_and_note(module, **options):
-        trainer.fit(module, **options)
+        checkpoint = trainer.fit(module, **options)
         alignment = getattr(module, "network", module).alignment
         after.append(np.concatenate([value.flatten() for value in alignment.state_dict().values()]))
+        return checkpoint
 
     monkeypatch.setattr(training, "fit", fit_and_note)
     mammo(f"train risk c --out m {SMALL} --epochs 1 --align feat --separate")
@@ -89,7 +90,8 @@ def test_a_stopped_run_resumes_to_the_same_weights(monkeypatch, network):
         ]
     )
     command = f"train {network} c {SMALL} --config s.toml --epochs {5 if network == 'risk' else 3} --out"
-    mammo(f"{command} whole")
+    mammo(f"{command} {network}-whole")
+    monkeypatch.setattr("mammo_register.loading.worker_count", lambda: 1)  # As on a GPU.
     for stop in (1, 2, 3)[: 3 if network == "risk" else 1]:
 
         def die(self, run, *_, stop=stop):
@@ -100,8 +102,13 @@ def test_a_stopped_run_resumes_to_the_same_weights(monkeypatch, network):
             patch.setattr(trainer._Epochs, "on_train_batch_end", die)
             mammo(f"{command} {network}", status=1)
     assert not Path(network, "model.json").exists()
+    shutil.copytree(network, early := f"{network}-early")
+    mammo(f"{command} {early} --epochs 1 --seed 1")  # Another run leaves the checkpoint alone.
+    assert "  epoch" not in mammo(f"{command} {early} --epochs 1")
     output = mammo(f"{command} {network}")
-    assert "Resuming" in output and "epoch 1/" not in output and weights(network) == weights("whole")
+    assert (
+        "Resuming" in output and "epoch 1/" not in output and weights(network) == weights(f"{network}-whole")
+    )
 
 
 def test_two_processes_score_each_validation_exam_once():
@@ -112,10 +119,11 @@ from pathlib import Path
 from mammo_apps import cli, training
 
 def fit(module, data, fit=training.fit, **options):
-    fit(module, data, **options)
+    checkpoint = fit(module, data, **options)
     seen = [module.validated.index.tolist(), data.validation, len(data.val_dataloader().sampler)]
     checksum = sum(weight.double().sum().item() for weight in module.parameters())
     Path(f"rank{os.environ['RANK']}.json").write_text(json.dumps([*seen, checksum]))
+    return checkpoint
 
 training.fit = fit
 cli.main()
@@ -170,7 +178,9 @@ def test_new_dicoms_are_named_and_an_unseen_vendor_and_spacing_flagged():
 
 def test_a_model_of_format_version_1_still_predicts():
     mammo(f"train regnet c --out r {SMALL} --epochs 1 --synthetic 0")
-    Path("s.toml").write_text("encoder = 'resnet18.tv_in1k'\nencoder_stage = 2\npretrained = false")
+    Path("s.toml").write_text(
+        "encoder = 'resnet18.tv_in1k'\nencoder_stage = 2\npretrained = false\npooling = 'mean'"
+    )
     mammo(f"train risk c --out old {SMALL} --epochs 1 --regnet r --config s.toml")
     mammo("predict old c --out new.csv")
     card = json.loads(Path("old/model.json").read_text())
@@ -227,6 +237,7 @@ def test_absolute_risks_need_a_screening_cohort_or_an_incidence(monkeypatch):
         ("--separate", "", "separate training is for"),
         ("--encoder hf-hub:a/b", "", "encoder: String should match"),
         ("--encoder nonesuch", "", "Unknown model"),
+        ("", "canvas = { row = 64 }", "no such setting"),
         ("--incidence 6", "", "incidence"),
         ("--learning-rate nan", "", "learning_rate"),
     ],
@@ -248,3 +259,20 @@ def test_the_gpu_checks_steps_run_without_our_other_dependencies(benchmark):
         [sys.executable, "-c", script, "--tiny"], cwd=folder, capture_output=True, text=True
     )
     assert done.returncode == 0 and done.stdout.count("\n") >= 4, done.stderr
+
+
+def test_another_kind_of_model_and_a_scored_image_are_never_replaced():
+    assert "holds a risk model" in mammo("train regnet c --out img", status=1)
+    image = pd.read_csv("c/images.csv").path[0]
+    assert "this is an input" in mammo(f"predict img {Path(image).parent} --out {image}", status=1)
+    assert "its folder" in mammo(f"predict img {image} --out p.csv", status=1)
+
+
+def test_undated_exams_are_noted():
+    images = pd.read_csv("c/images.csv").query("patient_id == patient_id[prior_exam_id.notna()].iloc[0]")
+    for number, path in enumerate(images.path):
+        dataset = pydicom.dcmread(path)
+        dataset.StudyDate = ""
+        Path("undated").mkdir(exist_ok=True)
+        dataset.save_as(f"undated/{number}.dcm")
+    assert "undated, so no prior" in mammo("predict img undated --out p.csv")

@@ -91,8 +91,9 @@ def test_an_incidence_undoes_the_enrichment_of_a_cohort():
 
 def test_calibration_keeps_the_ranking_and_needs_cases():
     _, truth, outcomes = censored_women(2000, 0.05)
-    backwards = Calibration.fit(-logit(truth), outcomes, screening=True, incidence=None)
-    assert backwards.slope > 0 and (np.diff(backwards.risks(-logit(truth))) >= 0).all()
+    backwards = Calibration.fit(-logit(truth)[:, ::-1], outcomes, screening=True, incidence=None)
+    risks = backwards.risks(logit(truth[::-1]))
+    assert (risks[:, 4].argsort() == truth[::-1, 4].argsort()).all() and (np.diff(risks) > 0).all()
     assert Calibration.fit(logit(truth[:20]), outcomes[:20], screening=True, incidence=0.01) == Calibration()
 
 

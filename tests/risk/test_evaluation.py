@@ -93,14 +93,14 @@ def test_an_undefined_statistic_is_explained_and_the_report_appears(two, tmp_pat
 def test_the_tie_rule_and_reversed_scores(two):
     tied = pd.DataFrame({"patient_id": ["a", "b"], "years_to_event": 5, "event": [1, 0], "score": [0.1, 0.9]})
     assert metrics_of(tied).value["c_index"] == 0
-    found = metrics_of(two[0].assign(score=-two[0].risk_5)).loc["c_index"]
+    found = metrics_of(two[0].assign(score=-two[0].risk_5).drop(columns="risk_1")).loc["c_index"]
     assert (
         found.value == pytest.approx(1 - metrics_of(two[0]).value["c_index"]) and "reversed" in found.remark
     )
 
 
 def test_a_threshold_is_only_assumed_for_scores_between_0_and_1(two):
-    table = two[0].assign(score=10 * two[0].risk_5)
+    table = two[0].assign(score=10 * two[0].risk_5).drop(columns="risk_1")
     assert "accuracy" not in metrics_of(table).index
     assert (
         metrics_of(table, threshold=5).value["accuracy"]
@@ -155,3 +155,52 @@ def test_bad_predictions_are_refused(tmp_path, text, message):
     (tmp_path / "p.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         assess(read_models([tmp_path / "p.csv"]))
+
+
+def test_few_cases_draw_a_remark_and_need_not_undefine_everything(two):
+    table = (
+        two[0].drop(columns=["risk_1", "event"]).assign(label=np.arange(300) < 3, score=np.arange(300) / 300)
+    )
+    assert "too narrow" in metrics_of(table).remark["auc"]
+    healthy = metrics_of(table.assign(label=0)).value
+    assert healthy["specificity"] == pytest.approx(151 / 300) and np.isnan(healthy["sensitivity"])
+
+
+def test_a_rounded_zero_does_not_rule_the_slope(two):
+    rounded = two[0].round({"risk_5": 2})
+    rounded.loc[rounded.query("event == 1 and years_to_event < 5").risk_5.idxmin(), "risk_5"] = 0
+    before, after = (metrics_of(table).value["calibration_slope_5"] for table in (two[0], rounded))
+    assert after == pytest.approx(before, rel=0.25)
+
+
+def test_rounded_or_cut_times_and_single_views_still_pair(two):
+    good, poor = two
+    cut = poor.assign(
+        years_to_event=poor.years_to_event.clip(upper=5).round(1),
+        event=poor.event * (poor.years_to_event <= 5),
+    )
+    views = pd.concat(poor.assign(laterality=side, view="CC") for side in "LR")
+    found = assess({"good": good, "cut": cut, "views": views}).differences.query("metric == 'c_index'")
+    assert found.n.tolist() == [300, 600, 600] and (found.high[:2] < 0).all()
+
+
+def test_text_that_one_woman_alone_has_is_pooled(two):
+    table = two[0].assign(site=["Ann", "Bea", *["None"] * 298])
+    assert set(metrics_of(table, by=["site"]).subgroup) == {"all", "site: None", "site: other"}
+    with pytest.raises(InputError, match="must not name"):
+        assess({"a": table.assign(accession_number=range(300))}, by=["accession_number"])
+
+
+def test_a_named_score_comes_first_and_an_input_is_never_replaced(two, tmp_path):
+    (file := tmp_path / "report-figures/p.csv").parent.mkdir()
+    two[0].assign(mine=1 - two[0].risk_5).to_csv(file)
+    assert "reversed" in mammo(f"evaluate {file} --column score=mine --out {tmp_path}/r")
+    assert "this is an input" in mammo(f"evaluate {file} --out {tmp_path}", status=1)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [({"event": 2}, "0 or 1"), ({"years_to_event": 900}, "in days")]
+)
+def test_a_table_from_python_is_checked_too(two, change, message):
+    with pytest.raises(InputError, match=message):
+        assess({"m": two[0].assign(**change)})

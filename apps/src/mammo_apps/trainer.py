@@ -80,12 +80,6 @@ class _Checkpoint(ModelCheckpoint):
     FILE_EXTENSION = ".checkpoint"
 
 
-def forget_checkpoints(out: Path) -> None:
-    """Once the model is saved, they only take space."""
-    for checkpoint in out.glob(f"training/*{_Checkpoint.FILE_EXTENSION}"):
-        checkpoint.unlink()
-
-
 def fit(
     module: LightningModule,
     data: LightningDataModule,
@@ -96,8 +90,8 @@ def fit(
     seed: int,
     accumulate: int = 1,
     patience: int | None = None,
-) -> None:
-    """Train, keeping curves and a checkpoint in ``out/training``.
+) -> Path:
+    """Train, with curves in ``out/training``. Return the checkpoint there, to delete once the model is saved.
 
     ``identity`` names all that the run depends on but ``epochs``. A checkpoint of the same one is resumed.
     """
@@ -111,11 +105,13 @@ def fit(
     checkpoint = (folder / name).with_suffix(_Checkpoint.FILE_EXTENSION)
     if checkpoint.exists():
         say(f"Resuming from {checkpoint}")
+        epochs = max(epochs, SafeCheckpoints().load_checkpoint(checkpoint)["epoch"] + 1)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")  # Advice for programmers, not for our users.
         Trainer(
             accelerator=best_device().type,
-            strategy="ddp" if cluster else "auto",
+            # An encoder that is cut early may keep blocks that it never runs.
+            strategy="ddp_find_unused_parameters_true" if cluster else "auto",
             devices=devices,
             num_nodes=processes // devices,
             use_distributed_sampler=False,
@@ -134,3 +130,4 @@ def fit(
             enable_model_summary=False,
             enable_progress_bar=sys.stdout.isatty(),
         ).fit(module, datamodule=data, ckpt_path=checkpoint if checkpoint.exists() else None)
+    return checkpoint

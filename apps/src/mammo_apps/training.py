@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from mammo_apps.trainer import fit, forget_checkpoints, is_first_process, say
+from mammo_apps.trainer import fit, is_first_process, say
 from mammo_io import InputError
 from mammo_io.cohort import Cohort
 from mammo_io.models import TrainedOn
@@ -30,7 +30,7 @@ def train_regnet(cohort: Cohort, settings: RegNetSettings, out: Path) -> RegNetM
     say(f"An epoch has {real} real pairs and {size - real} synthetic ones")
     torch.manual_seed(settings.seed)
     module, identity = RegNetModule(settings), _identity(settings, cohort, data.train.pairs.stored.identity)
-    fit(
+    checkpoint = fit(
         module,
         data,
         out,
@@ -42,7 +42,7 @@ def train_regnet(cohort: Cohort, settings: RegNetSettings, out: Path) -> RegNetM
     model = RegNetModel(card, module.network)
     if is_first_process():
         model.save(out)
-        forget_checkpoints(out)
+        checkpoint.unlink(missing_ok=True)
     return model
 
 
@@ -73,6 +73,8 @@ def train_risk(
             "the --regnet model comes from another cohort or split, so it may have seen these test women. "
             "Train one on this cohort, or pass --unrelated-regnet if they share no woman"
         )
+    if regnet and regnet.canvas.crop != settings.canvas.crop:
+        say("Warning: only one of the --regnet model and this one crops its canvas, so alignment may be poor")
     torch.manual_seed(settings.seed)
     module, data = RiskModule(settings, encoder_weights), RiskData(cohort, settings, regnet)
     start = sha256(encoder_weights.read_bytes()).hexdigest() if encoder_weights else ""
@@ -80,11 +82,12 @@ def train_risk(
     run = partial(
         fit, data=data, out=out, epochs=settings.epochs, seed=settings.seed, patience=settings.patience
     )
+    checkpoints = []
     if settings.separate and module.network.alignment:
         say("Training the alignment")
-        run(AlignmentModule(module.network.alignment), identity=f"alignment {identity}")
+        checkpoints.append(run(AlignmentModule(module.network.alignment), identity=f"alignment {identity}"))
         say("Training the risk")
-    run(module, identity=identity)
+    checkpoints.append(run(module, identity=identity))
     card = RiskCard(
         trained_on=TrainedOn.of(cohort), settings=settings, regnet=regnet.card if regnet else None
     )
@@ -92,6 +95,7 @@ def train_risk(
     if is_first_process():
         model = model.calibrated(data, screening=cohort.info.sampling == "screening")
         model.save(out)
-        forget_checkpoints(out)
+        for checkpoint in checkpoints:
+            checkpoint.unlink(missing_ok=True)
         say(_meaning(model.card.calibration) + ". It has seen only simulated women" * cohort.info.simulated)
     return model

@@ -65,7 +65,11 @@ def network_settings(
     preset = preset or ("paper" if best_device().type == "cuda" else "small")
     values = presets[preset].model_dump()
     changes = written | {name: value for name, value in flags.items() if value is not None}
-    if "encoder" in changes:  # The preset's stage, widths and rate belong to its own encoder.
+    if changes.get("pretrained") and not values.get("pretrained", True):
+        changes = {"encoder": presets["paper"].model_dump()["encoder"]} | changes
+    if (
+        "encoder" in changes and "encoder" in values
+    ):  # The preset's stage, widths and rate belong to its own encoder.
         values |= {
             name: getattr(presets["paper"], name)
             for name in ("encoder_stage", "encoder_widths", "pretrained", "learning_rate")
@@ -89,7 +93,7 @@ def network_settings(
 )
 def regnet(cohort: Path, out: Path, **options: Any) -> None:
     """MammoRegNet, which aligns a prior to the current image."""
-    loaded = open_for_training(cohort, out)
+    loaded = open_for_training(cohort, out, "regnet")
     from mammo_apps.trainer import say
     from mammo_apps.training import train_regnet
     from mammo_register.settings import PRESETS
@@ -128,9 +132,7 @@ def risk(
     **options: Any,
 ) -> None:
     """One- to five-year risk from the current and the prior images."""
-    loaded = open_for_training(cohort, out)
-    if regnet and regnet.resolve() == out.resolve():
-        raise click.ClickException(f"{out}: this is the --regnet model; write to another folder")
+    loaded = open_for_training(cohort, out, "risk")
     from mammo_apps.trainer import say
     from mammo_apps.training import train_risk
     from mammo_register import RegNetModel
@@ -138,8 +140,7 @@ def risk(
     from mammo_risk.deep.settings import PRESETS
 
     check_outcomes(loaded)
-    if (options["pretrained"] or encoder_weights) and not (options["encoder"] or options["config"]):
-        options["encoder"] = PRESETS["paper"].encoder
+    options["pretrained"] = True if encoder_weights else options["pretrained"]
     settings, aligner = network_settings(PRESETS, **options), RegNetModel.load(regnet) if regnet else None
     train_risk(
         loaded, settings, out, aligner, unrelated_regnet=unrelated_regnet, encoder_weights=encoder_weights

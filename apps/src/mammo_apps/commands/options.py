@@ -88,12 +88,16 @@ def echo_exclusions(excluded: "pd.DataFrame") -> None:
         click.echo(f"{count} files left out: {reason}")
 
 
-def open_for_training(cohort: Path, out: Path) -> "Cohort":
+def open_for_training(cohort: Path, out: Path, kind: str) -> "Cohort":
     """Load the cohort, and find out now, not after training, if the model cannot be saved."""
     from mammo_io.cohort import Cohort
-    from mammo_io.models import MODEL_FOLDER
+    from mammo_io.models import MODEL_FOLDER, model_kind
 
     MODEL_FOLDER.check(out)
+    if (out / MODEL_FOLDER.marker).exists() and (found := model_kind(out)) != kind:
+        raise click.ClickException(
+            f"{out}: it holds a {found} model, which would be lost; use another folder"
+        )
     return Cohort.load(cohort)
 
 

@@ -59,6 +59,7 @@ def predict(model: Path, source: Path, out: Path, split: str | None, **tables: A
             settings = IndexSettings(keep_detected=True, kind=loaded.card.trained_on.image_kind, **tables)
             cohort = build_cohort(source, Path(scratch), settings=settings)
             echo_exclusions(cohort.excluded)
+        refuse_overwriting([Path(path) for path in cohort.images.path if path.endswith(out.name)], [out])
         predictions = loaded.predict(cohort)
     if (source / COHORT_FOLDER.marker).exists():  # It lists them itself, and a path may hold a woman's name.
         predictions = predictions.drop(columns="files")
@@ -83,7 +84,7 @@ def predict(model: Path, source: Path, out: Path, split: str | None, **tables: A
 @click.option(
     "--horizon", type=click.IntRange(1, 5), help="The year of the curves.  [default: the last reached]"
 )
-@click.option("--threshold", type=float, help="A single score above it calls a case.  [default: 0.5]")
+@click.option("--threshold", type=float, help="A score above it calls a case.  [default: 0.5 for one score]")
 @column_option
 @seed_option
 def evaluate(
@@ -102,7 +103,8 @@ def evaluate(
     from mammo_risk.evaluation.document import REPORT_FOLDER
 
     refuse_overwriting(
-        predictions, [out / name for name in REPORT_FOLDER.others] + list(out.glob("report-tables/*"))
+        predictions,
+        [file for name in REPORT_FOLDER.others for file in (out / name, *(out / name).rglob("*"))],
     )
     by = tuple("_".join(column.lower().split()) for column in by)
     models = evaluation.read_models(predictions, by, columns)

@@ -54,7 +54,9 @@ def bilateral(cohort: Path, out: Path, horizon: float, **options: Any) -> None:
     from mammo_features import FEATURES
     from mammo_risk.bilateral import BilateralModel
 
-    model = BilateralModel.train(open_for_training(cohort, out), horizon_years=horizon, **options)
+    model = BilateralModel.train(
+        open_for_training(cohort, out, "bilateral"), horizon_years=horizon, **options
+    )
     model.save(out)
     card = model.card
     click.echo(

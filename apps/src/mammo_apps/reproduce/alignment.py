@@ -35,9 +35,10 @@ Model = TypeVar("Model", RegNetModel, RiskModel)
 _ALIGN = dict(zip(published.RISK, ("none", "feat", "feat-reg", "img-feat", "img"), strict=True))
 _SWEEP = {n: "FeatAlign" if n == 100 else f"FeatAlign-alpha-{n}" for n in published.SWEEP}
 _SEPARATE = "FeatAlign-separate"
+_FIXED = {"alpha": 0.01, "priors": 1, "separate": False}  # The experiments are about these.
 _RUNS: dict[str, dict[str, Any]] = {
-    **{name: {"align": "feat", "alpha": 1 / n} for n, name in _SWEEP.items()},
     **{name: {"align": align} for name, align in _ALIGN.items()},
+    **{name: {"align": "feat", "alpha": 1 / n} for n, name in _SWEEP.items()},
     _SEPARATE: {"align": "feat", "separate": True},
 }
 _TABLE_1 = ["c_index_paper", *(f"auc_{year}" for year in YEARS)]
@@ -157,7 +158,7 @@ def reproduce_alignment(cohort: Cohort, out: Path, registering: RegNetSettings, 
     )
     models, predictions = {}, {}
     for name, changes in _RUNS.items():
-        settings, folder = base.model_copy(update=changes), out / "models" / name
+        settings, folder = base.model_copy(update=_FIXED | changes), out / "models" / name
         train = partial(train_risk, cohort, settings, folder, regnet if settings.aligns_images else None)
         models[name] = _once(RiskModel, folder, cohort, settings, train)
         predictions[name] = models[name].predict(test).drop(columns="files")

@@ -12,7 +12,7 @@ from mammo_io.mammogram import Mammogram
 from mammo_io.mask import Outline, bounding_box, enlarged
 
 
-class Canvas(BaseModel, frozen=True):
+class Canvas(BaseModel, frozen=True, extra="forbid"):
     """The canvas's size, and whether empty background is cropped before the image is fitted to it."""
 
     rows: int = Field(gt=0)

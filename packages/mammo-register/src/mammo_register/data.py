@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 from mammo_io import InputError
 from mammo_io.cohort import Cohort
 from mammo_io.pairs import CanvasPairs, canvas_pairs
-from mammo_register.loading import loader, own_share, rank_and_processes
+from mammo_register.loading import loader, next_epoch, own_share, rank_and_processes
 from mammo_register.settings import RegNetSettings
 from mammo_register.synthetic import Repositioning
 from mammo_register.tensors import brightness
@@ -50,8 +50,8 @@ class _Draws(Dataset[tuple[Tensor, Tensor]]):
 class _EpochSampler(Sampler[int]):
     """All processes take equally many draws, as their steps must pair up."""
 
-    def __init__(self, size: int) -> None:
-        self.size, self.epoch = size, 0
+    def __init__(self, size: int, epoch: int) -> None:
+        self.size, self.epoch = size, epoch
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch
@@ -79,7 +79,9 @@ class RegNetData(LightningDataModule):
             raise InputError("no training woman has one side and view on two dates; allow --synthetic pairs")
 
     def train_dataloader(self) -> DataLoader:
-        return loader(self.train, self.settings.batch_size, _EpochSampler(self.train.size))
+        return loader(
+            self.train, self.settings.batch_size, _EpochSampler(self.train.size, next_epoch(self.trainer))
+        )
 
     def val_dataloader(self) -> DataLoader:
         return loader(self.validation, self.settings.batch_size, own_share(self.validation.size))

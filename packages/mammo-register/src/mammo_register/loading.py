@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 
 import torch
+from lightning import Trainer
 from torch import distributed
 from torch.utils.data import DataLoader, Dataset
 
@@ -18,19 +19,27 @@ def own_share(count: int) -> range:
     return range(rank % max(count, 1), count, processes)
 
 
+def next_epoch(trainer: Trainer | None) -> int:
+    """Workers start to read before Lightning tells a sampler its epoch, which matters after resuming."""
+    return trainer.fit_loop.epoch_progress.current.processed if trainer else 0
+
+
+def worker_count() -> int:
+    """Workers feed a GPU. On a CPU they would only take cores from the network."""
+    cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return min(8, cores) * torch.cuda.is_available()
+
+
 def loader(
     dataset: Dataset, batch_size: int, sampler: Iterable[int], collate: Callable | None = None
 ) -> DataLoader:
-    """Workers feed a GPU. On a CPU they would only take cores from the network."""
-    cuda = torch.cuda.is_available()
-    workers = min(8, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))) * cuda
     # With a generator of its own, making a loader does not move the global one.
     return DataLoader(
         dataset,
         batch_size,
         sampler=sampler,
         collate_fn=collate,
-        num_workers=workers,
-        pin_memory=cuda,
+        num_workers=worker_count(),
+        pin_memory=torch.cuda.is_available(),
         generator=torch.Generator(),
     )

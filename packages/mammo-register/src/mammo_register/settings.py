@@ -22,8 +22,8 @@ class RegNetSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False
     accumulate: int = Field(default=5, ge=1)
     learning_rate: float = Field(default=1e-4, gt=0)
     weight_decay: float = Field(default=1e-6, ge=0)
-    regularisation: float = 1
-    folding_weight: float = 1e-5
+    regularisation: float = Field(default=1, ge=0)
+    folding_weight: float = Field(default=1e-5, ge=0)
     synthetic: float | None = Field(default=None, ge=0, le=1)
     known_field_weight: float = Field(default=10, ge=0)
     seed: int = Field(default=0, ge=0)

@@ -1,7 +1,7 @@
 """The predictions table, which every model writes and evaluation reads."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -51,6 +51,9 @@ def prediction_table(
         UNVERIFIED: not own_cohort,
         "unseen kind of image": trained_on.image_kind != cohort.info.settings.kind,
         **by_row[unseen.columns],
+        "undated, so no prior": ("prior_path" in used)
+        & exams.exam_date.isna()
+        & (exams.groupby("patient_id").exam_id.transform("nunique") > 1),
         SEEN: own_cohort & (exams.split != "test"),
     }
     applies = pd.DataFrame(notes, exams.index)
@@ -68,23 +71,33 @@ def prediction_table(
     return ours.join(covariates).assign(files=by_row.file)
 
 
-def _predictions(table: Table, by: Sequence[str]) -> pd.DataFrame:
-    path, frame = (
-        table.path,
-        pd.DataFrame({"patient_id": table.filled("patient_id"), "notes": table.text("notes")}),
-    )
-    frame = frame.assign(
-        **{column: table.text(column) for column in VIEW_KEY[1:] if table.text(column).any()}
-    )
+def score_columns(table: Container[str]) -> list[str]:
+    """Five risks come before one score."""
+    return RISK_COLUMNS if all(column in table for column in RISK_COLUMNS) else ["score"]
+
+
+def has_times(table: Container[str]) -> bool:
+    """Times come before labels."""
+    return "years_to_event" in table and "event" in table
+
+
+def _predictions(table: Table, by: Sequence[str], columns: Aliases) -> pd.DataFrame:
+    """A score or a label that the user has named comes first of all."""
+    path, named = table.path, {ours for ours, theirs in columns if table.has_header(theirs)}
+    frame = pd.DataFrame({"patient_id": table.filled("patient_id"), "notes": table.text("notes")})
+    for column in (column for column in VIEW_KEY[1:] if table.text(column).any()):
+        frame[column] = table.text(column) if column == "exam_id" else table.text(column).str.upper()
     for column in (column for column in by if column in table and column not in frame):
-        frame[column] = table.covariate(column).mask(table.stated(column) == "", "")
-    scores = RISK_COLUMNS if all(column in table for column in RISK_COLUMNS) else ["score"]
+        # "None" is an answer, as to a question on hormones.
+        missing = (table.stated(column) == "") & (table.text(column).str.lower() != "none")
+        frame[column] = table.covariate(column).mask(missing, "")
+    scores = ["score"] if "score" in named else score_columns(table)
     if scores[0] not in table:
         raise InputError("it needs the columns risk_1 to risk_5, or score", path)
     for column in scores:
         frame[column] = table.numbers(column)
         table.refuse(frame[column].isna(), column, "is empty; fill it in or delete the row")
-    if "years_to_event" in table and "event" in table:
+    if has_times(table) and "label" not in named:
         frame["years_to_event"], frame["event"] = table.numbers("years_to_event"), table.flags("event")
         table.refuse(frame.years_to_event < 0, "years_to_event", "is negative; drop exams after a diagnosis")
         table.refuse(
@@ -116,4 +129,4 @@ def read_models(
     for column in by:
         if not any(column in table for table in tables):
             raise InputError(f"--by {column}: no table has this column (found {', '.join(tables[0].cells)})")
-    return {name: _predictions(table, by) for name, table in zip(names, tables, strict=True)}
+    return {name: _predictions(table, by, columns) for name, table in zip(names, tables, strict=True)}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pydicom.misc import is_dicom
 
 from mammo_io.cohort.outcomes import EXAM_KEY, LONGEST_EXAM, SIDES, Outcomes, read_outcomes
 from mammo_io.cohort.settings import IndexSettings
@@ -113,6 +114,8 @@ def own_source(source: Path, skip: Path, outcomes: Path | None, settings: IndexS
         tables.append(table)
     if source.is_dir():
         files = [{"path": path} for path in files_under(source, skip)]
+    elif source.is_file() and is_dicom(source):
+        raise InputError("this is one image; name its folder, or a manifest", source)
     else:
         tables.append(settings.read_table(source, MANIFEST_COLUMNS[:2], MANIFEST_COLUMNS[2:], others=False))
         files = stated_rows(manifest_frame(tables[-1], settings))

@@ -15,7 +15,7 @@ from bs4.dammit import UnicodeDammit
 
 from mammo_io.errors import InputError, require_file
 from mammo_io.outputs import new_file
-from mammo_io.tables.table import Table
+from mammo_io.tables.table import Table, letters
 
 Row = tuple[int, list[str]]  # The line number and the cells.
 Aliases = Sequence[tuple[str, str]]  # Our name for a column, and a user's.
@@ -26,10 +26,6 @@ HEADER_WITHIN = 50  # Rows that are not empty.
 # Text that a spreadsheet would run is written behind an apostrophe, which reading removes.
 _FORMULA = r"'*(?![-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?$)[=+\-@\t\n]"
 _NEEDS_GUARD, _GUARDED = re.compile(_FORMULA), re.compile("'" + _FORMULA)
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()
 
 
 def _text_rows(text: str, separator: str, path: Path) -> Iterator[Row]:
@@ -73,16 +69,14 @@ def _readings(path: Path) -> Iterator[Iterator[Row]]:
 
 def _names(header: list[str], known: Sequence[str], aliases: Aliases) -> list[str]:
     """Return what we call each column. One that a user's alias stands for displaces one with our name."""
-    found = [_letters(cell) for cell in header]
-    meant = {
-        _letters(theirs): ours for ours, theirs in aliases if ours in known and _letters(theirs) in found
-    }
+    found = [letters(cell) for cell in header]
+    meant = {letters(theirs): ours for ours, theirs in aliases if ours in known and letters(theirs) in found}
     spelling = {
-        _letters(name): f"original_{name}" if name in meant.values() else name for name in known
+        letters(name): f"original_{name}" if name in meant.values() else name for name in known
     } | meant
     return [
-        spelling.get(letters, "_".join(_plain(cell).lower().split()))
-        for letters, cell in zip(found, header, strict=True)
+        spelling.get(key, "_".join(_plain(cell).lower().split()))
+        for key, cell in zip(found, header, strict=True)
     ]
 
 
@@ -99,13 +93,13 @@ def _table(path: Path, header: list[str], rows: Iterator[Row], names: list[str])
     frame = pd.DataFrame(list(body.values()), index=list(body), columns=[names[i] for i in kept], dtype=str)
     if "patient_id" in frame:  # A Mac may save ü as two characters.
         frame["patient_id"] = frame.patient_id.str.normalize("NFC")
-    return Table(path, frame, frozenset(map(_letters, header)))
+    return Table(path, frame, frozenset(map(letters, header)))
 
 
 def check_aliases(aliases: Aliases, tables: Sequence[Table]) -> None:
     """Refuse an alias that did nothing, since it was mistyped."""
     for ours, theirs in aliases:
-        if not any(ours in table and _letters(theirs) in table.header for table in tables):
+        if not any(ours in table and table.has_header(theirs) for table in tables):
             raise InputError(
                 f"--column {ours}={theirs}: no table that can have {ours} has a column {theirs!r}"
             )

@@ -1,5 +1,6 @@
 """Typed columns from a table of text, with errors that name the line."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,10 @@ _FLAGS = {
 }
 
 
+def letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
 @dataclass(frozen=True)
 class Table:
     """``cells`` holds text and is indexed by line number. A column that is absent reads as empty.
@@ -27,8 +32,12 @@ class Table:
     cells: pd.DataFrame
     header: frozenset[str] = frozenset()
 
-    def __contains__(self, column: str) -> bool:
+    def __contains__(self, column: object) -> bool:
         return column in self.cells
+
+    def has_header(self, name: str) -> bool:
+        """Return whether the file itself has this name for a column."""
+        return letters(name) in self.header
 
     def refuse(self, bad: pd.Series, column: str, problem: str) -> None:
         """Raise for the first row where ``bad`` is true, if there is one."""

@@ -10,59 +10,65 @@ from mammo_risk import YEARS
 from mammo_risk.censoring import Censoring
 
 MIN_CASES = 10  # Women. With fewer, nothing is fitted.
-_LEAST_SLOPE = 0.05  # Calibration must not reverse or erase the ranking.
+_LEAST_SLOPE, _LEAST_STEP = 0.05, 0.01
+
+
+def _design(logits: np.ndarray) -> np.ndarray:
+    """Return ``(N, 5, 6)``: how each year's calibrated logit depends on the shift, slope and four steps."""
+    last = np.broadcast_to(logits[:, -1:, None], (*logits.shape, 1))
+    still_to_come = np.triu(np.ones((len(YEARS), len(YEARS) - 1)))
+    return np.concatenate([np.ones_like(last), last, -np.diff(logits)[:, None] * still_to_come], axis=2)
+
+
+def _at_incidence(
+    ill: np.ndarray, well: np.ndarray, diagnosed: np.ndarray, incidence: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Reweight each year's cases and healthy rows to the shares that a yearly incidence implies."""
+    share, total = 1 - (1 - incidence) ** np.array(YEARS), (ill + well).sum(0)
+    # Later cases are too common among those who are still healthy, too.
+    rarer = share[-1] / (1 - share[-1]) * well[:, -1].sum() / ill[:, -1].sum()
+    well = well * np.where(diagnosed, rarer, 1)[:, None]
+    ill = np.where(ill.any(0), ill, ill[:, -1:])  # A year with no case yet borrows the last year's.
+    return ill * share * total / ill.sum(0), well * (1 - share) * total / well.sum(0)
 
 
 class Calibration(BaseModel, frozen=True):
-    """``logit(risk) = slope * logit + shift``, with a shift for each year.
+    """The last year's logit is scaled and shifted, and each step down to the year before is scaled.
+
+    All scales are positive, so the five-year ranking is kept and no risk falls from one year to the next.
 
     Attributes:
         absolute: Whether the risks hold for a population, and do not merely rank.
     """
 
+    shift: float = 0
     slope: float = 1
-    shifts: tuple[float, float, float, float, float] = (0, 0, 0, 0, 0)
+    steps: tuple[float, float, float, float] = (1, 1, 1, 1)
     absolute: bool = False
 
     def risks(self, logits: np.ndarray) -> np.ndarray:
-        """Return ``(N, 5)`` risks that never fall from one year to the next."""
-        return np.maximum.accumulate(expit(self.slope * logits + self.shifts), axis=1)
+        return expit(_design(logits) @ [self.shift, self.slope, *self.steps])
 
     @classmethod
     def fit(
         cls, logits: np.ndarray, outcomes: pd.DataFrame, *, screening: bool, incidence: float | None
     ) -> "Calibration":
-        """Fit to rows with a ``patient_id``, ``years_to_event`` and ``event``, weighted for censoring.
-
-        With a yearly ``incidence``, cases and the others are reweighted to the shares that it implies.
-        """
+        """Fit to rows with a ``patient_id``, ``years_to_event`` and ``event``, weighted for censoring."""
         years, event = outcomes[["years_to_event", "event"]].to_numpy(float).T
-        if outcomes.patient_id[(event == 1) & (years <= YEARS[-1])].nunique() < MIN_CASES:
-            return cls()
         targets, weights = (array.astype(float) for array in Censoring(years, event).targets(years, event))
-        ill, well = weights * targets, weights * (1 - targets)
-        if not well[:, -1].any():  # Nobody was followed for five years.
+        ill, well, design = weights * targets, weights * (1 - targets), _design(logits)
+        if outcomes.patient_id[targets[:, -1] == 1].nunique() < MIN_CASES or not well[:, -1].any():
             return cls()
         if incidence:
-            share, total = 1 - (1 - incidence) ** np.array(YEARS), weights.sum(0)
-            # Cases are too common among those still healthy in an earlier year, too.
-            rarer = share[-1] / (1 - share[-1]) * well[:, -1].sum() / ill[:, -1].sum()
-            well = well * np.where(event == 1, rarer, 1)[:, None]
-            # A year with no case yet borrows the last year's, to have some to reweight.
-            ill = np.where(ill.any(0), ill, ill[:, -1:])
-            ill, well = ill * share * total / ill.sum(0), well * (1 - share) * total / well.sum(0)
-        centre = logits.mean(0)
+            ill, well = _at_incidence(ill, well, event == 1, incidence)
+        unchanged = np.array([0.0, 1, 1, 1, 1, 1])
 
         def cost(numbers: np.ndarray) -> tuple[float, np.ndarray]:
-            fitted = numbers[0] * (logits - centre) + numbers[1:]
-            excess = well * expit(fitted) - ill * expit(-fitted)
-            loss = -(ill * log_expit(fitted) + well * log_expit(-fitted)).sum()
             # A faint pull to the network's own answer keeps a year with no case finite.
-            away = numbers - [1, *centre]
-            return loss + 0.005 * away @ away, np.array(
-                [(excess * (logits - centre)).sum(), *excess.sum(0)]
-            ) + 0.01 * away
+            fitted, away = design @ numbers, numbers - unchanged
+            loss = 5e-4 * away @ away - (ill * log_expit(fitted) + well * log_expit(-fitted)).sum()
+            return loss, 1e-3 * away + np.tensordot(well * expit(fitted) - ill * expit(-fitted), design)
 
-        bounds = [(_LEAST_SLOPE, None), *[(None, None)] * len(YEARS)]
-        slope, *levels = minimize(cost, [1, *centre], jac=True, bounds=bounds).x
-        return cls(slope=slope, shifts=tuple(levels - slope * centre), absolute=screening or bool(incidence))
+        bounds = [(None, None), (_LEAST_SLOPE, None), *[(_LEAST_STEP, None)] * 4]
+        shift, slope, *steps = minimize(cost, unchanged, jac=True, bounds=bounds, tol=1e-12).x
+        return cls(shift=shift, slope=slope, steps=tuple(steps), absolute=screening or bool(incidence))

@@ -33,9 +33,8 @@ def mean_risk(logits: Tensor, members: Tensor) -> Tensor:
 
     Args:
         logits: ``(views, 5)``.
-        members: ``(samples, views)`` booleans. A sample with none gets the mean of all.
+        members: ``(samples, views)`` booleans.
     """
-    members = members | ~members.any(1, keepdim=True)
     ill, well = (
         torch.where(members[..., None], logsigmoid(x), -torch.inf).logsumexp(1) for x in (logits, -logits)
     )

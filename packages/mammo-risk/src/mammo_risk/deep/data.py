@@ -16,7 +16,7 @@ from mammo_io.cohort import EXAM_KEY, Cohort
 from mammo_io.pairs import canvas_pairs
 from mammo_register import Aligner, Matcher
 from mammo_register.cohort import AlignedPairs
-from mammo_register.loading import loader, own_share, rank_and_processes
+from mammo_register.loading import loader, next_epoch, own_share, rank_and_processes
 from mammo_register.tensors import brightness
 from mammo_risk.censoring import Censoring
 from mammo_risk.deep.network import Views
@@ -126,6 +126,7 @@ class RiskData(LightningDataModule):
         order: DistributedSampler[int] = DistributedSampler(
             Subset(self.samples, self.train), processes, rank, seed=self.settings.seed
         )
+        order.set_epoch(next_epoch(self.trainer))
         return self.samples.batches(self.train, order)
 
     def val_dataloader(self) -> DataLoader:

@@ -97,11 +97,18 @@ class RiskNetwork(nn.Module):
         near_an_edge = max_pool2d(1 - torch.minimum(here, there), 3, 1, 1) > 0.5
         return self.dropout(change.masked_fill(near_an_edge, 0).amax((2, 3)) + gap)
 
+    def _risk(self, head: CumulativeRisk, features: Tensor, members: Tensor) -> Tensor:
+        """Return each sample's logits from its views' features. A sample with no view gets all."""
+        members = members | ~members.any(1, keepdim=True)
+        if self.settings.pooling == "mean":
+            return mean_risk(head(features), members)
+        return head(torch.where(members[..., None], features, -torch.inf).amax(1))
+
     def heads(self, views: Views, *, fused_only: bool = False) -> Heads:
         has_prior, loss, field = views.gap_years > 0, torch.zeros_like(views.gap_years), None
         if not self.settings.priors:
-            logits = self.fused(encode(self.encoder, views.pairs[:, 0]).mean((2, 3)))
-            return Heads(mean_risk(logits, views.members)[:, None], loss, field)
+            alone = encode(self.encoder, views.pairs[:, 0]).mean((2, 3))
+            return Heads(self._risk(self.fused, alone, views.members)[:, None], loss, field)
         current, *earlier = self._maps(views, unaligned=not fused_only)
         aligned, prior = earlier[0], earlier[-1]
         if self.alignment:
@@ -116,10 +123,10 @@ class RiskNetwork(nn.Module):
         pooled = [part.mean((2, 3)) for part in (current, aligned)]
         if self.settings.align != "none":
             pooled.append(self._change(current, aligned, views, field))
-        found = [mean_risk(self.fused(torch.cat(pooled, 1)), views.members)]
+        found = [self._risk(self.fused, torch.cat(pooled, 1), views.members)]
         if not fused_only:
-            found.append(mean_risk(self.current(pooled[0]), views.members))
-            found.append(mean_risk(self.prior(prior.mean((2, 3))), views.members & has_prior))
+            found.append(self._risk(self.current, pooled[0], views.members))
+            found.append(self._risk(self.prior, prior.mean((2, 3)), views.members & has_prior))
         return Heads(torch.stack(found, 1), loss, field)
 
     def forward(self, views: Views) -> Tensor:

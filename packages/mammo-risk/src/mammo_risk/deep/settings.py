@@ -14,8 +14,9 @@ class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         align: The paper's NoAlign, FeatAlign, FeatAlignReg, ImgAlign or ImgFeatAlign.
         priors: With 0 the model sees the current images alone, and ``align`` plays no part.
         difference: The authors' code standardises and takes the absolute value; the paper subtracts.
-        pooling: The paper takes the mean of the difference. ``peak`` takes its greatest value where both
-            images show tissue, so that a small change is not averaged away.
+        pooling: ``mean`` averages the difference over the map, and an exam's risks over its views. ``peak``
+            takes the greatest difference where both images show tissue, and each feature's greatest value
+            among the views, so that a small change in one breast is not averaged away.
         unit: What gets a risk and a loss. ``view`` is the paper's protocol.
         separate: For feature alignment: first train it on a frozen encoder, then freeze it and fit the risk.
         alpha: The weight of the aligned features' mean squared error.
@@ -80,10 +81,10 @@ PRESETS = {
         encoder_widths=(8, 16, 32, 64, 128),
         pretrained=False,
         pooling="peak",
-        epochs=12,
-        batch_size=64,
-        learning_rate=5e-3,
-        patience=6,
-        decay_patience=4,
+        epochs=10,
+        batch_size=32,
+        learning_rate=2e-3,
+        patience=5,
+        decay_patience=3,
     ),
 }

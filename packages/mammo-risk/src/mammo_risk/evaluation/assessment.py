@@ -11,25 +11,15 @@ import pandas as pd
 
 from mammo_io import InputError
 from mammo_io.parallel import parallel_map
-from mammo_risk.evaluation.estimates import Estimate, bootstrap_p, delong_p, estimate, interval
+from mammo_risk import YEARS
+from mammo_risk.evaluation.estimates import Estimate, estimate
+from mammo_risk.evaluation.pairing import DIFFERENCE_COLUMNS, differences
 from mammo_risk.evaluation.scored import LAST, Scored, known_rows
-from mammo_risk.evaluation.statistics import auc, brier, harrell, statistics, uno
+from mammo_risk.evaluation.statistics import statistics
 from mammo_risk.evaluation.subgroups import subgroups
-from mammo_risk.predictions import VIEW_KEY
+from mammo_risk.predictions import VIEW_KEY, has_times, score_columns
 
 ALL, MOST_MODELS, MOST_FULLY_PAIRED = "all", 30, 6
-DIFFERENCE_COLUMNS = [
-    "model",
-    "reference",
-    "metric",
-    "difference",
-    "low",
-    "high",
-    "p",
-    "p_delong",
-    "n",
-    "remark",
-]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,63 +32,26 @@ class Assessment:
     differences: pd.DataFrame
     horizon: int
     thresholds: Mapping[str, float]
+    unknown_outcomes: Mapping[str, int]
 
 
-def _shared(first: pd.DataFrame, second: pd.DataFrame) -> tuple[Scored, Scored] | str:
-    """Return the rows that both models scored, in one order; or why they cannot be paired."""
-    key = [column for column in VIEW_KEY if column in first and column in second]
-    if any(table.duplicated(key).any() for table in (first, second)):
-        return f"{' and '.join(key)} must tell the rows apart"
-    common = first[key].merge(second[key])
-    if common.empty:
-        return "they share no exam"
-    a, b = (Scored.of(common.merge(table)) for table in (first, second))
-    if a.timed != b.timed or (a.event != b.event).any() or not np.allclose(a.time, b.time, rtol=0, atol=0.01):
-        return "their outcomes disagree"
-    return a, b
-
-
-def _differences(
-    models: Mapping[str, pd.DataFrame],
-    whole: Mapping[str, dict[str, Estimate]],
-    seed: int,
-    names: tuple[str, str],
-) -> list[dict[str, Any]]:
-    reference, model = names
-    named, pair = {"model": model, "reference": reference}, _shared(models[model], models[reference])
-    if isinstance(pair, str):
-        return [named | {"remark": f"not compared: {pair}"}]
-    a, b = pair
-
-    def compared(scored: Scored) -> list[Any]:
-        kinds = [auc, *[brier] * (a.has_chances and b.has_chances)]
-        ranks = [harrell(scored), uno(scored)] if scored.timed else []
-        return ranks + [kind(scored, year) for kind in kinds for year in scored.years]
-
-    ours, theirs = (
-        whole[name] if len(scored.time) == len(models[name]) else estimate(scored, compared(scored), seed)
-        for name, scored in ((model, a), (reference, b))
-    )
-    delong = {}
-    for year in a.years if a.women == len(a.time) else ():
-        known = (status := a.status(year)) >= 0
-        delong[f"auc_{year}" if a.timed else "auc"] = delong_p(
-            status[known] == 1, a.risks[known, year - 1], b.risks[known, year - 1]
-        )
-    rows = []
-    for metric in (statistic.name for statistic in compared(a)):
-        samples, remark = ours[metric].samples - theirs[metric].samples, ours[metric].remark
-        low, high = interval(samples)
-        found = {"difference": ours[metric].value - theirs[metric].value, "low": low, "high": high}
-        tests = {"p": bootstrap_p(samples), "p_delong": delong.get(metric, np.nan)}
-        rows.append(
-            named
-            | {"metric": metric}
-            | found
-            | tests
-            | {"n": ours[metric].n, "remark": remark * bool(np.isnan(low))}
-        )
-    return rows
+def _checked(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows with a known outcome, and their identifiers as text."""
+    scores, outcome = score_columns(table), "event" if has_times(table) else "label"
+    if missing := [column for column in ("patient_id", *scores, outcome) if column not in table]:
+        raise InputError(f"{name}: it has no column {missing[0]}")
+    rows = known_rows(table).reset_index(drop=True)
+    problems = {
+        "no row has a known outcome": rows.empty,
+        "a patient_id is missing": rows.patient_id.isna().any(),
+        f"{outcome} must be 0 or 1": not rows[outcome].isin([0, 1]).all(),
+        "a score is not a finite number": not np.isfinite(rows[scores].to_numpy(float)).all(),
+        "years_to_event must lie between 0 and 100; is it in days or months?": outcome == "event"
+        and not rows.years_to_event.between(0, 100).all(),
+    }
+    if problem := next((problem for problem, found in problems.items() if found), None):
+        raise InputError(f"{name}: {problem}")
+    return rows.astype(dict.fromkeys(rows.columns.intersection(VIEW_KEY), str))
 
 
 def _rows(model: str, subgroup: str, found: dict[str, Estimate], scored: Scored) -> Iterator[dict[str, Any]]:
@@ -122,21 +75,22 @@ def assess(
     Args:
         by: Columns that make subgroups. A numeric one is cut into thirds.
         horizon: The year of the curves and of a threshold. By default the last that some follow-up reaches.
-        threshold: A single score above it calls a case. By default 0.5, for scores between 0 and 1.
+        threshold: A score or risk above it calls a case. By default 0.5, for one score between 0 and 1.
     """
     if not 0 < len(models) <= MOST_MODELS:
         raise InputError(f"a report takes 1 to {MOST_MODELS} models, not {len(models)}")
     if threshold is not None and not np.isfinite(threshold):
         raise InputError(f"the threshold must be a number, not {threshold}")
-    models = {name: known_rows(table).reset_index(drop=True) for name, table in models.items()}
-    if empty := [name for name, table in models.items() if table.empty]:
-        raise InputError(f"{empty[0]}: no row has a known outcome")
+    if horizon not in (None, *YEARS):
+        raise InputError(f"the horizon must be a year from 1 to {LAST}, not {horizon}")
+    given, models = models, {name: _checked(name, table) for name, table in models.items()}
+    unknown = {name: len(given[name]) - len(rows) for name, rows in models.items()}
     scored = {name: Scored.of(table) for name, table in models.items()}
     horizon = horizon or int(np.clip(min(one.time.max() for one in scored.values()), 1, LAST))
     thresholds = {
         name: 0.5 if threshold is None else threshold
         for name, one in scored.items()
-        if one.single and (threshold is not None or 0 <= one.risks.min() <= one.risks.max() <= 1)
+        if threshold is not None or (one.single and one.within_0_and_1)
     }
     parts = [(name, ALL, one) for name, one in scored.items()]
     for column in dict.fromkeys(by):
@@ -157,7 +111,7 @@ def assess(
         for row in _rows(name, group, each, one)
     ]
     pairs = list(combinations(models, 2))[: None if len(models) <= MOST_FULLY_PAIRED else len(models) - 1]
-    compare = partial(_differences, models, dict(zip(models, found, strict=False)), seed)
-    differences = [row for rows in parallel_map(compare, pairs, "Comparing") for row in rows]
-    differences_table = pd.DataFrame(differences, columns=DIFFERENCE_COLUMNS).astype({"n": "Int64"})
-    return Assessment(models, scored, pd.DataFrame(metrics), differences_table, horizon, thresholds)
+    compare = partial(differences, models, dict(zip(models, found, strict=False)), seed)
+    compared = [row for rows in parallel_map(compare, pairs, "Comparing") for row in rows]
+    differences_table = pd.DataFrame(compared, columns=DIFFERENCE_COLUMNS).astype({"n": "Int64"})
+    return Assessment(models, scored, pd.DataFrame(metrics), differences_table, horizon, thresholds, unknown)

@@ -5,12 +5,16 @@ import re
 
 import pandas as pd
 
+from mammo_io import InputError
 from mammo_io.cohort import Cohort
 from mammo_risk import YEARS
 from mammo_risk.evaluation.subgroups import MOST_GROUPS, as_numbers
 from mammo_risk.predictions import RISK_COLUMNS, SEEN, SIMULATED
 
-_NAMES = {"age": r"(patient_?)?age(_.*)?", "density": r"(.*_)?density"}
+_NAMES = {
+    "age": r"(patient_?)?age(_years|_at_(exam|study|screen|screening|mammogram|entry))?",
+    "density": r"(.*_)?density",
+}
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +26,17 @@ def factor_column(exams: pd.DataFrame, factor: str) -> str | None:
 
 def _inputs(values: pd.Series, training: pd.Series) -> pd.DataFrame:
     """A missing number becomes the training median. Text gets a column for each category but the first."""
-    numbers = as_numbers(values)
+    # Ages come as 90+, or as 045Y from DICOM.
+    numbers = as_numbers(values.str.replace(r"(?i)^[<>≥≤]?\s*(\d+)\s*(\+|y|%|years?)?$", r"\1", regex=True))
+    if numbers is None and values.nunique() > MOST_GROUPS:
+        raise InputError(
+            f"the cohort's {values.name} is neither numbers nor at most {MOST_GROUPS} categories"
+        )
     if numbers is not None:
         inputs = numbers.fillna(numbers[training].median()).to_frame()
     else:
         text = values.str.casefold()
-        common = text[training].value_counts().index[:MOST_GROUPS]
+        common = text[training].value_counts().index
         inputs = pd.DataFrame(
             {f"{values.name} {n}": text == kind for n, kind in enumerate(common[1:])},
             values.index,
@@ -49,7 +58,7 @@ def cox_baselines(cohort: Cohort, wanted: pd.DataFrame) -> dict[str, pd.DataFram
     for name in _NAMES:
         column = factor_column(exams, name)
         if column and not (found := _inputs(exams[column], training)).empty:
-            inputs[name] = found
+            inputs[column] = found
     if not (inputs and len(scored) and exams.event[training].any()):
         log.warning(
             "There are no baselines: the cohort lacks these exams, training cases, or an age or density "
@@ -57,7 +66,7 @@ def cox_baselines(cohort: Cohort, wanted: pd.DataFrame) -> dict[str, pd.DataFram
         )
         return {}
     if len(inputs) > 1:
-        inputs["age and density"] = pd.concat(inputs.values(), axis=1)
+        inputs[" and ".join(inputs)] = pd.concat(inputs.values(), axis=1)
     notes = [SIMULATED] * cohort.info.simulated + [SEEN] * bool(training[scored].any())
     baselines = {}
     for name, columns in inputs.items():

@@ -34,6 +34,7 @@ def _saved(exhibit: Exhibit, draft: Path) -> Section:
         latex = table.to_latex(index=False, escape=True, column_format="l" * table.shape[1]).replace(
             "\n[", "\n{}["
         )
+        latex = latex.replace("<", r"\textless{}").replace(">", r"\textgreater{}").replace("α", r"$\alpha$")
         (draft / "report-tables" / f"{exhibit.name}.tex").write_text(
             latex, encoding="utf-8", errors="replace"
         )

@@ -13,12 +13,13 @@ from mammo_io.cohort import resample_women
 from mammo_risk.evaluation.scored import LAST, Resamples, Scored
 from mammo_risk.evaluation.statistics import Statistic, at_threshold, auc, cause_if_undefined
 
-RESAMPLES = 1000
+RESAMPLES, _FEW_WOMEN = 1000, 10
+FEW = f"a class has fewer than {_FEW_WOMEN} women, so the interval is too narrow"
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A metric with its 95% interval, over ``n`` rows. If either is NaN, ``remark`` says why."""
+    """A metric with its 95% interval, over ``n`` rows. ``remark`` says what is amiss with either."""
 
     metric: str
     value: float
@@ -43,12 +44,17 @@ def interval(samples: np.ndarray) -> tuple[float, float]:
 
 def _estimate(statistic: Statistic, scored: Scored, value: float, samples: np.ndarray) -> Estimate:
     remark, nothing = "", np.full_like(samples, np.nan)
+    women = [
+        np.count_nonzero(np.bincount(scored.woman[rows])) for rows in (statistic.cases, statistic.others)
+    ]
     if cause := cause_if_undefined(statistic, value):
         value, samples, remark = np.nan, nothing, f"undefined: {cause}"
-    elif min(np.ptp(scored.woman[rows]) for rows in (statistic.cases, statistic.others)) == 0:
-        samples, remark = nothing, "no interval: a class has only one woman"
+    elif min(women) < 2:
+        samples, remark = nothing, "no interval: a class has fewer than two women"
+    elif min(women) < _FEW_WOMEN:
+        remark = FEW
     low, high = interval(samples)
-    if statistic.name.startswith(("c_index", "auc")) and high < 0.5:
+    if statistic.name.startswith(("c_index", "auc")) and high < 0.5 and not remark:
         remark = "below chance: are the scores reversed? Higher must mean higher risk"
     return Estimate(
         statistic.name, value, low, high, statistic.rows, int(statistic.cases.sum()), remark, samples

@@ -14,7 +14,15 @@ from mammo_risk.evaluation.assessment import ALL, Assessment, assess
 from mammo_risk.evaluation.curves import calibration_curve, decision_curve
 from mammo_risk.evaluation.document import REPORT_FOLDER, Exhibit, write_document
 from mammo_risk.evaluation.scored import LAST, Scored
-from mammo_risk.evaluation.wording import cautions, label, methods, remarks, wide_table, with_interval
+from mammo_risk.evaluation.wording import (
+    cautions,
+    label,
+    methods,
+    omissions,
+    remarks,
+    wide_table,
+    with_interval,
+)
 from mammo_risk.predictions import RANKING
 
 Figures = dict[str, tuple[str, Any]]
@@ -31,7 +39,10 @@ def _exhibit(
     if len(shown := rows[rows.metric.isin(wanted)]):
         keys = ["model"] if (shown.subgroup == ALL).all() else ["subgroup", "model"]
         table = wide_table(shown, wanted, keys)
-        yield Exhibit(name, Section(title, notice, table=table, notes=remarks(shown)), drawn or {})
+        counts = ["Rows and cases are those of the last year that has an AUC."] * (
+            "auc_1" in wanted and "AUC, year 1" in table
+        )
+        yield Exhibit(name, Section(title, notice, table=table, notes=counts + remarks(shown)), drawn or {})
 
 
 def _with_both_classes(assessment: Assessment) -> dict[str, tuple[Scored, int]]:
@@ -126,9 +137,10 @@ def _differences(assessment: Assessment) -> Iterator[Exhibit]:
             "Rows": shown.n.map("{:,.0f}".format),
         }
     )
-    notes = [
-        f"{row.model} and {row.reference}: {row.remark}." for row in rows[rows.metric.isna()].itertuples()
-    ]
+    remarked = rows[(rows.metric.isna() | rows.index.isin(shown.index)) & (rows.remark != "")]
+    notes = list(
+        dict.fromkeys(f"{row.model} and {row.reference}: {row.remark}." for row in remarked.itertuples())
+    )
     if len(rows):
         yield Exhibit(
             "differences", Section("Paired differences", table=table if len(table) else None, notes=notes)
@@ -173,7 +185,7 @@ def write_report(
     """Write the report folder. ``before`` opens the page."""
     whole, curves = assessment.metrics[assessment.metrics.subgroup == ALL], _curve_tables(assessment)
     parts = [
-        Section("", " ".join(cautions(assessment.models))),
+        Section("", " ".join(cautions(assessment.models)), notes=omissions(assessment)),
         *before,
         *_discrimination(assessment, whole),
         *_calibration(assessment, whole, curves),

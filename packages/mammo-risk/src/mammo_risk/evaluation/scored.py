@@ -9,13 +9,13 @@ import pandas as pd
 from mammo_io.cohort import year_status
 from mammo_risk import YEARS
 from mammo_risk.censoring import Censoring, Reach
-from mammo_risk.predictions import RISK_COLUMNS
+from mammo_risk.predictions import RISK_COLUMNS, has_times, score_columns
 
 LAST = YEARS[-1]
 
 
 def known_rows(predictions: pd.DataFrame) -> pd.DataFrame:
-    return predictions.dropna(subset="label" if "label" in predictions else "event")
+    return predictions.dropna(subset="event" if has_times(predictions) else "label")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,11 @@ class Scored:
 
     @classmethod
     def of(cls, predictions: pd.DataFrame) -> "Scored":
-        rows, single, timed = known_rows(predictions), "score" in predictions, "label" not in predictions
+        rows, single, timed = (
+            known_rows(predictions),
+            score_columns(predictions) == ["score"],
+            has_times(predictions),
+        )
         event = rows["event" if timed else "label"].to_numpy(float) == 1
         time = rows.years_to_event.to_numpy(float) if timed else np.where(event, 0, np.inf)
         risks = rows[["score"] * len(YEARS) if single else RISK_COLUMNS].to_numpy(float)
@@ -53,9 +57,13 @@ class Scored:
         return YEARS if self.timed else (LAST,)
 
     @property
+    def within_0_and_1(self) -> bool:
+        return bool(((self.risks >= 0) & (self.risks <= 1)).all())
+
+    @property
     def has_chances(self) -> bool:
         """Whether its numbers can be read as the chance of its outcomes."""
-        return self.single != self.timed and bool(((self.risks >= 0) & (self.risks <= 1)).all())
+        return self.single != self.timed and self.within_0_and_1
 
     def status(self, year: int) -> np.ndarray:
         return year_status(self.time, self.event, year)

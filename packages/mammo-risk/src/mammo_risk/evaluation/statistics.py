@@ -15,7 +15,10 @@ _NO_CASES, _NO_OTHERS = "no cases", "nobody to compare the cases with"
 
 @dataclass(frozen=True)
 class Statistic:
-    """``cases`` and ``others`` mark the rows that it contrasts. ``undefined`` is the cause, if it is NaN."""
+    """``cases`` and ``others`` mark the rows that it contrasts, and ``needs`` whether it must have each.
+
+    ``undefined`` is the cause if it is NaN even so.
+    """
 
     name: str
     values: Callable[[Resamples], np.ndarray]
@@ -23,6 +26,7 @@ class Statistic:
     cases: np.ndarray
     others: np.ndarray
     undefined: str = _NO_OTHERS
+    needs: tuple[bool, bool] = (True, True)
 
 
 def _share(pairs: list[np.ndarray]) -> np.ndarray:
@@ -101,7 +105,7 @@ def auc(scored: Scored, year: int) -> Statistic:
 
 def _ratio(name: str, scored: Scored, year: int, above: np.ndarray, below: np.ndarray) -> Statistic:
     sums = YearSums(scored, year, np.array([above, below], float))
-    return _at_year(name, scored, year, lambda drawn: np.divide(*sums(drawn)))
+    return replace(_at_year(name, scored, year, lambda drawn: np.divide(*sums(drawn))), needs=(False, True))
 
 
 def brier(scored: Scored, year: int) -> Statistic:
@@ -116,12 +120,15 @@ def observed_over_expected(scored: Scored, year: int) -> Statistic:
     found = _at_year(
         "observed_over_expected", scored, year, lambda drawn: observed(drawn)[0] / (expected @ drawn.weights)
     )
-    return replace(found, undefined="every risk is zero")
+    return replace(found, undefined="every risk is zero", needs=(False, True))
 
 
 def calibration_slope(scored: Scored, year: int) -> Statistic:
     """Of a logistic regression on the risk's logit. A resample takes one Newton step from the whole fit."""
-    x, ill = logit(scored.risks[:, year - 1].clip(1e-9, 1 - 1e-9)), scored.status(year) == 1
+    risks, ill = scored.risks[:, year - 1], scored.status(year) == 1
+    # A 0 or a 1 has been rounded, so it goes halfway to the nearest other value.
+    low, high = (gaps[gaps > 0].min(initial=0.5) / 2 for gaps in (risks, 1 - risks))
+    x = logit(risks.clip(low, 1 - max(high, 1e-15)))
     x, whole = x - x.sum() / max(len(x), 1), Resamples(scored)
 
     def newton(at: np.ndarray) -> Callable[[Resamples], np.ndarray]:
@@ -150,7 +157,11 @@ def calibration_slope(scored: Scored, year: int) -> Statistic:
 def at_threshold(scored: Scored, year: int, threshold: float) -> Iterator[Statistic]:
     ill, called = scored.status(year) == 1, scored.risks[:, year - 1] > threshold
     for name, among in (("accuracy", ill | ~ill), ("sensitivity", ill), ("specificity", ~ill)):
-        yield replace(_ratio(name, scored, year, among & (called == ill), among), name=name)
+        yield replace(
+            _ratio(name, scored, year, among & (called == ill), among),
+            name=name,
+            needs=(among is ill, among is not ill),
+        )
 
 
 def statistics(
@@ -161,11 +172,14 @@ def statistics(
         yield from (harrell(scored), uno(scored), paper(scored, everyone))
     kinds = [auc, *[brier, observed_over_expected, calibration_slope] * everyone.has_chances]
     yield from (kind(scored, year) for kind in kinds for year in scored.years)
-    if scored.single and threshold is not None:
+    if threshold is not None:
         yield from at_threshold(scored, horizon if scored.timed else LAST, threshold)
 
 
 def cause_if_undefined(statistic: Statistic, value: float) -> str:
-    if not statistic.cases.any():
-        return _NO_CASES
-    return _NO_OTHERS if not statistic.others.any() else "" if np.isfinite(value) else statistic.undefined
+    for rows, needed, cause in zip(
+        (statistic.cases, statistic.others), statistic.needs, (_NO_CASES, _NO_OTHERS), strict=True
+    ):
+        if needed and not rows.any():
+            return cause
+    return "" if np.isfinite(value) else statistic.undefined

@@ -1,5 +1,6 @@
 """Dividing exams by a column."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,28 +10,32 @@ from mammo_io import InputError
 from mammo_io.cohort import EXAM_KEY
 
 MOST_GROUPS, MOST_NUMBERED_GROUPS = 20, 6
-MISSING = "missing"
+MISSING, RARE = "missing", "other"
+_IDENTIFYING = r"(?i)(^|_)(id|uid|mrn|name|accession|acc|empi|files?|path)(_|$)"
 
 
 def as_numbers(values: pd.Series) -> pd.Series | None:
     """Return the column as numbers, unless some of it is text."""
+    if values.dtype.kind == "M":
+        return None
     stated = values.notna() & (values.astype(str) != "")
     numbers = pd.to_numeric(values.where(stated), errors="coerce").astype(float)
     return numbers if np.isfinite(numbers[stated]).all() else None
 
 
-def _grouped(values: pd.Series, column: str) -> pd.Series:
+def _grouped(values: pd.Series, women: pd.Series, column: str) -> pd.Series:
     """Return an ordered category for each row."""
     numbers = as_numbers(values)
     if numbers is None:
-        text = values.fillna("").astype(str).str.strip()
+        text = values.astype(str).where(values.notna(), "").str.strip()
         commonest = text.groupby(text.str.casefold()).transform(lambda spellings: spellings.mode().iloc[0])
-        groups = commonest.replace("", None).astype("category")
-        if len(groups.cat.categories) > MOST_GROUPS:
+        if (count := commonest.nunique()) > MOST_GROUPS:
             raise InputError(
-                f"--by {column}: it has {len(groups.cat.categories)} values, and at most {MOST_GROUPS} make "
-                "subgroups"
+                f"--by {column}: it has {count} values, and at most {MOST_GROUPS} make subgroups"
             )
+        # Text that only one woman has could name her.
+        alone = (women.groupby(commonest).transform("nunique") == 1) & (text != "")
+        groups = commonest.mask(alone, RARE).replace("", None).astype("category")
     elif numbers.nunique() <= MOST_NUMBERED_GROUPS:
         groups = numbers.astype("category").cat.rename_categories("{:.10g}".format)
     else:
@@ -48,7 +53,7 @@ def _grouped(values: pd.Series, column: str) -> pd.Series:
 
 def subgroups(models: Mapping[str, pd.DataFrame], column: str) -> dict[str, pd.Series]:
     """Return each model's rows' groups. All share the cuts, and one that lacks the column borrows it."""
-    if column in (*EXAM_KEY, "files", "path"):
+    if re.search(_IDENTIFYING, column):
         raise InputError(f"--by {column}: the report must not name a woman or an exam")
     having = {name: table for name, table in models.items() if column in table}
     if not having:
@@ -60,5 +65,6 @@ def subgroups(models: Mapping[str, pd.DataFrame], column: str) -> dict[str, pd.S
             key = [part for part in EXAM_KEY if part in table and part in lender]
             lent = lender.drop_duplicates([*key, column]).drop_duplicates(key, keep=False)
             values[name] = table[key].merge(lent[[*key, column]], how="left")[column].set_axis(table.index)
-    groups = _grouped(pd.concat(values), column)
+    women = pd.concat({name: table.patient_id for name, table in models.items()})
+    groups = _grouped(pd.concat({name: values[name] for name in models}), women, column)
     return {name: groups.loc[name] for name in models}

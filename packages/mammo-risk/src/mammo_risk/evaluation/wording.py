@@ -42,13 +42,14 @@ def with_interval(value: float, low: float, high: float, digits: str = ".3f") ->
 def wide_table(
     metrics: pd.DataFrame, wanted: Sequence[str], keys: Sequence[str] = ("model",)
 ) -> pd.DataFrame:
-    """Return a column for each wanted metric that a model has. Counts are of the first, or of year 5."""
+    """Return a column for each wanted metric that a model has. Counts are the first's, or the last year's."""
     lines = []
     for names, rows in metrics[metrics.metric.isin(wanted)].groupby(list(keys), sort=False):
         found = {row.metric: row for row in rows.itertuples()}
         shown = [found[metric] for metric in wanted if metric in found]
         cells = {label(row.metric): with_interval(row.value, row.low, row.high) for row in shown}
-        counted = shown[-1] if shown[0].metric == "auc_1" else shown[0]
+        defined = [row for row in shown if pd.notna(row.value)] or shown
+        counted = defined[-1] if shown[0].metric == "auc_1" else shown[0]
         counts = {"Rows": f"{counted.n:,}", "Cases": f"{counted.events:,}"}
         lines.append(dict(zip(map(str.capitalize, keys), names, strict=True)) | counts | cells)
     return pd.DataFrame(lines).fillna("")
@@ -101,6 +102,18 @@ def cautions(models: Mapping[str, pd.DataFrame], meanings: Mapping[str, str] = _
     ]
 
 
+def omissions(assessment: Assessment) -> list[str]:
+    """Return what was left out for each model, and why."""
+    unknown = assessment.unknown_outcomes.items()
+    lines = [
+        f"{name}: {count:,} rows with no known outcome are left out." for name, count in unknown if count
+    ]
+    if unjudged := [name for name, one in assessment.scored.items() if not one.has_chances]:
+        needs = "It needs five risks with times, or one score with labels, between 0 and 1."
+        lines.append(f"{', '.join(unjudged)}: calibration is left out. {needs}")
+    return lines
+
+
 def methods(assessment: Assessment) -> list[str]:
     """Return paragraphs on what this report computed, and nothing else."""
     computed, differences = set(assessment.metrics.metric), assessment.differences
@@ -124,12 +137,11 @@ def methods(assessment: Assessment) -> list[str]:
         ),
         "The Brier score is the mean squared error of the risk. Observed over expected is the number of "
         "cases over the sum of the risks. The calibration slope is that of a logistic regression on the "
-        "risk's logit; in a resample it takes one Newton step from the whole fit. The calibration curve "
-        "has three to ten groups of equal size. Net benefit at a threshold p is true positives minus p/(1 "
-        "− p) times false positives, for each row."
-        + " Under censoring, each row whose outcome is known counts 1/G times, and a group's "
-        "observed risk is "
-        "Kaplan–Meier's." * timed: chances,
+        "risk's logit, with a risk of 0 or 1 moved halfway to the nearest other; in a resample it takes "
+        "one Newton step from the whole fit. The calibration curve has three to ten groups of equal size. "
+        "Net benefit at a threshold p is true positives minus p/(1 − p) times false positives, for each "
+        "row." + " Under censoring, each row whose outcome is known counts 1/G times, and a group's "
+        "observed risk is Kaplan–Meier's." * timed: chances,
         f"A score above {thresholds} calls a case."
         + f" With times, that is judged at year {assessment.horizon}, "
         "and each row whose outcome is known counts 1/G times." * timed: bool(thresholds),
