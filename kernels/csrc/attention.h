@@ -1,5 +1,6 @@
 // Attention within windows of at most 32 tokens, with heads of 16 channels. One head's work fits in L1.
-// `qkv` is (windows, 1, tokens, 3 * width), `bias` (heads, 1, tokens, tokens), `zones` (windows, 1, 1, tokens).
+// `qkv` is (windows, 1, tokens, 3 * width), `bias` (heads, 1, tokens, tokens), `zones` (windows, 1, 1,
+// tokens).
 #pragma once
 #include <algorithm>
 #include <cmath>
@@ -38,7 +39,8 @@ INLINE void multiply(const Matrix<T, kA>& a, const Matrix<T, kColumns>& b, int r
     for (int k = 0; k < inner; ++k)
       for (int i = 0; i < kRows; ++i)
         for (int v = 0; v < kVectors; ++v)
-          sums[i][v] += (kTransposed ? a.rows[k][first + i] : a.rows[first + i][k]) * load(b.rows[k] + v * kLanes<T>);
+          sums[i][v] +=
+              (kTransposed ? a.rows[k][first + i] : a.rows[first + i][k]) * load(b.rows[k] + v * kLanes<T>);
     for (int i = 0; i < kRows; ++i)
       for (int v = 0; v < kVectors; ++v) store(out.rows[first + i] + v * kLanes<T>, sums[i][v]);
   }
@@ -54,13 +56,16 @@ struct Head {
 
   explicit Head(int tokens) : tokens(tokens) {}
 
-  INLINE void read(const View<const S>& from, int64_t window, int64_t channel, T scale, Matrix<T, kHead>& to) {
+  INLINE void read(const View<const S>& from, int64_t window, int64_t channel, T scale,
+                   Matrix<T, kHead>& to) {
     for (int i = 0; i < tokens; ++i)
-      for (int c = 0; c < kHead; c += n) store(to.rows[i] + c, load(from.at(window, 0, i) + channel + c) * scale);
+      for (int c = 0; c < kHead; c += n)
+        store(to.rows[i] + c, load(from.at(window, 0, i) + channel + c) * scale);
   }
   INLINE void write(const View<S>& to, int64_t window, int64_t channel, T scale) {
     for (int i = 0; i < tokens; ++i)
-      for (int c = 0; c < kHead; c += n) store(to.at(window, 0, i) + channel + c, load(result.rows[i] + c) * scale);
+      for (int c = 0; c < kHead; c += n)
+        store(to.at(window, 0, i) + channel + c, load(result.rows[i] + c) * scale);
   }
   // out = a bᵀ
   INLINE void dots(const Matrix<T, kHead>& a, const Matrix<T, kHead>& b, Matrix<T, kMaxTokens>& out) {
@@ -69,8 +74,8 @@ struct Head {
     multiply<false>(a, turned, tokens, kHead, out);
   }
 
-  void attend(const View<const S> qkv, const Matrix<T, kMaxTokens>& bias, const int32_t* zones, int64_t window,
-              int head) {
+  void attend(const View<const S> qkv, const Matrix<T, kMaxTokens>& bias, const int32_t* zones,
+              int64_t window, int head) {
     const int64_t width = qkv.columns / 3;
     read(qkv, window, head * kHead, kScale, q), read(qkv, window, width + head * kHead, 1, k);
     read(qkv, window, 2 * width + head * kHead, 1, v);
@@ -94,7 +99,8 @@ struct Head {
     each_vector(greater, STEP(Vector<T> score, int i, int j) { return score + load(bias.rows[i] + j); });
     each_vector(add, STEP(Vector<T> score, int i, int) { return exponential<T>(score - figures[i]); });
     for (int i = 0; i < tokens; ++i)
-      for (int j = 0; j < kMaxTokens; j += n) store(weights.rows[i] + j, load(weights.rows[i] + j) * (1 / figures[i]));
+      for (int j = 0; j < kMaxTokens; j += n)
+        store(weights.rows[i] + j, load(weights.rows[i] + j) * (1 / figures[i]));
   }
 };
 
@@ -106,7 +112,8 @@ void over_heads(View<const S> qkv, View<const T> bias, View<const int32_t> zones
     Head<S> work(qkv.rows);
     Matrix<T, kMaxTokens> padded;
     for (int r = 0; r < qkv.rows; ++r)
-      for (int c = 0; c < kMaxTokens; ++c) padded.rows[r][c] = c < qkv.rows ? *bias.at(head, 0, r, c) : -INFINITY;
+      for (int c = 0; c < kMaxTokens; ++c)
+        padded.rows[r][c] = c < qkv.rows ? *bias.at(head, 0, r, c) : -INFINITY;
     for (int64_t window = first; window < std::min(first + kWindowsInPart, qkv.batch); ++window) {
       work.attend(qkv, padded, zones.at(window, 0), window, head);
       step(work, window, head, part);

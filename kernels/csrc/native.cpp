@@ -89,12 +89,15 @@ PYBIND11_MODULE(MODULE, m) {
   });
   m.def("attention", [](Tensor qkv, Tensor bias, Tensor zones, Tensor out, int threads) {
     with_type<true>(qkv, [&]<typename S, typename T = Real<S>>() {
-      without_gil(attention<S, T>, view<const S>(qkv), view<const T>(bias), view<const int32_t>(zones), result<S>(out), threads);
+      without_gil(attention<S, T>, view<const S>(qkv), view<const T>(bias), view<const int32_t>(zones),
+                  result<S>(out), threads);
     });
   });
-  m.def("attention_gradients", [](Tensor grad, Tensor qkv, Tensor bias, Tensor zones, Tensor by_qkv, Tensor by_bias, int threads) {
+  m.def("attention_gradients", [](Tensor grad, Tensor qkv, Tensor bias, Tensor zones, Tensor by_qkv,
+                                  Tensor by_bias, int threads) {
     with_type<true>(qkv, [&]<typename S, typename T = Real<S>>() {
-      without_gil(attention_gradients<S, T>, view<const S>(grad), view<const S>(qkv), view<const T>(bias), view<const int32_t>(zones), result<S>(by_qkv), view<T>(by_bias), threads);
+      without_gil(attention_gradients<S, T>, view<const S>(grad), view<const S>(qkv), view<const T>(bias),
+                  view<const int32_t>(zones), result<S>(by_qkv), view<T>(by_bias), threads);
     });
   });
   m.def("determinants", [](Tensor field, Tensor out, int threads) {

@@ -1,7 +1,9 @@
 """The entry point."""
 
 import logging
+import os
 import warnings
+from pathlib import Path
 from typing import Any
 
 import click
@@ -41,6 +43,8 @@ class _Echo(logging.Handler):
 @click.version_option(__version__)
 def main() -> None:
     """Breast cancer risk from screening mammograms. For research only."""
+    if Path("/sys/kernel/mm/transparent_hugepage").exists():  # Torch then trains a tenth faster on a CPU.
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # Real exports break the standard harmlessly in many ways. What matters ends up in excluded.csv.
     warnings.filterwarnings("ignore", module="pydicom|PIL")
     for package in ("mammo_io", "mammo_features", "mammo_risk"):

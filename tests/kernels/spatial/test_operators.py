@@ -128,6 +128,7 @@ def test_deterministic_backward(backend, device, matches_reference, deterministi
     matches_reference(warp, [torch.randn(2, 3, 7, 9), torch.randn(2, 2, 7, 9)])
 
 
+@pytest.mark.skipif(default_backend("cpu") != "cpp", reason="the C++ back end is not built")
 def test_the_number_of_threads_changes_no_bit():
     torch.manual_seed(0)
     inputs, results = [torch.randn(1, channels, 70, 90, requires_grad=True) for channels in (5, 2)], []

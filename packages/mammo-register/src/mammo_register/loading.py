@@ -21,7 +21,7 @@ def own_share(count: int) -> range:
 
 def next_epoch(trainer: Trainer | None) -> int:
     """Workers start to read before Lightning tells a sampler its epoch, which matters after resuming."""
-    return trainer.fit_loop.epoch_progress.current.processed if trainer else 0
+    return trainer.fit_loop.epoch_progress.state_dict()["current"]["processed"] if trainer else 0
 
 
 def worker_count() -> int:

@@ -87,6 +87,9 @@ def _predictions(table: Table, by: Sequence[str], columns: Aliases) -> pd.DataFr
     frame = pd.DataFrame({"patient_id": table.filled("patient_id"), "notes": table.text("notes")})
     for column in (column for column in VIEW_KEY[1:] if table.text(column).any()):
         frame[column] = table.text(column) if column == "exam_id" else table.text(column).str.upper()
+    for column in frame.columns.intersection(EXAM_KEY):  # A program that read 7 as a number writes 7.0.
+        if frame[column].str.fullmatch(r"\d+\.0").all():
+            frame[column] = frame[column].str.removesuffix(".0")
     for column in (column for column in by if column in table and column not in frame):
         # "None" is an answer, as to a question on hormones.
         missing = (table.stated(column) == "") & (table.text(column).str.lower() != "none")

@@ -12,6 +12,7 @@ from pydicom.misc import is_dicom
 from mammo_io.cohort.outcomes import EXAM_KEY, LONGEST_EXAM, SIDES, Outcomes, read_outcomes
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.splits import SPLIT_SPELLINGS
+from mammo_io.errors import InputError
 from mammo_io.tables import Table, check_aliases, parse_dates
 
 MANIFEST_COLUMNS = [
