@@ -43,7 +43,10 @@ def test_both_models_are_scored_on_the_test_women(study):
     for model in ("bilateral", "risk"):
         mammo(f"predict {model} c --out {model}.csv")
         predictions = pd.read_csv(f"{model}.csv")
-        assert set(predictions.exam_id) == set(pd.read_csv("c/exams.csv").query("split == 'test'").exam_id)
+        images = pd.read_csv("c/images.csv").query("split == 'test'")
+        if model == "bilateral":  # It needs both CC views.
+            images = images[(images.view == "CC") & images.duplicated(["exam_id", "view"])]
+        assert set(predictions.exam_id) == set(images.exam_id)
         assert set(predictions.notes) == {"simulated; ranking only"}
         assert not any(b"SIM0" in file.read_bytes() for file in (study / model).iterdir())
     assert "simulated" in mammo("evaluate bilateral.csv risk.csv --out r")
@@ -143,7 +146,7 @@ def test_mias_ends_in_an_auc_with_its_interval(shared):
     assert "MLO" in mammo("train bilateral mias --out m")
     mammo("predict m mias --out p.csv")
     mammo("evaluate p.csv --out mias-report")
-    [auc] = pd.read_csv("mias-report/metrics.csv").itertuples()
+    [auc] = pd.read_csv("mias-report/metrics.csv").query("metric == 'auc'").itertuples()
     assert (auc.metric, auc.n, auc.events) == ("auc", 24, 7) and auc.low < auc.value < auc.high
 
 

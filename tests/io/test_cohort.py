@@ -305,7 +305,7 @@ def test_pairs_use_the_latest_earlier_view_and_notice_a_changed_file(tmp_path):
 
 def test_simulation_repeats_and_indexes_as_simulated(tmp_path):
     for name in "ab":
-        simulate(tmp_path / name, SimulationSettings(women=4, rows=64, columns=48))
+        simulate(tmp_path / name, SimulationSettings(women=9, rows=64, columns=48))
     a, b = ([f.read_bytes() for f in sorted((tmp_path / name).rglob("*.*"))] for name in "ab")
     assert a == b
     cohort = index(

@@ -142,7 +142,7 @@ def test_every_weight_learns_and_the_other_heads_change_nothing(align):
 
 @pytest.mark.parametrize("align", ["img", "img-feat"])
 def test_the_true_field_undoes_a_shift_of_the_prior(align):
-    network, views = network_of(align=align, difference="signed"), two_exams()
+    network, views = network_of(align=align, difference="signed", pooling="mean"), two_exams()
     pairs = torch.nn.functional.pad(views.pairs[:, :1, :16, :16], (40, 72, 56, 56)).repeat(1, 2, 1, 1)
     still, shift = views._replace(pairs=pairs), torch.zeros(3, 2, 128, 128)
     shift[:2, 1] = 16
@@ -153,6 +153,20 @@ def test_the_true_field_undoes_a_shift_of_the_prior(align):
         network(given)
     assert_close(seen[1], seen[0], atol=1e-4, rtol=0)
     assert (seen[2] - seen[0]).abs().max() > 0.01
+
+
+def test_peak_pooling_ignores_the_order_of_views_and_tissue_that_left_the_frame():
+    network, views = network_of(difference="signed"), two_exams()
+    swapped = Views(*(part[[1, 0, 2]] for part in views[:3]), views.members)
+    assert_close(network(swapped), network(views))
+    seen, same = [], views._replace(pairs=views.pairs[:, [0, 0]])
+    cut = same._replace(pairs=same.pairs * torch.stack([torch.ones(64), torch.arange(64) >= 16])[:, None])
+    changed = same._replace(pairs=same.pairs.clone())
+    changed.pairs[:, 1, 24:40, :16] = 1e-3  # As dark, but tissue.
+    network.dropout.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0]))
+    for given in (same, cut, changed):
+        network(given)
+    assert (seen[1] - seen[0]).max() < (seen[2] - seen[0]).max() / 3
 
 
 def test_beta_and_lambda_count_only_for_feat_reg():

@@ -14,7 +14,7 @@ from mammo_io.pages import Section
 from mammo_risk.bilateral.experiments import FOLDS, SCHEMES, Comparison, compare_schemes
 from mammo_risk.bilateral.model import PAPER_THRESHOLD
 from mammo_risk.evaluation.document import REPORT_FOLDER, Exhibit, write_document
-from mammo_risk.evaluation.estimates import RESAMPLES, Estimate, mean_over_repeats
+from mammo_risk.evaluation.estimates import FEW, RESAMPLES, Estimate, mean_over_repeats
 from mammo_risk.evaluation.figures import roc_figure
 from mammo_risk.evaluation.wording import with_interval
 
@@ -75,9 +75,9 @@ def _aucs(comparison: Comparison, results: Results) -> Exhibit:
         }
         pooled = ", with all repeats pooled" * (len(scores) > 1)
         drawn[stem] = f"{protocol}: ROC curves{pooled}, and the AUC.", roc_figure(list(curves), curves)
-    return Exhibit(
-        "table_3", Section("AUC of the five schemes (table III, figures 4 and 5)", table=table), drawn
-    )
+    notes = [f"{name}: {FEW}." for name, each in results.items() if each[0]["auc"].remark == FEW]
+    section = Section("AUC of the five schemes (table III, figures 4 and 5)", table=table, notes=notes)
+    return Exhibit("table_3", section, drawn)
 
 
 def _accuracies(results: Results) -> Exhibit:
