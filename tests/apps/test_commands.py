@@ -48,7 +48,7 @@ def test_both_models_are_scored_on_the_test_women(study):
             images = images[(images.view == "CC") & images.duplicated(["exam_id", "view"])]
         assert set(predictions.exam_id) == set(images.exam_id)
         assert set(predictions.notes) == {"simulated; ranking only"}
-        assert not any(b"SIM0" in file.read_bytes() for file in (study / model).iterdir())
+        assert not any(b"SIM0" in file.read_bytes() for file in (study / model).rglob("*.*"))
     assert "simulated" in mammo("evaluate bilateral.csv risk.csv --out r")
     c_index = pd.read_csv("r/metrics.csv").query("metric == 'c_index'")
     assert c_index.model.tolist() == ["bilateral", "risk"] and c_index.value.between(0, 1).all()

@@ -185,8 +185,8 @@ def test_rounded_or_cut_times_and_single_views_still_pair(two):
 
 
 def test_text_that_one_woman_alone_has_is_pooled(two):
-    table = two[0].assign(site=["Ann", "Bea", *["None"] * 298])
-    assert set(metrics_of(table, by=["site"]).subgroup) == {"all", "site: None", "site: other"}
+    table = two[0].assign(site_id=["Ann", "Bea", *["None"] * 298])
+    assert set(metrics_of(table, by=["site_id"]).subgroup) == {"all", "site_id: None", "site_id: other"}
     with pytest.raises(InputError, match="must not name"):
         assess({"a": table.assign(accession_number=range(300))}, by=["accession_number"])
 

@@ -53,11 +53,13 @@ def _grouped(values: pd.Series, women: pd.Series, column: str) -> pd.Series:
 
 def subgroups(models: Mapping[str, pd.DataFrame], column: str) -> dict[str, pd.Series]:
     """Return each model's rows' groups. All share the cuts, and one that lacks the column borrows it."""
-    if re.search(_IDENTIFYING, column):
-        raise InputError(f"--by {column}: the report must not name a woman or an exam")
     having = {name: table for name, table in models.items() if column in table}
     if not having:
         raise InputError(f"no table has the column {column}")
+    # A site_id is shared by many women, and an accession number is not.
+    personal = any(2 * table[column].nunique() > table.patient_id.nunique() for table in having.values())
+    if personal and re.search(_IDENTIFYING, column):
+        raise InputError(f"--by {column}: the report must not name a woman or an exam")
     values = {name: table[column] for name, table in having.items()}
     for name, table in models.items():
         if name not in having:
