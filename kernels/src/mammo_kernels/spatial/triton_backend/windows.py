@@ -98,7 +98,10 @@ def _grid(qkv: Tensor, bias: Tensor) -> tuple[int, int]:
 def _launch(kernel: Any, qkv: Tensor, bias: Tensor, *tensors: Tensor) -> None:
     windows, tokens, channels = qkv.shape
     with torch.cuda.device_of(qkv):
-        kernel[_grid(qkv, bias)](qkv, bias, *tensors, windows, TOKENS=tokens, WIDTH=channels // 3)
+        # Left to itself, the assembler spills a few registers to fit one more block on a multiprocessor.
+        kernel[_grid(qkv, bias)](
+            qkv, bias, *tensors, windows, TOKENS=tokens, WIDTH=channels // 3, maxnreg=255
+        )
 
 
 def attention(qkv: Tensor, bias: Tensor, zones: Tensor, out: Tensor) -> None:
