@@ -49,9 +49,9 @@ def predict(model: Path, source: Path, out: Path, split: str | None, **tables: A
     from mammo_io.tables import write_table
 
     refuse_overwriting([model, source], [out])
-    loaded = _risk_model(model)
+    loaded, is_cohort = _risk_model(model), (source / COHORT_FOLDER.marker).exists()
     with TemporaryDirectory() as scratch:
-        if (source / COHORT_FOLDER.marker).exists():
+        if is_cohort:
             cohort = Cohort.load(source).only(*SPLITS if split == "all" else [split or "test"])
         elif split not in (None, "all"):
             raise click.UsageError(f"--split needs a cohort, and {source} is not one; see `mammo index`")
@@ -61,7 +61,7 @@ def predict(model: Path, source: Path, out: Path, split: str | None, **tables: A
             echo_exclusions(cohort.excluded)
         refuse_overwriting([Path(path) for path in cohort.images.path if path.endswith(out.name)], [out])
         predictions = loaded.predict(cohort)
-    if (source / COHORT_FOLDER.marker).exists():  # It lists them itself, and a path may hold a woman's name.
+    if is_cohort:  # It lists them itself, and a path may hold a woman's name.
         predictions = predictions.drop(columns="files")
     else:
         root = source.resolve() if source.is_dir() else source.resolve().parent

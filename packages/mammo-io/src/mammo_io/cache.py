@@ -69,7 +69,14 @@ class Rows:
 
     def __getitem__(self, rows: int | np.ndarray) -> Any:
         """Return one row's record, or those of several rows of one woman."""
-        return np.load(self.files[np.ravel(rows)[0]], mmap_mode="r")[self.slots[rows]].copy()
+        return self._mapped(rows)[self.slots[rows]].copy()
+
+    def field(self, rows: int | np.ndarray, name: str) -> np.ndarray:
+        """Return one field of those records, without reading the others."""
+        return np.array(self._mapped(rows)[name][self.slots[rows]])
+
+    def _mapped(self, rows: int | np.ndarray) -> np.ndarray:
+        return np.load(self.files[np.ravel(rows)[0]], mmap_mode="r")
 
     def key(self, method: str) -> Callable[[pd.DataFrame], str]:
         """Return the key of what ``method`` makes from a woman's records."""

@@ -33,7 +33,7 @@ class CanvasPairs:
 
     def places(self, row: int) -> np.ndarray:
         """Return both images' `Geometry.scale_and_shift`, ``(2, 2, 2)``."""
-        return self.stored[row]["places"]
+        return self.stored.field(row, "places")
 
 
 def _paint_woman(images: pd.DataFrame, canvas: Canvas) -> np.ndarray:

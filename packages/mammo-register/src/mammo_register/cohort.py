@@ -61,7 +61,7 @@ class AlignedPairs:
 
     def fields(self, row: int) -> Fields:
         final = resize_displacement(self.coarse_field(row)[None], self.pairs.canvas.shape)
-        return Fields(torch.tensor(self.stored[row]["change"])[None], final)
+        return Fields(torch.from_numpy(self.stored.field(row, "change"))[None], final)
 
     def transform(self, row: int) -> Transform:
         field = self.coarse_field(row).numpy()

@@ -10,12 +10,12 @@ from torch import Tensor
 
 @triton.jit
 def program_pixels(rows: tl.tensor, columns: tl.tensor, PIXELS: tl.constexpr) -> tuple:
-    """Return the image, the block's number in it, and each pixel's row, column and whether it exists."""
+    """Return the image, and each pixel's row, column and whether it exists."""
     blocks = tl.cdiv(rows * columns, PIXELS)
     block = tl.program_id(0) % blocks
     pixel = block * PIXELS + tl.arange(0, PIXELS)
     image = (tl.program_id(0) // blocks).to(tl.int64)
-    return image, block, pixel // columns, pixel % columns, pixel < rows * columns
+    return image, pixel // columns, pixel % columns, pixel < rows * columns
 
 
 @triton.jit

@@ -27,7 +27,7 @@ def _differences(
 def determinants_kernel(
     field: tl.tuple, out: tl.tuple, size: tl.tuple, WIDE: tl.constexpr, PIXELS: tl.constexpr
 ) -> None:
-    image, _, row, column, _ = program_pixels(size[0], size[1], PIXELS)
+    image, row, column, _ = program_pixels(size[0], size[1], PIXELS)
     _, _, _, _, determinant, cell = _differences(field, image, row, column, size, WIDE)
     tl.store(address(out, image, 0, row, column, WIDE), determinant, cell)
 
@@ -41,7 +41,7 @@ def penalty_kernel(
     WIDE: tl.constexpr,
     PIXELS: tl.constexpr,
 ) -> None:
-    image, _, row, column, _ = program_pixels(size[0], size[1], PIXELS)
+    image, row, column, _ = program_pixels(size[0], size[1], PIXELS)
     yy, yx, xy, xx, determinant, cell = _differences(field, image, row, column, size, WIDE)
     terms = weights[0] * (yy * yy + xy * xy) + weights[1] * (yx * yx + xx * xx)
     terms += tl.where(cell & (determinant <= 0), weights[3] - weights[2] * determinant, 0)
@@ -83,7 +83,7 @@ def field_gradient_kernel(
     PENALTY: tl.constexpr,
     PIXELS: tl.constexpr,
 ) -> None:
-    image, _, row, column, live = program_pixels(size[0], size[1], PIXELS)
+    image, row, column, live = program_pixels(size[0], size[1], PIXELS)
     yy, yx, xy, xx = _by_differences(grad, field, image, row, column, size, weights, WIDE, PENALTY)
     _, left_y, _, left_x = _by_differences(grad, field, image, row, column - 1, size, weights, WIDE, PENALTY)
     above_y, _, above_x, _ = _by_differences(

@@ -62,7 +62,7 @@ def _taps(
     PIXELS: tl.constexpr,
 ) -> tuple:
     """Return (image, row, column, live) of the program's samples as columns, and `_axis` for both axes."""
-    image, _, row, column, live = program_pixels(sizes[2], sizes[3], PIXELS)
+    image, row, column, live = program_pixels(sizes[2], sizes[3], PIXELS)
     place = image, row[:, None], column[:, None], live[:, None]
     return (
         place,

@@ -47,9 +47,9 @@ class Samples(Dataset[Batch]):
             EXAM_KEY if by_exam else VIEW_KEY,
             max(1, settings.batch_size // (4 if by_exam else 1)),
         )
-        groups = self.pairs.table.groupby(key, sort=False, as_index=False)
-        self.table, self._gaps = groups.size()[key], self.pairs.table.gap_years.to_numpy(np.float32)
-        self._rows = np.split(np.arange(len(self.pairs)), groups.size()["size"].cumsum().to_numpy()[:-1])
+        sizes = self.pairs.table.groupby(key, sort=False, as_index=False).size()
+        self.table, self._gaps = sizes[key], self.pairs.table.gap_years.to_numpy(np.float32)
+        self._rows = np.split(np.arange(len(self.pairs)), sizes["size"].cumsum().to_numpy()[:-1])
         self._targets = self._weights = torch.zeros(len(self), 3, 5)
         self._outcome = torch.full((len(self), 2), torch.nan, dtype=torch.float64)
 

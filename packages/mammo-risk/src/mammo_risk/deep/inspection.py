@@ -1,28 +1,13 @@
 """The fields with which a risk model aligns its priors, on its feature maps' grid."""
 
-from collections.abc import Iterator
-
 import pandas as pd
 import torch
 from torch import Tensor
 
 from mammo_io.cohort import Cohort
 from mammo_kernels.spatial import folded_percent
-from mammo_register.devices import best_device
 from mammo_risk.deep.data import Samples
 from mammo_risk.deep.model import RiskModel
-from mammo_risk.deep.network import Views
-
-
-@torch.no_grad()
-def _fields(model: RiskModel, samples: Samples) -> Iterator[Tensor]:
-    device = best_device()
-    network = model.network.to(device).eval()
-    for batch in samples.batches():
-        field = network.heads(Views(*(tensor.to(device) for tensor in batch.views)), fused_only=True).field
-        if field is None:
-            raise ValueError("this model does not warp feature maps")
-        yield field.cpu()
 
 
 def feature_fields(model: RiskModel, cohort: Cohort) -> tuple[pd.DataFrame, Tensor]:
@@ -31,7 +16,10 @@ def feature_fields(model: RiskModel, cohort: Cohort) -> tuple[pd.DataFrame, Tens
     rows = samples.pairs.table
     folded: list[float] = []
     first, example = int((rows.gap_years > 0).argmax()), torch.zeros(0)
-    for fields in _fields(model, samples):
+    for heads in model.heads(samples):
+        if heads.field is None:
+            raise ValueError("this model does not warp feature maps")
+        fields = heads.field.cpu()
         if 0 <= first - len(folded) < len(fields):
             example = fields[first - len(folded)]
         folded += folded_percent(fields).tolist()

@@ -1,6 +1,6 @@
 """A trained longitudinal model, with the MammoRegNet that aligns its priors if it has one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from mammo_register.model import RegNetCard, RegNetModel
 from mammo_register.tensors import load_weights, weights_of
 from mammo_risk.deep.calibration import Calibration
 from mammo_risk.deep.data import RiskData, Samples
-from mammo_risk.deep.network import RiskNetwork, Views
+from mammo_risk.deep.network import Heads, RiskNetwork, Views
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.predictions import RISK_COLUMNS, prediction_table
 
@@ -54,13 +54,15 @@ class RiskModel:
         )
 
     @torch.no_grad()
-    def _logits(self, samples: Samples, numbers: Sequence[int] | None = None) -> np.ndarray:
+    def heads(self, samples: Samples, numbers: Sequence[int] | None = None) -> Iterator[Heads]:
+        """Yield the fused head's output for each batch, on the device that computed it."""
         device, batches = best_device(), samples.batches(numbers)
         network = self.network.to(device).eval()
-        logits = [
-            network(Views(*(tensor.to(device) for tensor in batch.views))).cpu()
-            for batch in with_progress(batches, len(batches), "Predicting")
-        ]
+        for batch in with_progress(batches, len(batches), "Predicting"):
+            yield network.heads(Views(*(tensor.to(device) for tensor in batch.views)), fused_only=True)
+
+    def _logits(self, samples: Samples, numbers: Sequence[int] | None = None) -> np.ndarray:
+        logits = [heads.logits[:, 0].cpu() for heads in self.heads(samples, numbers)]
         return torch.cat(logits).double().numpy()
 
     def calibrated(self, data: RiskData, *, screening: bool) -> "RiskModel":
