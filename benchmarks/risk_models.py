@@ -1,71 +1,98 @@
-"""The five risk models with the small preset on simulated women, beside the ceiling and two baselines.
+"""The paper's five risk models, the full model, and the full model without each part, on simulated women.
 
-The folder keeps the cohort and the models, so a second run only reports. Choose settings on other seeds.
+All have the small preset. They train and validate on one cohort, and `--test` scores every woman of another,
+freshly seeded one. Choose settings without it. The folder keeps cohorts and models, so a run resumes.
 """
 
 import argparse
 from pathlib import Path
+
+import pandas as pd
 
 from mammo_apps.training import train_risk
 from mammo_io.cohort import EXAM_KEY, Cohort, IndexSettings, index
 from mammo_io.simulate import SimulationSettings, simulate
 from mammo_risk.deep.model import RiskModel
 from mammo_risk.deep.settings import PRESETS
-from mammo_risk.evaluation import assess, read_models, write_report
+from mammo_risk.evaluation import assess, read_models
 from mammo_risk.evaluation.wording import with_interval
 
-MODELS = {
-    "Current images only": {"priors": 0},
-    "NoAlign": {"align": "none"},
-    "FeatAlign": {"align": "feat"},
-    "FeatAlignReg": {"align": "feat-reg"},
-    "ImgFeatAlign": {"align": "img-feat"},
-    "ImgAlign": {"align": "img"},
+PAPERS = {
+    name: {"align": align, "priors": 1, "fusion": "fixed"}
+    for name, align in {
+        "NoAlign": "none",
+        "FeatAlign": "feat",
+        "FeatAlignReg": "feat-reg",
+        "ImgFeatAlign": "img-feat",
+        "ImgAlign": "img",
+    }.items()
 }
+FULL = {"priors": 4, "fusion": "learned", "bilateral": "elastic-net", "factors": ("age_at_entry",)}
+MODELS = PAPERS | {
+    "Full": FULL,
+    "One prior": FULL | {"priors": 1},
+    "Attention": FULL | {"align": "attention"},
+    "Fixed fusion": FULL | {"fusion": "fixed"},
+    "No left-right difference": FULL | {"asymmetry": False},
+    "No bilateral score": FULL | {"bilateral": None},
+    "No age": FULL | {"factors": ()},
+    "Neither score nor age": FULL | {"bilateral": None, "factors": ()},
+}
+
+
+def simulated(folder: Path, women: int, seed: int, signal: float) -> Cohort:
+    source = folder / "source"
+    if not (folder / "cohort/cohort.json").exists():
+        simulate(source, SimulationSettings(women=women, seed=seed, signal=signal))
+        index(source / "dicom", folder / "cohort", source / "outcomes.csv", IndexSettings(screening=True))
+    return Cohort.load(folder / "cohort")
+
+
+def report(predictions: dict[str, pd.DataFrame]) -> None:
+    """The best of the five is picked on these same women, which favours it."""
+    metrics = assess(predictions).metrics.set_index(["model", "metric"])
+    c_index = metrics.value[:, "c_index"]
+    best = max(PAPERS.keys() & predictions.keys(), key=c_index.get, default="")
+
+    def gain(name: str, reference: str) -> str:
+        if name == reference or not {name, reference} <= predictions.keys():
+            return ""
+        pair = assess({key: predictions[key] for key in (reference, name)}).differences
+        row = pair[pair.metric == "c_index"].iloc[0]
+        return with_interval(row.difference, row.low, row.high, "+.3f")
+
+    print(f"| Simulated | C-index | Over {best} | Full minus this | AUC, year 5 | Observed / expected |")
+    print("| --- " * 6 + "|")
+    for name in predictions:
+        cells = [
+            with_interval(*metrics.loc[(name, "c_index"), ["value", "low", "high"]]),
+            gain(name, best) * (name not in PAPERS),
+            gain("Full", name),
+            *(f"{metrics.value[name, metric]:.2f}" for metric in ("auc_5", "observed_over_expected_5")),
+        ]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--women", type=int, default=1200)
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--women", type=int, default=2000, help="the test cohort has half as many")
+    parser.add_argument("--seed", type=int, default=11, help="the test cohort has the next")
     parser.add_argument("--signal", type=float, default=1)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--test", action="store_true")
     args = parser.parse_args()
-    source, folder = args.folder / "source", args.folder / "cohort"
-    if not folder.joinpath("cohort.json").exists():
-        simulate(source, SimulationSettings(women=args.women, seed=args.seed, signal=args.signal))
-        index(source / "dicom", folder, source / "outcomes.csv", IndexSettings(screening=True))
-    cohort, predictions = Cohort.load(folder), {}
-    test = cohort.only("test")
+    cohort = simulated(folder := args.folder / "develop", args.women, args.seed, args.signal)
+    scored, predictions = cohort.only("validation"), {}
+    if args.test:
+        scored = simulated(folder := args.folder / "test", args.women // 2, args.seed + 1, args.signal)
     for name in args.models:
         if not (args.folder / name / "model.json").exists():
             train_risk(cohort, PRESETS["small"].model_copy(update=MODELS[name]), args.folder / name)
-        predictions[name] = RiskModel.load(args.folder / name).predict(test)
-    predictions["True risks"] = read_models([source / "truth/risks.csv"])["risks"].merge(test.exams[EXAM_KEY])
-    assessment = assess(predictions)
-    write_report(assessment, args.folder / "report")
-    metrics = assessment.metrics.set_index(["model", "metric"])
-    gains = assessment.differences.query("metric == 'c_index' and reference == @args.models[0]").set_index(
-        "model"
-    )
-    print(cohort.summary().to_string(index=False), "\n")
-    wanted, ceiling = (
-        ["c_index", "auc_1", "auc_3", "auc_5", "observed_over_expected_5"],
-        metrics.value["True risks", "c_index"],
-    )
-    print(f"| Simulated | {' | '.join(wanted)} | Over the first | Of the way |\n" + "| --- " * 8 + "|")
-    for name in predictions:
-        cells = [
-            with_interval(*metrics.loc[(name, metric), ["value", "low", "high"]], ".2f") for metric in wanted
-        ]
-        cells.append(
-            with_interval(*gains.loc[name, ["difference", "low", "high"]], "+.3f")
-            if name in gains.index
-            else ""
-        )
-        way = f"{(metrics.value[name, 'c_index'] - 0.5) / (ceiling - 0.5):.0%}" if args.signal else ""
-        print(f"| {name} | {' | '.join(cells)} | {way} |")
+        predictions[name] = RiskModel.load(args.folder / name).predict(scored)
+    truth = read_models([folder / "source/truth/risks.csv"])["risks"]
+    print(scored.summary().to_string(index=False), "\n")
+    report(predictions | {"True risks": truth.merge(scored.exams[EXAM_KEY])})
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import risk_steps
 import timm
 import torch
 from safetensors.torch import save_file
@@ -12,8 +13,9 @@ from mammo_kernels.spatial import warp
 from mammo_risk.censoring import Censoring
 from mammo_risk.deep.calibration import Calibration
 from mammo_risk.deep.cumulative import CumulativeRisk, mean_risk, risk_loss
-from mammo_risk.deep.network import RiskNetwork, Views, gap_encoding
+from mammo_risk.deep.network import RiskNetwork
 from mammo_risk.deep.settings import PRESETS
+from mammo_risk.deep.views import Views, gap_encoding
 
 ALIGNMENTS = ["none", "feat", "feat-reg", "img", "img-feat"]
 YEARS = np.arange(1, 6)
@@ -111,6 +113,10 @@ def test_an_exams_risk_is_the_mean_over_its_views():
     logits = 3 * torch.randn(3, 5, generator=torch.Generator().manual_seed(0))
     expected = torch.stack([logits[:2].sigmoid().mean(0), logits[2].sigmoid()])
     assert_close(mean_risk(logits, two_exams().members).sigmoid(), expected)
+
+
+def test_the_gpu_check_has_the_papers_settings():
+    assert risk_steps.PAPER.items() <= PRESETS["paper"].model_dump().items()
 
 
 def test_the_gap_is_encoded_as_sines_and_cosines_and_capped():

@@ -15,6 +15,7 @@ from mammo_register.settings import RegNetSettings
 from mammo_register.training import RegNetData, RegNetModule
 from mammo_risk.deep.calibration import MIN_CASES, Calibration
 from mammo_risk.deep.data import RiskData
+from mammo_risk.deep.encoder import make_encoder
 from mammo_risk.deep.model import RiskCard, RiskModel
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.deep.training import AlignmentModule, RiskModule
@@ -29,7 +30,7 @@ def train_regnet(cohort: Cohort, settings: RegNetSettings, out: Path) -> RegNetM
     real, size = data.train.real_draws, data.train.size
     say(f"An epoch has {real} real pairs and {size - real} synthetic ones")
     torch.manual_seed(settings.seed)
-    module, identity = RegNetModule(settings), _identity(settings, cohort, data.train.pairs.stored.identity)
+    module, identity = RegNetModule(settings), _identity(settings, cohort, data.train.pairs.identity)
     checkpoint = fit(
         module,
         data,
@@ -75,8 +76,10 @@ def train_risk(
         )
     if regnet and regnet.canvas.crop != settings.canvas.crop:
         say("Warning: only one of the --regnet model and this one crops its canvas, so alignment may be poor")
+    make_encoder(settings, encoder_weights or settings.pretrained)  # Fail before the images are aligned.
+    data = RiskData(cohort, settings, regnet)
     torch.manual_seed(settings.seed)
-    module, data = RiskModule(settings, encoder_weights), RiskData(cohort, settings, regnet)
+    module, scores = RiskModule(settings, encoder_weights, len(data.inputs.names)), data.inputs.bilateral
     start = sha256(encoder_weights.read_bytes()).hexdigest() if encoder_weights else ""
     identity = _identity(settings, cohort, data.samples.identity + start)
     run = partial(
@@ -89,9 +92,13 @@ def train_risk(
         say("Training the risk")
     checkpoints.append(run(module, identity=identity))
     card = RiskCard(
-        trained_on=TrainedOn.of(cohort), settings=settings, regnet=regnet.card if regnet else None
+        trained_on=TrainedOn.of(cohort),
+        settings=settings,
+        regnet=regnet.card if regnet else None,
+        factors=data.inputs.factors,
+        bilateral=scores.card if scores else None,
     )
-    model = RiskModel(card, module.network, regnet)
+    model = RiskModel(card, module.network, regnet, scores)
     if is_first_process():
         model = model.calibrated(data, screening=cohort.info.sampling == "screening")
         model.save(out)

@@ -15,6 +15,7 @@ from mammo_apps.commands.options import (
     echo_exclusions,
     echo_table,
     out_option,
+    parallel_options,
     refuse_overwriting,
     seed_option,
 )
@@ -83,6 +84,7 @@ def info() -> None:
 @column_option
 @date_order_option
 @seed_option
+@parallel_options
 def index(source: Path, out: Path, outcomes: Path | None, overrides: Path | None, **settings: Any) -> None:
     """Make a cohort from SOURCE: a folder of DICOMs, a manifest table or a public data set."""
     from mammo_io import cohort
@@ -120,6 +122,7 @@ def review(cohort: Path, out: Path, images: int) -> None:
 @click.option("--size", type=Size(), default="256x192", help="Of each image.")
 @click.option("--signal", type=click.FloatRange(0, 5), default=1.0, help="At 0, outcomes ignore the images.")
 @seed_option
+@parallel_options
 def simulate(out: Path, size: tuple[int, int], **settings: Any) -> None:
     """Write simulated DICOMs, outcomes and the truth behind them to OUT."""
     from mammo_io import simulate

@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mammo_apps.commands.options import EXISTING, levels_option, out_option, refuse_overwriting
+from mammo_apps.commands.options import (
+    EXISTING,
+    levels_option,
+    out_option,
+    parallel_options,
+    refuse_overwriting,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,6 +69,7 @@ def _write(table: "pd.DataFrame | list[dict[str, Any]]", out: Path) -> None:
 @out_option("The CSV file.")
 @levels_option
 @click.option("--names", is_flag=True, help="Instead list each feature's name and its number in the paper.")
+@parallel_options
 def features(out: Path, n_levels: int, names: bool, **source: Any) -> None:
     """Write the 592 bilateral features of each exam and view in COHORT, or of two images."""
     from mammo_features import FEATURES, FeatureSettings, bilateral_features
@@ -92,6 +99,7 @@ def features(out: Path, n_levels: int, names: bool, **source: Any) -> None:
     default="contrast",
     help="paper is the mean of both breasts, which makes about half of any breast dense.",
 )
+@parallel_options
 def density(out: Path, threshold: Any, **source: Any) -> None:
     """Write breast area, dense area and percent density for each exam and view in COHORT, or two images."""
     from mammo_features import breast_density

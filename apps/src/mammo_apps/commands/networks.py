@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from mammo_apps.commands.options import EXISTING, Size, open_for_training, out_option
+from mammo_apps.commands.options import EXISTING, Size, open_for_training, out_option, parallel_options
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -91,6 +91,7 @@ def network_settings(
     type=click.FloatRange(0, 1),
     help="The share of pairs made by deforming one image.  [default: enough to fill an epoch]",
 )
+@parallel_options
 def regnet(cohort: Path, out: Path, **options: Any) -> None:
     """MammoRegNet, which aligns a prior to the current image."""
     loaded = open_for_training(cohort, out, "regnet")
@@ -106,12 +107,26 @@ def regnet(cohort: Path, out: Path, **options: Any) -> None:
 @_network_options
 @click.option(
     "--align",
-    type=click.Choice(["none", "feat", "feat-reg", "img", "img-feat"]),
-    help="Where the prior is aligned: nowhere, in the features or in the image.  [default: img]",
+    type=click.Choice(["none", "feat", "feat-reg", "img", "img-feat", "attention"]),
+    help="Where the prior is aligned: nowhere, in the features, in the image, or implicitly.  [default: img]",
 )
 @click.option("--regnet", type=EXISTING, help="A model from `train regnet`.  [default: no training needed]")
 @click.option("--unrelated-regnet", is_flag=True, help="Vouch that --regnet saw none of this cohort's women.")
-@click.option("--priors", type=click.IntRange(0, 1), help="0 uses the current images alone.  [default: 1]")
+@click.option("--priors", type=click.IntRange(0, 4), help="The most for each view.  [default: 1]")
+@click.option("--fusion", type=click.Choice(["fixed", "learned"]), help="Of the views.  [default: fixed]")
+@click.option("--asymmetry/--no-asymmetry", default=None, help="Learned fusion compares left and right.")
+@click.option(
+    "--bilateral",
+    type=click.Choice(["two-stage", "elastic-net"]),
+    help="Also take this scheme's grey-value and optical-density score.",
+)
+@click.option(
+    "--factor",
+    "factors",
+    multiple=True,
+    metavar="COLUMN",
+    help="Also take this column. Repeat it for others.",
+)
 @click.option("--unit", type=click.Choice(["exam", "view"]), help="view is the paper's.  [default: exam]")
 @click.option("--difference", type=click.Choice(["absolute", "signed"]), help="[default: absolute]")
 @click.option("--separate/--joint", default=None, help="Train feat or feat-reg before the risk, or with it.")
@@ -123,6 +138,7 @@ def regnet(cohort: Path, out: Path, **options: Any) -> None:
 @click.option(
     "--incidence", type=float, help="The share diagnosed each year, such as 0.006, for absolute risks."
 )
+@parallel_options
 def risk(
     cohort: Path,
     out: Path,
@@ -140,6 +156,7 @@ def risk(
     from mammo_risk.deep.settings import PRESETS
 
     check_outcomes(loaded)
+    options["factors"] = options["factors"] or None
     options["pretrained"] = True if encoder_weights else options["pretrained"]
     settings, aligner = network_settings(PRESETS, **options), RegNetModel.load(regnet) if regnet else None
     train_risk(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -75,6 +76,27 @@ column_option = click.option(
     callback=_aliases,
     help="Your name for one of our columns, such as patient_id=MRN. Repeat it for others.",
 )
+
+
+def parallel_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add --jobs and --scheduler, which hold for all that the command does."""
+
+    @click.option(
+        "--jobs", type=click.IntRange(1, 1024), help="Images at once.  [default: the cores, up to 16]"
+    )
+    @click.option(
+        "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, such as tcp://node:8786."
+    )
+    @wraps(command)
+    def within_workers(jobs: int | None, scheduler: str | None, **options: Any) -> None:
+        from mammo_io.parallel import workers
+
+        if jobs and scheduler:
+            raise click.UsageError("give --jobs or --scheduler; a cluster uses all of its workers")
+        with workers(jobs, scheduler):
+            command(**options)
+
+    return within_workers
 
 
 def echo_table(table: "pd.DataFrame") -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from mammo_apps.commands.options import EXISTING, echo_table, out_option, refuse_overwriting
+from mammo_apps.commands.options import EXISTING, echo_table, out_option, parallel_options, refuse_overwriting
 
 
 def _register_cohort(folder: Path, out: Path, model: Path | None, split: str) -> None:
@@ -33,6 +33,7 @@ def _register_cohort(folder: Path, out: Path, model: Path | None, split: str) ->
 @click.option(
     "--split", type=click.Choice(["train", "validation", "test", "all"]), default="all", help="Of a cohort."
 )
+@parallel_options
 def register(
     current: Path,
     prior: Path | None,

@@ -1,9 +1,7 @@
-"""Commands that use models and judge them."""
+"""Commands that end in a report."""
 
-import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -11,67 +9,11 @@ from mammo_apps.commands.options import (
     EXISTING,
     PATH,
     column_option,
-    date_order_option,
-    echo_exclusions,
     echo_table,
     out_option,
     refuse_overwriting,
     seed_option,
 )
-
-if TYPE_CHECKING:
-    from mammo_risk.bilateral import BilateralModel
-    from mammo_risk.deep.model import RiskModel
-
-
-def _risk_model(folder: Path) -> "BilateralModel | RiskModel":
-    from mammo_io.models import model_kind
-
-    if model_kind(folder) == "bilateral":
-        from mammo_risk.bilateral import BilateralModel
-
-        return BilateralModel.load(folder)
-    from mammo_risk.deep.model import RiskModel
-
-    return RiskModel.load(folder)
-
-
-@click.command()
-@click.argument("model", type=EXISTING)
-@click.argument("source", type=EXISTING)
-@out_option("The CSV file.")
-@click.option("--split", type=click.Choice(["train", "validation", "test", "all"]), help="[default: test]")
-@date_order_option
-@column_option
-def predict(model: Path, source: Path, out: Path, split: str | None, **tables: Any) -> None:
-    """Score the exams of SOURCE: a cohort's test split, or all of a DICOM folder or a manifest."""
-    from mammo_io.cohort import COHORT_FOLDER, SPLITS, Cohort, IndexSettings, build_cohort
-    from mammo_io.tables import write_table
-
-    refuse_overwriting([model, source], [out])
-    loaded, is_cohort = _risk_model(model), (source / COHORT_FOLDER.marker).exists()
-    with TemporaryDirectory() as scratch:
-        if is_cohort:
-            cohort = Cohort.load(source).only(*SPLITS if split == "all" else [split or "test"])
-        elif split not in (None, "all"):
-            raise click.UsageError(f"--split needs a cohort, and {source} is not one; see `mammo index`")
-        else:
-            settings = IndexSettings(keep_detected=True, kind=loaded.card.trained_on.image_kind, **tables)
-            cohort = build_cohort(source, Path(scratch), settings=settings)
-            echo_exclusions(cohort.excluded)
-        refuse_overwriting([Path(path) for path in cohort.images.path if path.endswith(out.name)], [out])
-        predictions = loaded.predict(cohort)
-    if is_cohort:  # It lists them itself, and a path may hold a woman's name.
-        predictions = predictions.drop(columns="files")
-    else:
-        root = source.resolve() if source.is_dir() else source.resolve().parent
-        predictions["files"] = predictions.files.str.replace(f"{root}{os.sep}", "", regex=False)
-    write_table(predictions, out)
-    for note, count in predictions.notes.str.split("; ").explode().value_counts().items():
-        if note:
-            click.echo(f"Note on {count} of {len(predictions)} rows: {note}")
-    unit = "views" if "view" in predictions and "laterality" in predictions else "exams"
-    click.echo(f"Wrote {len(predictions)} {unit} of {predictions.patient_id.nunique()} women to {out}")
 
 
 @click.command()
@@ -125,4 +67,4 @@ def demo(out: Path) -> None:
     run_demo(out)
 
 
-COMMANDS = (predict, evaluate, demo)
+COMMANDS = (evaluate, demo)

@@ -12,6 +12,7 @@ from mammo_apps.commands.options import (
     levels_option,
     open_for_training,
     out_option,
+    parallel_options,
     seed_option,
     view_option,
 )
@@ -49,6 +50,7 @@ def train() -> None:
 )
 @levels_option
 @seed_option
+@parallel_options
 def bilateral(cohort: Path, out: Path, horizon: float, **options: Any) -> None:
     """Near-term risk from the differences between the left and right breast."""
     from mammo_features import FEATURES

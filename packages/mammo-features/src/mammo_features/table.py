@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,8 @@ from mammo_features.regions import FeatureSettings
 from mammo_io import InputError, Mammogram
 from mammo_io.cache import cached, image_stamp
 from mammo_io.cohort import EXAM_KEY, Cohort, read_row
-from mammo_io.parallel import parallel_map
+from mammo_io.parallel import parallel_results
+from mammo_io.records import Record, record_groups
 
 Measure = Callable[[Mammogram, Mammogram], dict[str, float]]
 
@@ -58,6 +60,13 @@ def usual_spacing_mm(images: pd.DataFrame) -> float | None:
     return float(images.spacing_mm.mode().max()) if images.spacing_mm.notna().any() else None
 
 
+def _measured(folder: Path, key: str, measure: Measure, pair: list[Record]) -> np.ndarray:
+    def compute() -> np.ndarray:
+        return np.array(list(measure(*map(read_row, pair)).values()))
+
+    return np.load(cached(folder, f"{key} {image_stamp(pair)}", compute))
+
+
 def _pair_table(
     cohort: Cohort, view: str | None, key: str, columns: Sequence[str], measure: Measure
 ) -> pd.DataFrame:
@@ -65,16 +74,12 @@ def _pair_table(
     images = paired_images(cohort, view)
     if left_out := len(cohort.exams) - len(images.drop_duplicates(EXAM_KEY)):
         log.warning("%d exams lack a left or right %s image and are left out", left_out, view or "CC or MLO")
-
-    def remembered(pair: pd.DataFrame) -> np.ndarray:
-        def compute() -> np.ndarray:
-            return np.array(list(measure(*map(read_row, pair.itertuples())).values()))
-
-        return np.load(cached(cohort.cache / "features", f"{key} {image_stamp(pair)}", compute))
-
-    keys, pairs = zip(*images.sort_values("laterality").groupby(_PAIR_KEY), strict=True)
-    values = np.stack(parallel_map(remembered, pairs, "Measuring"))
-    return pd.concat([pd.DataFrame(keys, columns=_PAIR_KEY), pd.DataFrame(values, columns=columns)], axis=1)
+    images = images.sort_values([*_PAIR_KEY, "laterality"])
+    keys = images[_PAIR_KEY].drop_duplicates(ignore_index=True)
+    pairs, count = record_groups(images, images.groupby(_PAIR_KEY).ngroup().to_numpy()), len(keys)
+    job = partial(_measured, cohort.cache.absolute() / "features", key, measure)
+    values = np.fromiter(parallel_results(job, pairs, count, "Measuring"), (float, len(columns)), count)
+    return pd.concat([keys, pd.DataFrame(values, columns=columns, copy=False)], axis=1)
 
 
 def feature_table(cohort: Cohort, settings: FeatureSettings, view: str | None = None) -> pd.DataFrame:

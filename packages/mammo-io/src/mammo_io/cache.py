@@ -1,146 +1,121 @@
-"""Results that are computed once for each set of files and settings."""
+"""Arrays that are computed once for each set of files and settings."""
 
-import json
 import os
-import random
-import sqlite3
-import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+import zlib
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
+from io import BytesIO
+from operator import attrgetter
 from pathlib import Path
-from threading import Lock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from mammo_io.errors import InputError
 from mammo_io.outputs import new_file
-from mammo_io.parallel import parallel_map
+from mammo_io.parallel import parallel_results
+from mammo_io.records import Record, record_groups
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Raise this whenever a change to reading, masks, doubts, canvases, fields or features alters a result.
-CACHE_VERSION = 5
-SAVE_EVERY_SECONDS = 10
+CACHE_VERSION = 6
 
-_STAMPED = [
-    *("path", "exam_id", "exam_date", "laterality", "view", "spacing_mm", "bits"),
+_stamped = attrgetter(
+    *("exam_id", "exam_date", "laterality", "view", "spacing_mm", "bits"),
     *("chest_wall", "upside_down", "inverted"),
-]
+)
+_WHOLE = 0x2144DF1C  # The CRC-32 of any bytes that end in their own.
 
 
-def _digest(key: str) -> str:
+def digest(key: str) -> str:
     return sha256(os.fsencode(f"{CACHE_VERSION} {key}")).hexdigest()[:32]
 
 
 def file_stamp(path: str) -> str:
     """Return text that changes with the file, even if a copy kept the size and the time of the original."""
-    status = Path(path).stat()
+    status = os.stat(path)  # noqa: PTH116 (twice as quick, for every file of every run)
     return f"{path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def image_stamp(images: pd.DataFrame) -> str:
+def image_stamp(images: Iterable[Record]) -> str:
     """Return text that changes with these rows of ``Cohort.images``, and with their files."""
     try:
-        return "\n".join(f"{file_stamp(row[0])} {row[1:]}" for row in images[_STAMPED].to_numpy().tolist())
+        return "\n".join(" ".join([file_stamp(row.path), *map(str, _stamped(row))]) for row in images)
     except OSError as error:
         raise InputError(
             f"{error.strerror}; if the images have moved, index them again", error.filename
         ) from error
 
 
+def _is_whole(path: Path) -> bool:
+    try:
+        return zlib.crc32(path.read_bytes()) == _WHOLE
+    except FileNotFoundError:
+        return False
+
+
 def cached(folder: Path, key: str, compute: Callable[[], np.ndarray]) -> Path:
-    """Return the ``.npy`` file for ``key``, which must name everything that the result depends on."""
-    path = folder / f"{_digest(key)}.npy"
-    if not path.exists():
+    """Return the ``.npy`` file for ``key``, which must name everything that the result depends on.
+
+    A checksum follows the array, and a damaged file is computed again.
+    """
+    path = folder / f"{digest(key)}.npy"
+    if not _is_whole(path):
+        np.save(content := BytesIO(), compute())
+        content.write(zlib.crc32(content.getvalue()).to_bytes(4, "little"))
         with new_file(path) as draft:
-            np.save(draft, compute())
+            draft.write_bytes(content.getbuffer())
     return path
+
+
+def mapped(file: str) -> np.ndarray:
+    """Open a cached array, without reading it."""
+    return np.load(file, mmap_mode="r")
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """A cached record for each row of a table: the file of its woman, and its place there."""
+    """For each row of a table: the cached file of its group, and its place in that group."""
 
     files: np.ndarray
     slots: np.ndarray
 
     def __getitem__(self, rows: int | np.ndarray) -> Any:
-        """Return one row's record, or those of several rows of one woman."""
-        return self._mapped(rows)[self.slots[rows]].copy()
-
-    def field(self, rows: int | np.ndarray, name: str) -> np.ndarray:
-        """Return one field of those records, without reading the others."""
-        return np.array(self._mapped(rows)[name][self.slots[rows]])
-
-    def _mapped(self, rows: int | np.ndarray) -> np.ndarray:
-        return np.load(self.files[np.ravel(rows)[0]], mmap_mode="r")
-
-    def key(self, method: str) -> Callable[[pd.DataFrame], str]:
-        """Return the key of what ``method`` makes from a woman's records."""
-        return lambda rows: f"{method} {self.files[rows.index[0]].name}"
+        """Return one row's record, or an array of several."""
+        opened = {file: np.asarray(mapped(file)) for file in set(self.files[np.ravel(rows)])}
+        found = np.array([opened[self.files[row]][self.slots[row]] for row in np.ravel(rows)])
+        return found if np.ndim(rows) else found[0]
 
     @property
     def identity(self) -> str:
-        return _digest(" ".join(file.name for file in self.files))
+        return digest(" ".join(Path(file).name for file in dict.fromkeys(self.files)))
+
+
+def _entry(
+    folder: Path,
+    key: Callable[[list[Record]], str],
+    compute: Callable[[list[Record]], np.ndarray],
+    rows: list[Record],
+) -> str:
+    return str(cached(folder, key(rows), partial(compute, rows)))
 
 
 def cached_rows(
     folder: Path,
-    table: pd.DataFrame,
-    key: Callable[[pd.DataFrame], str],
-    compute: Callable[[pd.DataFrame], np.ndarray],
+    table: "pd.DataFrame",
+    key: Callable[[list[Record]], str],
+    compute: Callable[[list[Record]], np.ndarray],
     description: str,
+    by: Sequence[str] = ("patient_id",),
 ) -> Rows:
-    """Find or compute the records of each woman's rows. ``table`` is numbered from 0."""
-    by_woman = table.groupby("patient_id")
-    women = list(enumerate(rows for _, rows in by_woman))
-    random.Random().shuffle(women)  # Processes that fill one cache at once then share the work.
-
-    def job(woman: tuple[int, pd.DataFrame]) -> tuple[int, Path]:
-        number, rows = woman
-        return number, cached(folder, key(rows), partial(compute, rows))
-
-    files = np.array([file for _, file in sorted(parallel_map(job, women, description))])
-    return Rows(files[by_woman.ngroup()], by_woman.cumcount().to_numpy())
-
-
-class Memo:
-    """Many small JSON results in one SQLite file, which is first written once there is work to lose."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._lock, self._saved_at = path, Lock(), time.monotonic()
-        self._known: dict[str, str] = {}
-        self._unsaved: list[tuple[str, str]] = []
-        if path.exists():
-            try:
-                with self._database() as database:
-                    self._known = dict(database.execute("SELECT * FROM memo"))
-            except sqlite3.DatabaseError:
-                path.unlink(missing_ok=True)
-
-    @contextmanager
-    def _database(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self._path, timeout=60)) as database, database:
-            database.execute("CREATE TABLE IF NOT EXISTS memo (key TEXT PRIMARY KEY, value TEXT)")
-            yield database
-
-    def get(self, key: str, compute: Callable[[], Any]) -> Any:
-        key = _digest(key)
-        if (value := self._known.get(key)) is None:
-            value = json.dumps(compute(), default=str)
-            with self._lock:
-                self._unsaved.append((key, value))
-            if time.monotonic() > self._saved_at + SAVE_EVERY_SECONDS:
-                self.save()
-        return json.loads(value)
-
-    def save(self) -> None:
-        with self._lock:
-            rows, self._unsaved, self._saved_at = self._unsaved, [], time.monotonic()
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            # Some network drives cannot lock a database. That costs only time.
-            with suppress(sqlite3.OperationalError), self._database() as database:
-                database.executemany("INSERT OR REPLACE INTO memo VALUES (?, ?)", rows)
+    """Find or compute an array from each group's rows. ``key`` and ``compute`` may run on another machine."""
+    groups = table.groupby(list(by))
+    # Processes that fill one cache at once take the groups in different orders, and so share the work.
+    turn = np.random.default_rng().permutation(groups.ngroups)[groups.ngroup()]
+    job, rows = partial(_entry, folder.absolute(), key, compute), record_groups(table, turn)
+    files = np.array(list(parallel_results(job, rows, groups.ngroups, description)), object)
+    return Rows(files[turn], groups.cumcount().to_numpy())

@@ -64,7 +64,7 @@ class TrainedOn(BaseModel):
 class ModelCard(Versioned):
     """What every `model.json` holds. Each kind of model adds its settings, and a default for ``kind``."""
 
-    format_version: int = 2
+    format_version: int = 3
     kind: str
     trained_on: TrainedOn
     weights_sha256: str = ""
@@ -80,6 +80,11 @@ def save_model(folder: Path, card: ModelCard, weights: Mapping[str, np.ndarray])
         card.model_copy(update={"weights_sha256": sha256(content).hexdigest()}).save(
             draft / MODEL_FOLDER.marker
         )
+
+
+def under(prefix: str, weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return the weights of one part of a model, by their names within it."""
+    return {n.removeprefix(f"{prefix}."): a for n, a in weights.items() if n.startswith(f"{prefix}.")}
 
 
 def model_kind(folder: Path) -> str:

@@ -1,14 +1,20 @@
 """Outputs that appear whole or not at all."""
 
 import os
+import platform
 import shutil
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
 from mammo_io.errors import InputError
+
+PARTIAL = ".partial-"  # Starts the name of whatever is still being written.
+_LOCK = ".lock"
+_OURS = f"{PARTIAL}{zlib.crc32(platform.node().encode()):08x}-"  # Another machine's locks may not show here.
 
 
 def _check_writable(folder: Path) -> None:
@@ -17,10 +23,21 @@ def _check_writable(folder: Path) -> None:
         raise InputError("not a folder that can be written to; choose another place", nearest)
 
 
-def _scratch(folder: Path) -> Path:
+def _draft_in(folder: Path) -> Path:
     _check_writable(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    return folder / f".partial-{uuid4().hex}"
+    return folder / f"{_OURS}{uuid4().hex}"
+
+
+@contextmanager
+def _failures_named(path: Path) -> Iterator[None]:
+    """A failed write names no file, or a draft that the user has never heard of."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (error.filename is None or PARTIAL in str(error.filename)):
+            error.filename = str(path)
+        raise
 
 
 @contextmanager
@@ -28,20 +45,49 @@ def new_file(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which becomes ``path`` if the block succeeds."""
     if path.is_dir():
         raise InputError("this is a folder; name a file to write", path)
-    draft = _scratch(path.parent).with_suffix(path.suffix)
+    draft = _draft_in(path.parent).with_suffix(path.suffix)
     try:
-        yield draft
-        draft.replace(path)
+        with _failures_named(path):
+            yield draft
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Yield an empty folder that is removed afterwards, and first remove those that a killed run left."""
+    from filelock import FileLock
+
+    for used in parent.glob(f"{_OURS}*/work"):
+        with suppress(OSError), FileLock(used.parent / _LOCK, timeout=0):
+            shutil.rmtree(used.parent)
+    scratch = _draft_in(parent)
+    scratch.mkdir()
+    try:
+        with FileLock(scratch / _LOCK):
+            (scratch / "work").mkdir()
+            yield scratch / "work"
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def set_aside(marker: Path) -> Path:
+    """Return where a folder's marker is kept while its other entries are replaced."""
+    return marker.with_name(f".replacing-{marker.name}")
+
+
 @dataclass(frozen=True)
 class OutputFolder:
-    """The entries that one kind of result consists of. ``marker`` shows that a folder holds such a result."""
+    """The entries that one kind of result consists of. ``marker`` shows that a folder holds a whole one."""
 
     marker: str
     others: tuple[str, ...]
+
+    def is_at(self, path: Path) -> bool:
+        """Return whether the folder holds such a result, or one whose replacement was interrupted."""
+        marker = path / self.marker
+        return any(file.exists() for file in (marker, set_aside(marker), marker))
 
     def check(self, path: Path) -> None:
         """Refuse a place where writing would replace anything but an earlier result of this kind."""
@@ -49,28 +95,39 @@ class OutputFolder:
             raise InputError("this is a file; name a folder to write to", path)
         _check_writable(path)
         taken = [name for name in self.others if (path / name).exists()]
-        if taken and not (path / self.marker).exists():
+        if taken and not self.is_at(path):
             raise InputError(
                 f"it holds {', '.join(taken)}, which would be replaced; use another folder", path
             )
+
+    def _replace(self, path: Path, new: Path) -> None:
+        """The marker leaves first and returns last, so a mixture of two results never passes for one."""
+        from filelock import FileLock
+
+        marker, old = path / self.marker, new.with_name("old")
+        old.mkdir()
+        with FileLock(path / _LOCK):
+            if marker.exists():
+                marker.replace(set_aside(marker))
+            set_aside(marker).touch()
+            for name in (*self.others, self.marker):
+                entry, earlier = new / name, path / name
+                # What this result lacks would pass for a part of it.
+                if earlier.exists() and not entry.is_file():
+                    earlier.rename(old / name)
+                if entry.exists():
+                    entry.replace(earlier)
+            set_aside(marker).unlink()
 
     @contextmanager
     def write(self, path: Path) -> Iterator[Path]:
         """Yield an empty folder, whose entries move to ``path`` on success. Other files there are kept."""
         self.check(path)
-        draft = _scratch(path if path.exists() else path.parent)
-        (draft / "new").mkdir(parents=True)
-        try:
-            yield draft / "new"
+        with _failures_named(path), scratch_folder(path if path.exists() else path.parent) as scratch:
+            (draft := scratch / "new").mkdir()
+            yield draft
             if not path.exists():
-                (draft / "new").rename(path)
-                return
-            for name in (*self.others, self.marker):
-                if (entry := draft / "new" / name).exists():
-                    if entry.is_dir() and (path / name).exists():
-                        (path / name).rename(draft / name)
-                    entry.replace(path / name)
-                else:  # Left by the earlier result, and would pass for a part of this one.
-                    (path / name).unlink(missing_ok=True)
-        finally:
-            shutil.rmtree(draft)
+                with suppress(OSError):  # Another run may just have made it.
+                    draft.rename(path)
+            if draft.exists():
+                self._replace(path, draft)

@@ -19,6 +19,7 @@ from mammo_io.pages import Picture, Section, write_page
 from mammo_io.parallel import parallel_map
 from mammo_io.pectoral import muscle_in
 from mammo_io.rasters import write_png
+from mammo_io.records import records
 from mammo_io.tables import write_table
 
 # overrides.csv is not among these: it holds the reviewer's work, so it is never replaced.
@@ -57,11 +58,10 @@ def _thumbnail(row: Any) -> np.ndarray:
 
 
 def _tile(images: pd.DataFrame, cache: Path, position: int) -> np.ndarray:
-    image = images.iloc[[position]]
-    [row] = image.itertuples()
+    [row] = records(images.iloc[[position]])
     tile = np.empty((TILE[0] + _CAPTION_ROWS + 2 * _MARGIN, TILE[1] + 2 * _MARGIN, 3), np.uint8)
     tile[:] = _FRAME
-    picture = np.load(cached(cache / "thumbnails", f"{TILE} {image_stamp(image)}", lambda: _thumbnail(row)))
+    picture = np.load(cached(cache / "thumbnails", f"{TILE} {image_stamp([row])}", lambda: _thumbnail(row)))
     tile[_MARGIN:, _MARGIN:][: len(picture), : picture.shape[1]] = picture
     if row.doubt >= DOUBTFUL:
         tile[-_CAPTION_ROWS - _MARGIN : -_MARGIN, _MARGIN:-_MARGIN] = _ALARM
@@ -130,6 +130,7 @@ def review(cohort: Cohort, out: Path, count: int = 180) -> pd.DataFrame:
             lambda sheet: _write_sheet(images, cohort.cache, sheet[0], draft / sheet[1]),
             sheets,
             "Drawing sheets",
+            local=True,
         )
         write_page(draft / REVIEW_FOLDER.marker, "Review", sections)
     if not kept:

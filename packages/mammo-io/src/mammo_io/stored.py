@@ -6,6 +6,9 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from mammo_io.errors import InputError
+from mammo_io.outputs import set_aside
+
+MAX_BYTES = 16 << 20
 
 
 class Versioned(BaseModel):
@@ -21,8 +24,12 @@ Description = TypeVar("Description", bound=Versioned)
 
 
 def load_description(path: Path, schema: type[Description], made_by: str) -> Description:
+    if not path.is_file() and set_aside(path).exists():
+        raise InputError(f"it is being written, or that was interrupted; repeat `{made_by}`", path.parent)
     if not path.is_file():
         raise InputError(f"no {path.name} here; `{made_by}` makes such a folder", path.parent)
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"damaged: it is larger than {MAX_BYTES >> 20} MiB", path)
     content = path.read_bytes()
     try:
         version = Versioned.model_validate_json(content).format_version

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ from torch import Tensor
 from mammo_io import Canvas, InputError
 from mammo_io.cache import Rows, cached_rows
 from mammo_io.cohort import Cohort, mean_by_woman
-from mammo_io.pairs import CanvasPairs, canvas_pairs
-from mammo_kernels.spatial import resize_displacement
+from mammo_io.pairs import CanvasPairs, canvas_pairs, canvases_of
+from mammo_io.records import Record
+from mammo_kernels.spatial import resize_displacement, warp
 from mammo_register.fields import Aligner, Fields
 from mammo_register.quality import MEASURES, doubts, measure
 from mammo_register.registration import Method, aligner_for
@@ -22,20 +24,30 @@ from mammo_register.transform import Transform
 # A field is stored on at most this many cells, in 16-bit steps of the canvas's longer side: 128 kB, not 4 MB.
 _MOST_CELLS, _STEPS = 256 * 128, 1 << 14
 _BATCH_PIXELS = 1 << 21
+_PAIR_COLUMNS = ["patient_id", "lag", "gap_years", "canvases", "slot", "prior_slot"]
 
 
-def _aligned(pairs: CanvasPairs, aligner: Aligner, rows: pd.DataFrame) -> np.ndarray:
+def _aligned(canvas: Canvas, aligner: Aligner, rows: list[Record]) -> np.ndarray:
     """An image with no prior keeps the identity."""
-    height, width = pairs.canvas.shape
+    height, width = canvas.shape
     shrink = max(1, height * width / _MOST_CELLS) ** 0.5
     shape = round(height / shrink), round(width / shrink)
     stored = np.zeros(len(rows), [("change", np.float32, (2, 3)), ("steps", np.int16, (2, *shape))])
-    slots, batch = np.flatnonzero(rows.gap_years > 0), max(1, _BATCH_PIXELS // (height * width))
+    slots = [slot for slot, row in enumerate(rows) if row.gap_years > 0]
+    batch = max(1, _BATCH_PIXELS // (height * width))
     for some in (slots[start : start + batch] for start in range(0, len(slots), batch)):
-        fields = aligner.fields(brightness(np.stack([pairs[row] for row in rows.index[some]])))
+        fields = aligner.fields(brightness(canvases_of([rows[slot] for slot in some])))
         steps = resize_displacement(fields.final, shape) * (_STEPS / max(shape))
         stored["change"][some], stored["steps"][some] = fields.change, steps.round().clamp(-32767, 32767)
     return stored
+
+
+def _key(method: str, rows: list[Record]) -> str:
+    return f"{method} {rows[0].lag} {Path(rows[0].canvases).name}"
+
+
+def _coarse(stored: np.ndarray) -> Tensor:
+    return torch.from_numpy(stored["steps"] * np.float32(max(stored["steps"].shape[-2:]) / _STEPS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,22 +58,20 @@ class AlignedPairs:
     stored: Rows
 
     @classmethod
-    def of(cls, cohort: Cohort, canvas: Canvas, aligner: Aligner) -> "AlignedPairs":
-        pairs = canvas_pairs(cohort, canvas)
-        folder, align = cohort.cache / "fields", partial(_aligned, pairs, aligner)
-        return cls(
-            pairs,
-            cached_rows(folder, pairs.table, pairs.stored.key(aligner.identity), align, "Aligning priors"),
-        )
+    def of(cls, cohort: Cohort, canvas: Canvas, aligner: Aligner, priors: int = 1) -> "AlignedPairs":
+        pairs = canvas_pairs(cohort, canvas, priors)
+        key, align = partial(_key, aligner.identity), partial(_aligned, canvas, aligner)
+        rows, by = pairs.table[_PAIR_COLUMNS], ("patient_id", "lag")
+        return cls(pairs, cached_rows(cohort.cache / "fields", rows, key, align, "Aligning priors", by))
 
     def coarse_field(self, rows: int | np.ndarray) -> Tensor:
         """Return ``(..., 2, h, w)`` fields of one woman as stored, in the pixels of their own grid."""
-        steps = self.stored[rows]["steps"]
-        return torch.from_numpy(steps * np.float32(max(steps.shape[-2:]) / _STEPS))
+        return _coarse(self.stored[rows])
 
-    def fields(self, row: int) -> Fields:
-        final = resize_displacement(self.coarse_field(row)[None], self.pairs.canvas.shape)
-        return Fields(torch.from_numpy(self.stored.field(row, "change"))[None], final)
+    def warped(self, rows: np.ndarray) -> Tensor:
+        """Return ``(N, H, W)`` in 0..1: the priors of one woman's rows, each on its current canvas."""
+        fields = resize_displacement(self.coarse_field(rows), self.pairs.canvas.shape)
+        return warp(brightness(self.pairs[rows][:, 1:]), fields)[:, 0]
 
     def transform(self, row: int) -> Transform:
         field = self.coarse_field(row).numpy()
@@ -92,11 +102,13 @@ class CohortRegistration:
         return mean_by_woman(rows).rename_axis("measure").reset_index()
 
 
-def _measured(aligned: AlignedPairs, rows: pd.DataFrame) -> np.ndarray:
-    figures = np.full((len(rows), len(MEASURES)), np.nan)
-    for slot in np.flatnonzero(rows.gap_years > 0):
-        row = rows.index[slot]
-        figures[slot] = list(measure(brightness(aligned.pairs[row])[None], aligned.fields(row)).values())
+def _measured(rows: list[Record]) -> np.ndarray:
+    figures, stored = np.full((len(rows), len(MEASURES)), np.nan), np.load(rows[0].fields)
+    for slot, row in enumerate(rows):
+        if row.gap_years > 0:
+            pair, field = brightness(canvases_of([row])), stored[[slot]]
+            final = resize_displacement(_coarse(field), (pair.shape[2], pair.shape[3]))
+            figures[slot] = list(measure(pair, Fields(torch.tensor(field["change"].copy()), final)).values())
     return figures
 
 
@@ -107,7 +119,8 @@ def register_cohort(cohort: Cohort, model: Method = None) -> CohortRegistration:
     aligner = aligner_for(model)
     aligned = AlignedPairs.of(cohort, aligner.canvas, aligner)
     table, folder = aligned.pairs.table, cohort.cache / "quality"
-    measured = cached_rows(folder, table, aligned.stored.key(""), partial(_measured, aligned), "Measuring")
+    rows = table[_PAIR_COLUMNS].assign(fields=aligned.stored.files)
+    measured = cached_rows(folder, rows, partial(_key, aligner.identity), _measured, "Measuring")
     named = [
         "patient_id",
         "exam_id",

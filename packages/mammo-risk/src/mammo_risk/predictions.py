@@ -1,7 +1,7 @@
 """The predictions table, which every model writes and evaluation reads."""
 
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -32,11 +32,18 @@ def outcomes_of(rows: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
 
 
 def prediction_table(
-    scores: pd.DataFrame, cohort: Cohort, trained_on: TrainedOn, used: pd.DataFrame, *, absolute: bool = False
+    scores: pd.DataFrame,
+    cohort: Cohort,
+    trained_on: TrainedOn,
+    used: pd.DataFrame,
+    *,
+    absolute: bool = False,
+    remarks: Callable[[pd.DataFrame], dict[str, pd.Series]] | None = None,
 ) -> pd.DataFrame:
     """Add outcomes, notes, files and covariates to one row of scores for each exam, or each view.
 
     ``used`` is the rows of ``cohort.images`` that were scored, with the ``prior_path`` of any prior that was.
+    ``remarks`` gives further notes on rows of ``cohort.exams``.
     """
     key = [column for column in VIEW_KEY if column in scores]
     exams, own_cohort = outcomes_of(scores, cohort), trained_on.fingerprint == cohort.info.fingerprint
@@ -54,6 +61,7 @@ def prediction_table(
         "undated, so no prior": ("prior_path" in used)
         & exams.exam_date.isna()
         & (exams.groupby("patient_id").exam_id.transform("nunique") > 1),
+        **(remarks(exams) if remarks else {}),
         SEEN: own_cohort & (exams.split != "test"),
     }
     applies = pd.DataFrame(notes, exams.index)

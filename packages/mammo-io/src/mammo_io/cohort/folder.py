@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from pydantic import BaseModel
 
+from mammo_io.cache import file_stamp
 from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS
 from mammo_io.cohort.overrides import OVERRIDE_COLUMNS
 from mammo_io.cohort.settings import IndexSettings
@@ -80,10 +81,13 @@ class Cohort:
 
     @classmethod
     def load(cls, folder: Path) -> "Cohort":
-        info = load_description(folder / COHORT_FOLDER.marker, CohortInfo, "mammo index")
-        return cls(
-            info, **{name: _load_table(folder / f"{name}.csv") for name in _TABLES}, cache=folder / "cache"
-        )
+        marker = folder / COHORT_FOLDER.marker
+        before = marker.exists() and file_stamp(str(marker))
+        info = load_description(marker, CohortInfo, "mammo index")
+        tables = {name: load_table(folder / f"{name}.csv") for name in _TABLES}
+        if before != (marker.exists() and file_stamp(str(marker))):
+            raise InputError("it was indexed again while it was being read; repeat the command", folder)
+        return cls(info, **tables, cache=folder / "cache")
 
     def write_tables(self, draft: Path) -> None:
         """Fill the draft of a `COHORT_FOLDER` with all that `load` reads."""
@@ -117,7 +121,7 @@ class Cohort:
         )
 
 
-def _load_table(path: Path) -> pd.DataFrame:
+def load_table(path: Path) -> pd.DataFrame:
     name = path.stem
     if name in _OPTIONAL_TABLES and not path.exists():
         return pd.DataFrame(columns=_TABLES[name])

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from mammo_io.cache import Memo
 from mammo_io.cohort.datasets import dataset_source
-from mammo_io.cohort.folder import COHORT_FOLDER, IMAGE_COLUMNS, Cohort, CohortInfo
+from mammo_io.cohort.folder import COHORT_FOLDER, IMAGE_COLUMNS, Cohort, CohortInfo, load_table
 from mammo_io.cohort.outcomes import EXAM_KEY
 from mammo_io.cohort.overrides import read_overrides
 from mammo_io.cohort.page import write_cohort_page
@@ -18,6 +17,8 @@ from mammo_io.cohort.sources import own_source
 from mammo_io.cohort.splits import assign_splits, fingerprint
 from mammo_io.dicom import SIMULATOR
 from mammo_io.errors import InputError
+from mammo_io.memo import Memo
+from mammo_io.stored import load_description
 
 
 def _split(
@@ -115,10 +116,11 @@ def index(
     """
     COHORT_FOLDER.check(out)
     earlier = {}
-    if (out / COHORT_FOLDER.marker).exists():
-        before = Cohort.load(out)
-        earlier = dict(before.splits.to_numpy())
-        if not (overrides or before.applied_overrides.empty):
+    if (out / COHORT_FOLDER.marker).exists():  # Refuse one from a later release.
+        load_description(out / COHORT_FOLDER.marker, CohortInfo, "mammo index")
+    if COHORT_FOLDER.is_at(out):
+        earlier = dict(load_table(out / "splits.csv").to_numpy())
+        if not (overrides or load_table(out / "applied_overrides.csv").empty):
             overrides = out / "applied_overrides.csv"
     cohort = build_cohort(source, out, outcomes, settings, earlier, overrides)
     with COHORT_FOLDER.write(out) as draft:

@@ -1,41 +1,42 @@
 """What one file's header and pixels say. Both are remembered until the file changes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from hashlib import sha256
+from itertools import islice
 from pathlib import Path
+from sys import intern
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mammo_io.cache import Memo, file_stamp
 from mammo_io.cohort.folder import read_row
 from mammo_io.dicom import Tags, describe, is_upside_down, open_dicom
 from mammo_io.doubts import CLEAR_LEAN, pixel_doubts
 from mammo_io.errors import InputError
 from mammo_io.mammogram import OPPOSITE
 from mammo_io.mask import Outline, lean
+from mammo_io.memo import Findings, Memo
+from mammo_io.records import Record
 
 _NO_TAGS = asdict(Tags())
+_DECODED_WITH = [
+    *("path", "bits", "laterality", "view", "spacing_mm"),
+    *("chest_wall", "tagged_wall", "upside_down", "inverted", "flip"),
+]
 
 
-def _remembered(
-    memo: Memo, path: str, settings: object, compute: Callable[[], dict[str, Any]]
-) -> dict[str, Any]:
-    """Return the findings, or the ``reason`` why there are none. A failure may pass, so it is not kept."""
-    try:
-        return memo.get(f"{file_stamp(path)} {settings}", compute)
-    except InputError as error:
-        return {"reason": error.cause}
-    except FileNotFoundError:
-        return {"reason": "no such file"}
-    except OSError as error:
-        return {"reason": f"cannot be opened: {error.strerror}"}
+def _table(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    """Equal texts are held once, and only a few rows are dictionaries at a time."""
+    lean = ({k: intern(v) if type(v) is str else v for k, v in row.items()} for row in rows)
+    parts = [pd.DataFrame(part, dtype=object) for part in iter(lambda: list(islice(lean, 10_000)), [])]
+    return pd.concat(parts, ignore_index=True).infer_objects()
 
 
-def _tags(path: Path, may_be_raster: bool) -> dict[str, Any]:
+def _tags(asked: tuple[str, bool]) -> Findings:
+    path, may_be_raster = Path(asked[0]), asked[1]
     if path.is_dir():
         raise InputError("a folder that could not be read")
     dataset = open_dicom(path)
@@ -46,12 +47,8 @@ def _tags(path: Path, may_be_raster: bool) -> dict[str, Any]:
     return {} if dataset is None else vars(describe(dataset, path))
 
 
-def header_row(memo: Memo, stated: dict[str, Any]) -> dict[str, Any]:
+def _header_row(stated: dict[str, Any], found: Findings) -> dict[str, Any]:
     """Return the file's tags under the names of a manifest's columns, overridden by what is ``stated``."""
-    path, listed = stated["path"], "patient_id" in stated
-    found = (
-        {} if "ruled_out" in stated else _remembered(memo, path, listed, lambda: _tags(Path(path), listed))
-    )
     tags = _NO_TAGS | found
     # A date in the manifest outranks the study, which some data sets give each image one of.
     dated = f"{stated['exam_date']:%Y-%m-%d}" if "exam_date" in stated else None
@@ -74,7 +71,15 @@ def header_row(memo: Memo, stated: dict[str, Any]) -> dict[str, Any]:
     )
 
 
-def _findings(row: Any) -> dict[str, Any]:
+def header_table(memo: Memo, files: list[dict[str, Any]]) -> pd.DataFrame:
+    """Return a row for each of `Source.files`."""
+    asked = [(file["path"], "patient_id" in file) for file in files if "ruled_out" not in file]
+    found = iter(memo.findings(_tags, asked, "Reading headers"))
+    return _table(_header_row(file, {} if "ruled_out" in file else next(found)) for file in files)
+
+
+def _findings(asked: tuple[Any, ...]) -> Findings:
+    row = Record(**dict(zip(_DECODED_WITH, asked, strict=True)))
     image = read_row(row)
     outline = Outline.of(image)
     wall = outline.chest_wall
@@ -93,8 +98,10 @@ def _findings(row: Any) -> dict[str, Any]:
     }
 
 
-def pixel_row(memo: Memo, row: Any) -> dict[str, Any]:
-    """Decode the image, since some damage shows only then and must not stop a training run later."""
-    bits = None if pd.isna(row.bits) else row.bits
-    settings = (bits, row.view, row.chest_wall, row.upside_down, row.inverted, row.flip)
-    return _remembered(memo, row.path, settings, lambda: _findings(row))
+def pixel_table(memo: Memo, files: pd.DataFrame) -> pd.DataFrame:
+    """Decode each image, since some damage shows only then and must not stop a training run later."""
+    # The side and the spacing do not affect what is found.
+    rows = files.assign(laterality=None, spacing_mm=np.nan).astype({"bits": float})[_DECODED_WITH]
+    found = memo.findings(_findings, list(rows.itertuples(index=False, name=None)), "Reading images")
+    columns = ["reason", "chest_wall", "display", "doubts", "digest"]
+    return _table(found).reindex(columns=columns).astype(object).set_axis(files.index)

@@ -1,14 +1,15 @@
-"""Which earlier image an image is compared with."""
+"""Which earlier images an image is compared with."""
 
 import pandas as pd
 
 from mammo_io.cohort.outcomes import DAYS_PER_YEAR
 
 
-def with_priors(images: pd.DataFrame) -> pd.DataFrame:
-    """Add ``prior``, the row of the latest earlier image of that woman, side and view, and ``gap_years``.
+def with_priors(images: pd.DataFrame, most: int = 1) -> pd.DataFrame:
+    """Give each image a row for each of its ``most`` latest priors: earlier images of that side and view.
 
-    An image that has none is its own prior, at a gap of 0.
+    ``prior`` is the label of that image, ``lag`` is 1 for the latest, and ``gap_years`` is the time since.
+    An image that has none is its own prior, at a gap of 0. An image's rows follow each other under its label.
     """
     series = ["patient_id", "laterality", "view"]
     dated = images.dropna(subset="exam_date").sort_values(["exam_date", "exam_id"])
@@ -16,8 +17,11 @@ def with_priors(images: pd.DataFrame) -> pd.DataFrame:
     found = pd.merge_asof(
         dated.drop(columns="prior"), dated, on="exam_date", by=series, allow_exact_matches=False
     )
-    prior = (
-        found.prior.set_axis(dated.index).reindex(images.index).fillna(images.index.to_series()).astype(int)
-    )
-    gap = images.exam_date - images.exam_date[prior].to_numpy()
-    return images.assign(prior=prior, gap_years=gap.dt.days.fillna(0) / DAYS_PER_YEAR)
+    latest = earlier = found.prior.set_axis(dated.index).dropna().astype(int)
+    lags = [images.assign(prior=latest.reindex(images.index).fillna(images.index.to_series()), lag=1)]
+    for lag in range(2, most + 1):
+        earlier = earlier.map(latest).dropna().astype(int)
+        lags.append(images.loc[earlier.index].assign(prior=earlier, lag=lag))
+    rows = pd.concat(lags).sort_index(kind="stable").astype({"prior": int})
+    gap = rows.exam_date - images.exam_date[rows.prior].to_numpy()
+    return rows.assign(gap_years=gap.dt.days.fillna(0).to_numpy() / DAYS_PER_YEAR)

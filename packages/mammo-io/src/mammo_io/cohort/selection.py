@@ -1,21 +1,19 @@
 """Which files enter a cohort: one readable screening image for each eligible exam, side and view."""
 
 import logging
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from mammo_io.cache import Memo
 from mammo_io.cohort.folder import Step, reason_counts
-from mammo_io.cohort.inspection import header_row, pixel_row
+from mammo_io.cohort.inspection import header_table, pixel_table
 from mammo_io.cohort.outcomes import DAYS_PER_YEAR, EXAM_KEY, LONGEST_EXAM
 from mammo_io.cohort.overrides import overridden
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.doubts import DOUBTFUL
 from mammo_io.errors import InputError
-from mammo_io.parallel import parallel_map
+from mammo_io.memo import Memo
 
 SCREENING_VIEWS = ("CC", "MLO")
 DETECTION_YEARS = 0.5  # An exam this close to a diagnosis shows a cancer being found, not predicted.
@@ -59,7 +57,7 @@ class Selection:
         if not stated:
             raise InputError("the folder holds no files", source)
         self._source, self._settings, self._memo = source, settings, memo
-        files = pd.DataFrame(parallel_map(partial(header_row, memo), stated, "Reading headers"))
+        files = header_table(memo, stated)
         self.files = files = overridden(_dated(files), overrides).assign(reason="")
         self.flow = [Step(name="Files found", files=len(files))]
         self._counted = pd.Series(False, files.index)
@@ -132,10 +130,7 @@ class Selection:
         self._step("Of eligible exams")
 
     def keep_decodable(self) -> None:
-        kept = self.kept
-        found = parallel_map(partial(pixel_row, self._memo), list(kept.itertuples()), "Reading images")
-        columns = ["reason", "chest_wall", "display", "doubts", "digest"]
-        findings = pd.DataFrame(found, kept.index, columns, dtype=object)
+        findings = pixel_table(self._memo, self.kept)
         self._exclude(findings.reason.notna(), findings.reason)
         self.files = self.files.drop(columns="chest_wall").join(findings.drop(columns="reason"))
         self._step("Undamaged, with a breast")

@@ -13,6 +13,7 @@ from mammo_io.cohort.outcomes import EXAM_KEY, LONGEST_EXAM, SIDES, Outcomes, re
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.splits import SPLIT_SPELLINGS
 from mammo_io.errors import InputError
+from mammo_io.outputs import PARTIAL
 from mammo_io.tables import Table, check_aliases, parse_dates
 
 MANIFEST_COLUMNS = [
@@ -47,7 +48,7 @@ def files_under(folder: Path, skip: Path) -> Iterator[str]:
     folder = folder.resolve()
     visited = {skip.resolve(), (skip / "cache").resolve()} - {folder}
     for parent, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
-        folders.sort()
+        folders[:] = sorted(name for name in folders if not name.startswith(PARTIAL))
         if (real := Path(parent).resolve()) in visited:
             folders.clear()
             continue

@@ -1,6 +1,7 @@
 """Writing a simulated cohort as a hospital would export it."""
 
 from datetime import date, timedelta
+from functools import partial
 from itertools import chain, product
 from pathlib import Path
 from typing import Any
@@ -98,7 +99,7 @@ def _write_exams(
     return images
 
 
-def _simulate_woman(out: Path, number: int, settings: SimulationSettings) -> tuple[list[dict[str, Any]], ...]:
+def _simulate_woman(out: Path, settings: SimulationSettings, number: int) -> tuple[list[dict[str, Any]], ...]:
     """Return rows for the tables of women, exams and images."""
     rng, name = np.random.default_rng([settings.seed, number]), f"SIM{settings.seed}-{number:05}"
     woman, start = draw_woman(rng, settings.signal), date(2003, 1, 1) + timedelta(int(rng.integers(1000)))
@@ -136,9 +137,8 @@ def simulate(out: Path, settings: SimulationSettings) -> None:
     """Write ``dicom/``, ``outcomes.csv`` and ``truth/``."""
     with SIMULATION_FOLDER.write(out) as draft:
         (draft / "truth/fields").mkdir(parents=True)
-        rows = parallel_map(
-            lambda n: _simulate_woman(draft, n, settings), range(1, settings.women + 1), "Simulating"
-        )
+        job = partial(_simulate_woman, draft.absolute(), settings)
+        rows = parallel_map(job, range(1, settings.women + 1), "Simulating")
         women, exams, images = (pd.DataFrame(chain(*table)) for table in zip(*rows, strict=True))
         write_table(women.loc[:, :"age_at_entry"], draft / "outcomes.csv")
         write_table(women.drop(columns=["diagnosis_date", "last_followup_date"]), draft / "truth/women.csv")

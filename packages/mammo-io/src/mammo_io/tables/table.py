@@ -10,7 +10,7 @@ import pandas as pd
 
 from mammo_io.errors import InputError
 
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—")
+MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—")
 _FLAGS = {
     **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], 1.0),
     **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n"], 0.0),
@@ -56,7 +56,7 @@ class Table:
     def stated(self, column: str) -> pd.Series:
         """Return text, with the usual spellings of "missing" made empty."""
         text = self.text(column)
-        return text.mask(text.str.lower().isin(_MISSING), "")
+        return text.mask(text.str.lower().isin(MISSING), "")
 
     def numbers(self, column: str) -> pd.Series:
         """Return floats, NaN where missing. The decimal mark may be a point or a comma."""

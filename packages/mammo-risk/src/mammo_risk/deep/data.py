@@ -1,4 +1,4 @@
-"""Samples for the risk network: the views of one exam, or a single view, each with its prior."""
+"""Samples for the risk network: the views of one exam, or a single view, each with its priors."""
 
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
@@ -19,8 +19,9 @@ from mammo_register.cohort import AlignedPairs
 from mammo_register.loading import loader, next_epoch, own_share, rank_and_processes
 from mammo_register.tensors import brightness
 from mammo_risk.censoring import Censoring
-from mammo_risk.deep.network import Views
+from mammo_risk.deep.inputs import Inputs
 from mammo_risk.deep.settings import RiskSettings
+from mammo_risk.deep.views import Views
 from mammo_risk.predictions import VIEW_KEY, outcomes_of
 
 
@@ -37,11 +38,17 @@ class Batch(NamedTuple):
 class Samples(Dataset[Batch]):
     """A sample for each row of ``table``, which names it. Until `label` is called, no outcome is known."""
 
-    def __init__(self, cohort: Cohort, settings: RiskSettings, aligner: Aligner | None = None) -> None:
+    def __init__(
+        self,
+        cohort: Cohort,
+        settings: RiskSettings,
+        aligner: Aligner | None = None,
+        inputs: Inputs | None = None,
+    ) -> None:
         canvas, self._aligned = settings.canvas, None
         if settings.aligns_images:
-            self._aligned = AlignedPairs.of(cohort, canvas, aligner or Matcher())
-        self.pairs = self._aligned.pairs if self._aligned else canvas_pairs(cohort, canvas)
+            self._aligned = AlignedPairs.of(cohort, canvas, aligner or Matcher(), settings.priors)
+        self.pairs = self._aligned.pairs if self._aligned else canvas_pairs(cohort, canvas, settings.priors)
         by_exam = settings.unit == "exam"
         key, self.batch_size = (
             EXAM_KEY if by_exam else VIEW_KEY,
@@ -50,13 +57,16 @@ class Samples(Dataset[Batch]):
         sizes = self.pairs.table.groupby(key, sort=False, as_index=False).size()
         self.table, self._gaps = sizes[key], self.pairs.table.gap_years.to_numpy(np.float32)
         self._rows = np.split(np.arange(len(self.pairs)), sizes["size"].cumsum().to_numpy()[:-1])
+        pairs = self.pairs.table
+        self._kinds = np.array([pairs.lag == 1, pairs.laterality == "R", pairs.view == "MLO"])
+        self._factors = torch.from_numpy((inputs or Inputs()).values(cohort, self.table))
         self._targets = self._weights = torch.zeros(len(self), 3, 5)
         self._outcome = torch.full((len(self), 2), torch.nan, dtype=torch.float64)
 
     def label(self, outcomes: pd.DataFrame, censoring: Censoring) -> None:
-        """The prior's head counts years from the prior's own date."""
+        """The prior's head counts years from the latest prior's own date."""
         years, event = outcomes[["years_to_event", "event"]].to_numpy(float).T
-        gaps = np.array([self._gaps[rows].max() for rows in self._rows])
+        gaps = np.array([(self._gaps[rows] * self._kinds[0, rows]).max() for rows in self._rows])
         now, then = (
             censoring.targets(years, event),
             censoring.targets(np.where(gaps > 0, years + gaps, np.nan), event),
@@ -68,10 +78,9 @@ class Samples(Dataset[Batch]):
 
     @property
     def identity(self) -> str:
-        """Text that changes with the images, the fields and the outcomes."""
-        return (self._aligned or self.pairs).stored.identity + sha256(
-            self._outcome.numpy().tobytes()
-        ).hexdigest()
+        """Text that changes with the images, the fields, the factors and the outcomes."""
+        images = self._aligned.stored.identity if self._aligned else self.pairs.identity
+        return images + sha256(self._outcome.numpy().tobytes() + self._factors.numpy().tobytes()).hexdigest()
 
     def __len__(self) -> int:
         return len(self.table)
@@ -88,7 +97,12 @@ class Samples(Dataset[Batch]):
         members = torch.eye(len(each), dtype=torch.bool).repeat_interleave(
             torch.tensor(list(map(len, each))), 1
         )
-        views = Views(pairs, torch.from_numpy(self._gaps[np.concatenate(each)]), fields, members)
+        rows = np.concatenate(each)
+        gaps, (latest, right, oblique) = (
+            torch.from_numpy(self._gaps[rows]),
+            torch.tensor(self._kinds[:, rows]),
+        )
+        views = Views(pairs, gaps, fields, members, latest, right, oblique, self._factors[chosen])
         return Batch(views, chosen, self._targets[chosen], self._weights[chosen], self._outcome[chosen])
 
     def batches(self, numbers: Sequence[int] | None = None, order: Iterable[int] | None = None) -> DataLoader:
@@ -111,7 +125,8 @@ class RiskData(LightningDataModule):
         super().__init__()
         check_outcomes(cohort)
         self.settings, cohort = settings, cohort.only("train", "validation")
-        self.samples = Samples(cohort, settings, aligner)
+        self.inputs = Inputs.fit(cohort, settings)
+        self.samples = Samples(cohort, settings, aligner, self.inputs)
         self.outcomes = outcomes_of(self.samples.table, cohort)
         known = self.outcomes.dropna(subset="event")
         self.train, self.validation = (

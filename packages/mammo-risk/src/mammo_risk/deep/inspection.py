@@ -6,13 +6,12 @@ from torch import Tensor
 
 from mammo_io.cohort import Cohort
 from mammo_kernels.spatial import folded_percent
-from mammo_risk.deep.data import Samples
 from mammo_risk.deep.model import RiskModel
 
 
 def feature_fields(model: RiskModel, cohort: Cohort) -> tuple[pd.DataFrame, Tensor]:
     """Return the ``patient_id`` and ``folded_percent`` of each image with a prior, and the first field."""
-    samples = Samples(cohort, model.card.settings, model.regnet)
+    samples = model.samples(cohort)
     rows = samples.pairs.table
     folded: list[float] = []
     first, example = int((rows.gap_years > 0).argmax()), torch.zeros(0)

@@ -10,16 +10,19 @@ import torch
 from torch import nn
 
 from mammo_io.cohort import Cohort
-from mammo_io.models import ModelCard, load_model, save_model
+from mammo_io.models import ModelCard, load_model, save_model, under
 from mammo_io.parallel import with_progress
 from mammo_register import MammoRegNet
 from mammo_register.devices import best_device
 from mammo_register.model import RegNetCard, RegNetModel
 from mammo_register.tensors import load_weights, weights_of
+from mammo_risk.bilateral.scores import BilateralScores, ScoresCard
 from mammo_risk.deep.calibration import Calibration
 from mammo_risk.deep.data import RiskData, Samples
-from mammo_risk.deep.network import Heads, RiskNetwork, Views
+from mammo_risk.deep.inputs import Inputs
+from mammo_risk.deep.network import Heads, RiskNetwork
 from mammo_risk.deep.settings import RiskSettings
+from mammo_risk.factors import Factor
 from mammo_risk.predictions import RISK_COLUMNS, prediction_table
 
 
@@ -27,6 +30,8 @@ class RiskCard(ModelCard):
     kind: str = "risk"
     settings: RiskSettings
     regnet: RegNetCard | None = None
+    factors: tuple[Factor, ...] = ()
+    bilateral: ScoresCard | None = None
     calibration: Calibration = Calibration()
 
 
@@ -35,17 +40,28 @@ class RiskModel:
     card: RiskCard
     network: RiskNetwork
     regnet: RegNetModel | None = None
+    bilateral: BilateralScores | None = None
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(self.card.factors, self.bilateral)
 
     @classmethod
     def load(cls, folder: Path) -> "RiskModel":
         card, weights = load_model(folder, RiskCard)
         regnet = RegNetModel(card.regnet, MammoRegNet()) if card.regnet else None
-        model = cls(card, RiskNetwork(card.settings), regnet)
-        load_weights(model._networks(), weights)
+        scores = (
+            BilateralScores.restore(card.bilateral, under("bilateral", weights)) if card.bilateral else None
+        )
+        network = RiskNetwork(card.settings, factors=len(Inputs(card.factors, scores).names))
+        model = cls(card, network, regnet, scores)
+        load_weights(model._networks(), {n: a for n, a in weights.items() if not n.startswith("bilateral.")})
         return model
 
     def save(self, folder: Path) -> None:
-        save_model(folder, self.card, weights_of(self._networks()))
+        scores = self.bilateral.to_arrays() if self.bilateral else {}
+        weights = weights_of(self._networks()) | {f"bilateral.{name}": a for name, a in scores.items()}
+        save_model(folder, self.card, weights)
 
     def _networks(self) -> nn.Module:
         """The keys prefix the stored weights' names, so they are part of the format."""
@@ -53,13 +69,16 @@ class RiskModel:
             {"risk": self.network} | ({"regnet": self.regnet.network} if self.regnet else {})
         )
 
+    def samples(self, cohort: Cohort) -> Samples:
+        return Samples(cohort, self.card.settings, self.regnet, self.inputs)
+
     @torch.no_grad()
     def heads(self, samples: Samples, numbers: Sequence[int] | None = None) -> Iterator[Heads]:
         """Yield the fused head's output for each batch, on the device that computed it."""
         device, batches = best_device(), samples.batches(numbers)
         network = self.network.to(device).eval()
         for batch in with_progress(batches, len(batches), "Predicting"):
-            yield network.heads(Views(*(tensor.to(device) for tensor in batch.views)), fused_only=True)
+            yield network.heads(batch.views.to(device), fused_only=True)
 
     def _logits(self, samples: Samples, numbers: Sequence[int] | None = None) -> np.ndarray:
         logits = [heads.logits[:, 0].cpu() for heads in self.heads(samples, numbers)]
@@ -81,11 +100,12 @@ class RiskModel:
 
     def predict(self, cohort: Cohort, *, batch_size: int | None = None) -> pd.DataFrame:
         """Return each exam's risks, from whichever views it has; or each view's, if that was the unit."""
-        card, samples = self.card, Samples(cohort, self.card.settings, self.regnet)
+        card, samples = self.card, self.samples(cohort)
         samples.batch_size = batch_size or samples.batch_size
         risks = pd.DataFrame(card.calibration.risks(self._logits(samples)), columns=RISK_COLUMNS)
         scores = samples.table.join(risks).assign(cancer_free=1 - risks.risk_5)
         simulated = card.trained_on.simulated or bool(self.regnet and self.regnet.simulated)
         used = samples.pairs.table.drop(columns=[] if card.settings.priors else "prior_path")
         trained_on = card.trained_on.model_copy(update={"simulated": simulated})
-        return prediction_table(scores, cohort, trained_on, used, absolute=card.calibration.absolute)
+        absolute, remarks = card.calibration.absolute, self.inputs.notes
+        return prediction_table(scores, cohort, trained_on, used, absolute=absolute, remarks=remarks)

@@ -11,8 +11,13 @@ class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """The defaults are the paper's, except that a sample is an exam.
 
     Attributes:
-        align: The paper's NoAlign, FeatAlign, FeatAlignReg, ImgAlign or ImgFeatAlign.
-        priors: With 0 the model sees the current images alone, and ``align`` plays no part.
+        align: The paper's NoAlign, FeatAlign, FeatAlignReg, ImgAlign or ImgFeatAlign, or cross-attention.
+        priors: The most for each view. With 0 the model sees the current images alone, and ``align`` plays no
+            part.
+        fusion: ``fixed`` combines an exam's views and priors by ``pooling``; ``learned`` by attention.
+        asymmetry: Under learned fusion, also compare each breast with the other.
+        bilateral: The scheme whose grey-value and optical-density score of each view is a further input.
+        factors: Columns of the cohort, such as age, that are further inputs.
         difference: The authors' code standardises and takes the absolute value; the paper subtracts.
         pooling: ``mean`` averages the difference over the map, and an exam's risks over its views. ``peak``
             takes the greatest difference where both images show tissue, and each feature's greatest value
@@ -30,8 +35,12 @@ class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         incidence: The share of women diagnosed in a year, in the population for which risks should hold.
     """
 
-    align: Literal["none", "feat", "feat-reg", "img", "img-feat"] = "img"
-    priors: int = Field(default=1, ge=0, le=1)
+    align: Literal["none", "feat", "feat-reg", "img", "img-feat", "attention"] = "img"
+    priors: int = Field(default=1, ge=0, le=4)
+    fusion: Literal["fixed", "learned"] = "fixed"
+    asymmetry: bool = True
+    bilateral: Literal["two-stage", "elastic-net"] | None = None
+    factors: tuple[str, ...] = ()
     difference: Literal["absolute", "signed"] = "absolute"
     pooling: Literal["mean", "peak"] = "mean"
     unit: Literal["exam", "view"] = "exam"
@@ -67,6 +76,8 @@ class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def _consistent(self) -> Self:
         if self.separate and not self.aligns_features:
             raise ValueError("separate training is for align = feat or feat-reg")
+        if self.fusion == "learned" and self.unit == "view":
+            raise ValueError("learned fusion joins an exam's views, so it needs unit = exam")
         if self.encoder_widths and self.pretrained:
             raise ValueError("an encoder with encoder_widths has no pretrained weights; name an encoder")
         return self

@@ -70,11 +70,16 @@ class RiskModule(_Module):
 
     Args:
         encoder_weights: A safetensors file, instead of the download that ``settings.pretrained`` asks for.
+        factors: With factors or bilateral scores, ``len(data.inputs.names)``.
     """
 
-    def __init__(self, settings: RiskSettings, encoder_weights: Path | None = None) -> None:
+    def __init__(self, settings: RiskSettings, encoder_weights: Path | None = None, factors: int = 0) -> None:
         super().__init__(settings)
-        self.network = RiskNetwork(settings, pretrained=encoder_weights or settings.pretrained)
+        if (settings.factors or settings.bilateral) and not factors:
+            raise ValueError("these settings have further inputs; pass factors=len(data.inputs.names)")
+        self.network = RiskNetwork(
+            settings, pretrained=encoder_weights or settings.pretrained, factors=factors
+        )
 
     def training_step(self, batch: Batch) -> Tensor:
         logits, alignment_loss, _ = self.network.heads(batch.views)

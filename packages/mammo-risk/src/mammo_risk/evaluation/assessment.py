@@ -104,7 +104,7 @@ def assess(
         name, _, one = part
         return estimate(one, statistics(one, scored[name], horizon, thresholds.get(name)), seed)
 
-    found = parallel_map(estimated, parts, "Resampling")
+    found = parallel_map(estimated, parts, "Resampling", local=True)
     metrics = [
         row
         for (name, group, one), each in zip(parts, found, strict=True)
@@ -112,6 +112,6 @@ def assess(
     ]
     pairs = list(combinations(models, 2))[: None if len(models) <= MOST_FULLY_PAIRED else len(models) - 1]
     compare = partial(differences, models, dict(zip(models, found, strict=False)), seed)
-    compared = [row for rows in parallel_map(compare, pairs, "Comparing") for row in rows]
+    compared = [row for rows in parallel_map(compare, pairs, "Comparing", local=True) for row in rows]
     differences_table = pd.DataFrame(compared, columns=DIFFERENCE_COLUMNS).astype({"n": "Int64"})
     return Assessment(models, scored, pd.DataFrame(metrics), differences_table, horizon, thresholds, unknown)

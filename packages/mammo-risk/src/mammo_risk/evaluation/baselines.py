@@ -9,6 +9,7 @@ from mammo_io import InputError
 from mammo_io.cohort import Cohort
 from mammo_risk import YEARS
 from mammo_risk.evaluation.subgroups import MOST_GROUPS, as_numbers
+from mammo_risk.factors import plain_numbers
 from mammo_risk.predictions import RISK_COLUMNS, SEEN, SIMULATED
 
 _NAMES = {
@@ -26,8 +27,7 @@ def factor_column(exams: pd.DataFrame, factor: str) -> str | None:
 
 def _inputs(values: pd.Series, training: pd.Series) -> pd.DataFrame:
     """A missing number becomes the training median. Text gets a column for each category but the first."""
-    # Ages come as 90+, or as 045Y from DICOM.
-    numbers = as_numbers(values.str.replace(r"(?i)^[<>≥≤]?\s*(\d+)\s*(\+|y|%|years?)?$", r"\1", regex=True))
+    numbers = as_numbers(plain_numbers(values))
     if numbers is None and values.nunique() > MOST_GROUPS:
         raise InputError(
             f"the cohort's {values.name} is neither numbers nor at most {MOST_GROUPS} categories"

@@ -1,0 +1,139 @@
+"""A column of risk factors, such as age or family history, as inputs to a model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from mammo_io import InputError
+from mammo_io.cohort import EXAM_KEY, OUTCOME_COLUMNS, Cohort
+from mammo_io.cohort.outcomes import Outcomes
+from mammo_io.tables import Aliases, Table, read_table
+from mammo_io.tables.table import MISSING, letters
+
+MOST_CATEGORIES = 20
+LEAST_WOMEN = 5  # A rarer category teaches nothing, and its name could identify a woman.
+_FURTHEST = 4  # In SDs, so that a typing error cannot make a risk.
+_UNKNOWN = {*MISSING, "unknown", "?"} - {"none"}  # "None" is an answer, as to a question on hormones.
+_ANSWERS = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
+_NOT_FACTORS = {*EXAM_KEY, *OUTCOME_COLUMNS, "exam_date", "split", "cancer_side"}
+
+
+def plain_numbers(values: pd.Series) -> pd.Series:
+    """Return text without what surrounds a number: ages come as 90+, or as 045Y from DICOM."""
+    return values.str.replace(r"(?i)^[<>≥≤]?\s*(\d+)\s*(\+|y|%|years?)?$", r"\1", regex=True)
+
+
+def _stated(values: pd.Series) -> pd.Series:
+    text = values.astype(str).where(values.notna(), "").str.strip().str.casefold()
+    return text.mask(text.isin(_UNKNOWN), "").replace(_ANSWERS)
+
+
+def _numbers(text: pd.Series) -> pd.Series:
+    numbers = pd.to_numeric(plain_numbers(text).str.replace(",", "."), errors="coerce").astype(float)
+    return numbers.where(np.isfinite(numbers))
+
+
+def _column(exams: pd.DataFrame, name: str) -> str | None:
+    return next(
+        (column for column in (name, *exams) if column in exams and letters(column) == letters(name)), None
+    )
+
+
+class Factor(BaseModel, frozen=True, allow_inf_nan=False):
+    """A number with its ``mean`` and ``sd``, or the ``shares`` of categories, among the training exams.
+
+    A missing value counts as a typical one. That it is missing is no input: it may betray the outcome.
+    """
+
+    name: str
+    mean: float = 0
+    sd: float = Field(default=1, gt=0)
+    shares: dict[str, float] = {}
+
+    @classmethod
+    def fit(cls, name: str, exams: pd.DataFrame) -> "Factor":
+        """``exams`` are the training rows of ``Cohort.exams``."""
+        column, offered = _column(exams, name), [c for c in exams if c not in _NOT_FACTORS]
+        if column in _NOT_FACTORS or (column or "").startswith("outcomes_"):
+            raise InputError(f"--factor {name}: this is an outcome or an identifier, not a risk factor")
+        if column is None:
+            raise InputError(
+                f"--factor {name}: no such column (the cohort has {', '.join(offered) or 'none'})"
+            )
+        text = _stated(exams[column])
+        stated, text = exams[text != ""], text[text != ""]
+        if len(stated) and (stated.event == 1).all() and (exams.event == 0).any():
+            raise InputError(
+                f"--factor {name}: only women with a diagnosis have it, so it betrays the outcome"
+            )
+        numbers = _numbers(text)
+        if numbers.notna().all() and numbers.std() > 0:
+            return cls(name=column, mean=numbers.mean(), sd=numbers.std())
+        if text.nunique() > MOST_CATEGORIES:
+            raise InputError(
+                f"--factor {name}: {text[numbers.isna()].iloc[0]!r} is no number, and there are over "
+                f"{MOST_CATEGORIES} categories; leave the cell empty if the value is unknown"
+            )
+        common = text[stated.patient_id.groupby(text).transform("nunique") >= LEAST_WOMEN]
+        if common.nunique() < 2:
+            raise InputError(
+                f"--factor {name}: it needs two values that {LEAST_WOMEN} training women each have"
+            )
+        return cls(name=column, shares=common.value_counts(normalize=True).sort_index().to_dict())
+
+    @property
+    def width(self) -> int:
+        return len(self.shares) or 1
+
+    def text(self, exams: pd.DataFrame) -> pd.Series:
+        """Return each exam's value, empty if it is missing, as it is for all if the column is."""
+        column = _column(exams, self.name)
+        return _stated(exams[column] if column else pd.Series("", exams.index))
+
+    def _standard(self, text: pd.Series) -> pd.Series:
+        numbers = _numbers(text)
+        if (wrong := text[numbers.isna() & (text != "")]).any():
+            raise InputError(f"{self.name}: {wrong.iloc[0]!r} is no number; leave it empty if it is unknown")
+        return (numbers - self.mean) / self.sd
+
+    def inputs(self, exams: pd.DataFrame) -> np.ndarray:
+        """Return ``(exams, width)``, centred."""
+        text = self.text(exams)
+        if self.shares:
+            return np.column_stack(
+                [((text == k) - s) * text.isin(self.shares) for k, s in self.shares.items()]
+            )
+        return self._standard(text).fillna(0).clip(-_FURTHEST, _FURTHEST).to_numpy()[:, None]
+
+    def notes(self, exams: pd.DataFrame) -> dict[str, pd.Series]:
+        """Return which exams lack a value, and which have one unlike any in training."""
+        text = self.text(exams)
+        unseen = ~text.isin(["", *self.shares]) if self.shares else self._standard(text).abs() > _FURTHEST
+        return {f"no {self.name}": text == "", f"unusual {self.name}": unseen}
+
+
+def read_factors(path: Path, names: Sequence[str], aliases: Aliases = ()) -> tuple[Outcomes, Table]:
+    """Read a table that has a row for each woman, or for each exam, and at least one of these columns."""
+    table = read_table(path, ["patient_id"], ["exam_id", *names], aliases=aliases, others=False)
+    if not (found := [name for name in names if name in table]):
+        raise InputError(
+            f"no column called {' or '.join(names)}; if it has another name, pass --column {names[0]}=YOURS",
+            path,
+        )
+    key = EXAM_KEY if table.text("exam_id").any() else EXAM_KEY[:1]
+    rows = pd.DataFrame({c: table.filled(c) for c in key} | {n: table.covariate(n) for n in found})
+    rows = rows.drop_duplicates()
+    table.refuse(rows.duplicated(key), key[-1], "already has a different row; keep one, or add exam_id")
+    return Outcomes(path, rows[key], rows), table
+
+
+def with_factors(cohort: Cohort, given: Outcomes) -> Cohort:
+    """Return the cohort with the columns of `read_factors`, in place of any that it has of those names."""
+    given.unmatched(cohort.exams)
+    names = given.covariates.columns.difference(EXAM_KEY)
+    replaced = [column for name in names if (column := _column(cohort.exams, name))]
+    return replace(cohort, exams=given.added_to(cohort.exams.drop(columns=replaced)))

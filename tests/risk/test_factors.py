@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from mammo_features import FEATURE_NAMES
+from mammo_io import InputError
+from mammo_risk.bilateral import scores
+from mammo_risk.factors import Factor
+
+
+def exams(**columns):
+    count = len(next(iter(columns.values())))
+    return pd.DataFrame({"patient_id": map(str, range(count)), "event": np.arange(count) % 2, **columns})
+
+
+def test_numbers_are_standardised_and_a_missing_one_is_typical():
+    factor = Factor.fit("Age at Exam", exams(age_at_exam=["040Y", "50", "60+", "", "n/a"]))
+    assert (factor.name, factor.mean, factor.sd) == ("age_at_exam", 50, 10)
+    new = exams(age_at_exam=["55,0", "", "Unknown", "600"])
+    assert factor.inputs(new)[:, 0].tolist() == [0.5, 0, 0, 4]
+    assert [rows.tolist() for rows in factor.notes(new).values()] == [[0, 1, 1, 0], [0, 0, 0, 1]]
+    assert not factor.inputs(exams(other=["1"])).any()
+    with pytest.raises(InputError, match="'old' is no number"):
+        factor.inputs(exams(age_at_exam=["old"]))
+
+
+def test_categories_ignore_case_and_a_rare_one_is_never_stored():
+    factor = Factor.fit("hrt", exams(hrt=["None"] * 15 + ["Oral"] * 3 + [" oral"] * 2 + ["ask mrs x"]))
+    assert factor.shares == {"none": 0.75, "oral": 0.25}
+    assert factor.inputs(exams(hrt=["ORAL", "patch", ""])).tolist() == [[-0.75, 0.75], [0, 0], [0, 0]]
+
+
+def test_yes_and_no_are_one_and_zero():
+    factor = Factor.fit("family", exams(family=["Yes", "no", "1", "FALSE"]))
+    assert np.sign(factor.inputs(exams(family=["y", "0"]))[:, 0]).tolist() == [1, -1]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("Event", "an outcome"),
+        ("cancer_side", "an outcome"),
+        ("grade", "betrays the outcome"),
+        ("height", "no such column"),
+        ("weight", "'heavy' is no number"),
+        ("site", "needs two values"),
+    ],
+)
+def test_columns_that_leak_or_say_nothing_are_refused(name, message):
+    table = exams(
+        cancer_side=["", "L"] * 15,
+        grade=["", "2"] * 15,
+        weight=[*map(str, range(29)), "heavy"],
+        site=["a"] * 30,
+    )
+    with pytest.raises(InputError, match=message):
+        Factor.fit(name, table)
+
+
+def test_a_training_womans_bilateral_score_never_saw_her(monkeypatch):
+    """Her features are noise, the same in both of her exams, so any skill is a leak."""
+    women, rng = np.repeat(np.arange(120), 2), np.random.default_rng(0)
+    keys = pd.DataFrame({"patient_id": women.astype(str), "exam_id": ["1", "2"] * 120})
+    table = keys.join(pd.DataFrame(rng.normal(size=(120, len(FEATURE_NAMES)))[women], columns=FEATURE_NAMES))
+
+    class Train:
+        exams = keys.assign(event=women % 2, years_to_event=3.0)
+        images = pd.concat([keys, keys]).assign(view="CC", spacing_mm=0.1)
+
+        def of_exams(self, _):
+            return self
+
+    monkeypatch.setattr(scores, "_features", lambda *_: table)
+    fitted, held_out = scores.BilateralScores.fit(Train(), "two-stage", 0)
+    order = pd.MultiIndex.from_frame(keys)
+    honest, flattered = (roc_auc_score(women % 2, s.CC[order]) for s in (held_out, fitted.scores(Train())))
+    assert abs(honest - 0.5) < 0.12 and abs(flattered - 0.5) > 0.25
