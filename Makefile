@@ -18,7 +18,7 @@ demo: setup
 	$(BIN)/mammo demo
 
 test: setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .
@@ -59,6 +59,11 @@ bench: setup .peers/new/.ready .peers/old/.ready .peers/registration/.ready
 	$(BIN)/python benchmarks/regnet_step.py
 	$(BIN)/python benchmarks/risk_epoch.py
 	$(BIN)/python benchmarks/evaluation.py
+	$(BIN)/python benchmarks/command_times.py
+	$(BIN)/python benchmarks/function_times.py
+
+install-check: | $(UV)
+	UV=$(abspath $(UV)) python3 tools/check_install.py
 
 gpu-check:
 	$(or $(wildcard $(BIN)/python),python3) tools/gpu_check.py
@@ -66,4 +71,4 @@ gpu-check:
 sanitize: setup
 	UV=$(UV) tools/sanitize.sh
 
-.PHONY: setup demo test lint bench gpu-check sanitize
+.PHONY: setup demo test lint bench install-check gpu-check sanitize

@@ -9,7 +9,8 @@ if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Must be set before the kernels are imported.
 
 settings.register_profile("seeded", deadline=None, derandomize=True, database=None, max_examples=50)
-settings.load_profile("seeded")
+settings.register_profile("thorough", deadline=None, database=None, max_examples=1000)
+settings.load_profile(os.environ.get("MAMMO_HYPOTHESIS", "seeded"))
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,9 @@
 import tomllib
 from pathlib import Path
 
+import pytest
+from examples import run_examples
+
 import mammo_apps
 
 ROOT = Path(__file__).parents[1]
@@ -27,3 +30,9 @@ def test_the_all_in_one_distribution_equals_its_members():
     assert {member["version"] for member in members} == {version} == {f"{mammo_apps.__version__}+src"}
     packages = {package for folder in MEMBERS for package in folder.glob("src/mammo_*")}
     assert {ROOT / package for package in root["tool"]["scikit-build"]["wheel"]["packages"]} == packages
+
+
+@pytest.mark.parametrize("folder", MEMBERS, ids=lambda folder: folder.name)
+def test_each_readme_has_an_example_that_runs(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_examples(folder / "README.md") > 0

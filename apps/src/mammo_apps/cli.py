@@ -1,5 +1,6 @@
 """The entry point."""
 
+import gc
 import logging
 import os
 import warnings
@@ -45,8 +46,7 @@ def main() -> None:
     """Breast cancer risk from screening mammograms. For research only."""
     if Path("/sys/kernel/mm/transparent_hugepage").exists():  # Torch then trains a tenth faster on a CPU.
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    # Real exports break the standard harmlessly in many ways. What matters ends up in excluded.csv.
-    warnings.filterwarnings("ignore", module="pydicom|PIL")
+    warnings.filterwarnings("ignore", module="pydicom|PIL")  # What matters ends up in excluded.csv.
     for package in ("mammo_io", "mammo_features", "mammo_risk"):
         logging.getLogger(package).handlers = [_Echo(logging.WARNING)]
 
@@ -61,3 +61,12 @@ for _command in (
     reproduce.reproduce,
 ):
     main.add_command(_command)
+
+
+def run() -> None:
+    """The `mammo` program. Collecting garbage among the libraries' objects would take a fifth of a start."""
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

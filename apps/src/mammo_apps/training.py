@@ -96,7 +96,7 @@ def train_risk(
         settings=settings,
         regnet=regnet.card if regnet else None,
         factors=data.inputs.factors,
-        bilateral=scores.card if scores else None,
+        bilateral=scores.card.model_dump() if scores else None,
     )
     model = RiskModel(card, module.network, regnet, scores)
     if is_first_process():

@@ -1,10 +1,11 @@
 """Harrell's concordance under many weightings of the same rows, sorting only once."""
 
 import numpy as np
-from numba import njit
+
+from mammo_kernels.jit import kernel
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _sweep(
     group: np.ndarray,
     case: np.ndarray,

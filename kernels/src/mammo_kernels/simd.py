@@ -9,18 +9,20 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core.cgutils import alloca_once_value, for_range, get_or_insert_function
 from numba.extending import intrinsic, overload
 from numpy import int16, uint32
+
+from mammo_kernels.jit import kernel
 
 BLOCK = 32  # Rows are processed in whole blocks, so that no loop has a scalar tail.
 STRIP = 64
 _LANES = 16
 
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+compiled = kernel(error_model="numpy", fastmath={"reassoc", "contract"})
 # For code that allocates nothing. Otherwise each slice of a row costs two atomic reference counts.
-looped = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
+looped = kernel(error_model="numpy", _nrt=False)
 
 
 @looped

@@ -113,9 +113,10 @@ def echo_exclusions(excluded: "pd.DataFrame") -> None:
 def open_for_training(cohort: Path, out: Path, kind: str) -> "Cohort":
     """Load the cohort, and find out now, not after training, if the model cannot be saved."""
     from mammo_io.cohort import Cohort
-    from mammo_io.models import MODEL_FOLDER, model_kind
+    from mammo_io.models import MODEL_FOLDER, model_kind, own_part
 
     MODEL_FOLDER.check(out)
+    own_part(out, "training")
     if (out / MODEL_FOLDER.marker).exists() and (found := model_kind(out)) != kind:
         raise click.ClickException(
             f"{out}: it holds a {found} model, which would be lost; use another folder"

@@ -6,7 +6,14 @@ from typing import Any
 import click
 
 from mammo_apps.commands.networks import FILE, epochs_option, network_settings, preset_option, size_option
-from mammo_apps.commands.options import EXISTING, horizon_option, out_option, seed_option, view_option
+from mammo_apps.commands.options import (
+    EXISTING,
+    horizon_option,
+    out_option,
+    parallel_options,
+    seed_option,
+    view_option,
+)
 from mammo_apps.reproduce import OTHER_DATA
 
 _out_option = out_option("The folder for the report. A run that was stopped resumes.")
@@ -31,6 +38,7 @@ def reproduce() -> None:
 @click.option("--config", type=FILE, help="A TOML file of settings for all risk models.")
 @click.option("--regnet-config", type=FILE, help="The same for MammoRegNet.")
 @seed_option
+@parallel_options
 def alignment(
     cohort: Path, out: Path, unit: str, config: Path | None, regnet_config: Path | None, **options: Any
 ) -> None:
@@ -57,6 +65,7 @@ def alignment(
 @click.option("--preset", type=click.Choice(["paper", "default"]), default="paper", help="Of the schemes.")
 @click.option("--repeats", type=click.IntRange(1, 100), default=10, help="Of five-fold cross-validation.")
 @seed_option
+@parallel_options
 def optical_density(cohort: Path, out: Path, horizon: float, **options: Any) -> None:
     """Compare the five schemes, on one split and by cross-validation."""
     from mammo_apps.reproduce.optical_density import reproduce_optical_density

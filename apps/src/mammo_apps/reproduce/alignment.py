@@ -35,7 +35,8 @@ Model = TypeVar("Model", RegNetModel, RiskModel)
 _ALIGN = dict(zip(published.RISK, ("none", "feat", "feat-reg", "img-feat", "img"), strict=True))
 _SWEEP = {n: "FeatAlign" if n == 100 else f"FeatAlign-alpha-{n}" for n in published.SWEEP}
 _SEPARATE = "FeatAlign-separate"
-_FIXED = {"alpha": 0.01, "priors": 1, "separate": False}  # The experiments are about these.
+# The paper's models, whatever the preset adds to them.
+_FIXED = {"alpha": 0.01, "priors": 1, "separate": False, "fusion": "fixed"}
 _RUNS: dict[str, dict[str, Any]] = {
     **{name: {"align": align} for name, align in _ALIGN.items()},
     **{name: {"align": "feat", "alpha": 1 / n} for n, name in _SWEEP.items()},

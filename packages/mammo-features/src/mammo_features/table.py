@@ -13,7 +13,7 @@ from mammo_features.density import DENSITY_COLUMNS, Threshold, breast_density
 from mammo_features.names import FEATURE_NAMES
 from mammo_features.regions import FeatureSettings
 from mammo_io import InputError, Mammogram
-from mammo_io.cache import cached, image_stamp
+from mammo_io.cache import cached, image_stamp, mapped
 from mammo_io.cohort import EXAM_KEY, Cohort, read_row
 from mammo_io.parallel import parallel_results
 from mammo_io.records import Record, record_groups
@@ -64,7 +64,7 @@ def _measured(folder: Path, key: str, measure: Measure, pair: list[Record]) -> n
     def compute() -> np.ndarray:
         return np.array(list(measure(*map(read_row, pair)).values()))
 
-    return np.load(cached(folder, f"{key} {image_stamp(pair)}", compute))
+    return mapped(cached(folder, f"{key} {image_stamp(pair)}", compute)).copy()
 
 
 def _pair_table(

@@ -9,6 +9,7 @@ from hashlib import sha256
 from io import BytesIO
 from operator import attrgetter
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +29,7 @@ _stamped = attrgetter(
     *("exam_id", "exam_date", "laterality", "view", "spacing_mm", "bits"),
     *("chest_wall", "upside_down", "inverted"),
 )
+_PARSING = Lock()  # NumPy reads a header with `ast`, which in Python 3.11 fails now and then among threads.
 _WHOLE = 0x2144DF1C  # The CRC-32 of any bytes that end in their own.
 
 
@@ -72,9 +74,10 @@ def cached(folder: Path, key: str, compute: Callable[[], np.ndarray]) -> Path:
     return path
 
 
-def mapped(file: str) -> np.ndarray:
+def mapped(file: str | Path) -> np.ndarray:
     """Open a cached array, without reading it."""
-    return np.load(file, mmap_mode="r")
+    with _PARSING:
+        return np.asarray(np.load(file, mmap_mode="r"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +89,7 @@ class Rows:
 
     def __getitem__(self, rows: int | np.ndarray) -> Any:
         """Return one row's record, or an array of several."""
-        opened = {file: np.asarray(mapped(file)) for file in set(self.files[np.ravel(rows)])}
+        opened = {file: mapped(file) for file in set(self.files[np.ravel(rows)])}
         found = np.array([opened[self.files[row]][self.slots[row]] for row in np.ravel(rows)])
         return found if np.ndim(rows) else found[0]
 

@@ -11,12 +11,14 @@ from pydantic import BaseModel, Field
 from mammo_io.mammogram import Mammogram
 from mammo_io.mask import Outline, bounding_box, enlarged
 
+MAX_SIDE = 6000
+
 
 class Canvas(BaseModel, frozen=True, extra="forbid"):
     """The canvas's size, and whether empty background is cropped before the image is fitted to it."""
 
-    rows: int = Field(gt=0)
-    columns: int = Field(gt=0)
+    rows: int = Field(gt=0, le=MAX_SIDE)
+    columns: int = Field(gt=0, le=MAX_SIDE)
     crop: bool = False
 
     @property

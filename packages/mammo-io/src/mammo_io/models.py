@@ -1,6 +1,8 @@
 """Model folders: `model.json` and safetensors weights, with no patient identifier."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import TypeVar
@@ -12,10 +14,11 @@ from pydantic import BaseModel
 
 from mammo_io.cohort import Cohort
 from mammo_io.dicom import ImageKind
-from mammo_io.errors import InputError
+from mammo_io.errors import InputError, require_file
 from mammo_io.outputs import OutputFolder
 from mammo_io.stored import Versioned, load_description
 
+MAX_WEIGHTS_BYTES = 8 << 30
 _WEIGHTS = "weights.safetensors"
 MODEL_FOLDER = OutputFolder("model.json", (_WEIGHTS,))
 
@@ -87,8 +90,28 @@ def under(prefix: str, weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarra
     return {n.removeprefix(f"{prefix}."): a for n, a in weights.items() if n.startswith(f"{prefix}.")}
 
 
+def own_part(folder: Path, name: str) -> Path:
+    """Return the path of an entry, unless it is a link that leaves the folder, as a stranger's might."""
+    if not Path(os.path.realpath(folder / name)).is_relative_to(folder.resolve()):
+        raise InputError(
+            "a link that leaves the model's folder; copy the folder with `cp -rL`", folder / name
+        )
+    return folder / name
+
+
+@contextmanager
+def mismatch_reported(folder: Path) -> Iterator[None]:
+    """Turn any failure to rebuild a model into an `InputError`: an edited one raises errors of any type."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError("damaged: its weights do not fit its model.json", folder) from error
+
+
 def model_kind(folder: Path) -> str:
-    return load_description(folder / MODEL_FOLDER.marker, ModelCard, "mammo train").kind
+    return load_description(own_part(folder, MODEL_FOLDER.marker), ModelCard, "mammo train").kind
 
 
 def load_model(folder: Path, schema: type[Card]) -> tuple[Card, dict[str, np.ndarray]]:
@@ -96,7 +119,11 @@ def load_model(folder: Path, schema: type[Card]) -> tuple[Card, dict[str, np.nda
     if found != wanted:
         raise InputError(f"this is a {found} model; one from `mammo train {wanted}` is needed", folder)
     card = load_description(folder / MODEL_FOLDER.marker, schema, "mammo train")
-    content = (folder / _WEIGHTS).read_bytes()
+    require_file(file := own_part(folder, _WEIGHTS))
+    if file.stat().st_size > MAX_WEIGHTS_BYTES:
+        raise InputError(f"weights may be at most {MAX_WEIGHTS_BYTES >> 30} GiB", file)
+    content = file.read_bytes()
     if sha256(content).hexdigest() != card.weights_sha256:
-        raise InputError("damaged, or from another model; copy the whole folder again", folder / _WEIGHTS)
-    return card, safetensors.numpy.load(content)
+        raise InputError("damaged, or from another model; copy the whole folder again", file)
+    with mismatch_reported(folder):
+        return card, safetensors.numpy.load(content)

@@ -20,7 +20,7 @@ _SLOTS = ["slot", "prior_slot"]
 
 def _paintings(file: str, slots: np.ndarray, field: str) -> np.ndarray:
     """``slots`` is ``(..., 2)``: an image and its prior. Each is wanted at the scale of that image's exam."""
-    stored = np.asarray(mapped(file))
+    stored = mapped(file)
     fitting = (stored["slot"] == slots[..., None]) & (stored["since"] <= slots[..., :1, None])
     return stored[field][np.where(fitting, np.arange(len(stored)), -1).max(-1)]
 

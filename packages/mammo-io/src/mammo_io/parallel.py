@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 MAX_WORKERS = 16  # By default, since each holds a woman's full-size images.
 TRIAL_SECONDS, WORTH_PROCESSES_SECONDS = 1.0, 10.0
+BUSY_ENOUGH = 0.85  # The share of the cores that threads must keep at work.
 CONNECT_SECONDS = 10
 
 
@@ -68,13 +69,9 @@ def with_progress(items: Iterable[Item], total: int, description: str) -> Iterab
     return track(items, description, total, console=Console(stderr=True), transient=True)
 
 
-def ignore_harmless_warnings() -> None:
-    """Real exports break the standard harmlessly in many ways. What matters ends up in excluded.csv."""
-    warnings.filterwarnings("ignore", module="pydicom|PIL")
-
-
 def _elsewhere(job: Callable[[Item], Result], item: Item) -> Result:
-    ignore_harmless_warnings()
+    """A worker has not got its caller's filters, and real exports break the standard harmlessly."""
+    warnings.filterwarnings("ignore", module="pydicom|PIL")
     return job(item)
 
 
@@ -88,15 +85,15 @@ def _results(
     from joblib import Parallel, cpu_count, delayed, parallel_config
 
     (jobs, cluster), done = _workers.get(), 0
-    cores = jobs or min(cpu_count(), MAX_WORKERS)
+    cores = min(jobs or min(cpu_count(), MAX_WORKERS), total)
     start, spent = time.monotonic(), time.process_time()
 
-    def threads_suffice(_: int) -> bool:
-        elapsed = time.monotonic() - start
-        if local or cores == 1 or elapsed < TRIAL_SECONDS or done < cores:
+    def threads_suffice(started: int) -> bool:
+        elapsed, finished = time.monotonic() - start, started - 2 * cores
+        if local or cores == 1 or elapsed < TRIAL_SECONDS or finished < cores:
             return True
         busy = (time.process_time() - spent) / elapsed / min(cores, cpu_count())
-        return busy > 0.85 or elapsed / done * (total - done) < WORTH_PROCESSES_SECONDS
+        return busy > BUSY_ENOUGH or elapsed / finished * (total - started) < WORTH_PROCESSES_SECONDS
 
     if local or not cluster:
         tasks = (delayed(job)(next(items)) for _ in takewhile(threads_suffice, range(total)))

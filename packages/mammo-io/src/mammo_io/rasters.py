@@ -69,4 +69,4 @@ def raster_pixels(path: Path, bits: int | None) -> tuple[np.ndarray, str]:
 def write_png(path: Path, pixels: np.ndarray) -> None:
     """Save 8- or 16-bit grey values, or blue, green and red."""
     with new_file(path) as draft:
-        cv2.imencode(".png", pixels)[1].tofile(draft)
+        draft.write_bytes(cv2.imencode(".png", pixels)[1].data)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from mammo_io.cache import cached, image_stamp
+from mammo_io.cache import cached, image_stamp, mapped
 from mammo_io.cohort import Cohort, read_row
 from mammo_io.cohort.overrides import ACTIONS
 from mammo_io.doubts import DOUBTFUL
@@ -61,7 +61,7 @@ def _tile(images: pd.DataFrame, cache: Path, position: int) -> np.ndarray:
     [row] = records(images.iloc[[position]])
     tile = np.empty((TILE[0] + _CAPTION_ROWS + 2 * _MARGIN, TILE[1] + 2 * _MARGIN, 3), np.uint8)
     tile[:] = _FRAME
-    picture = np.load(cached(cache / "thumbnails", f"{TILE} {image_stamp([row])}", lambda: _thumbnail(row)))
+    picture = mapped(cached(cache / "thumbnails", f"{TILE} {image_stamp([row])}", lambda: _thumbnail(row)))
     tile[_MARGIN:, _MARGIN:][: len(picture), : picture.shape[1]] = picture
     if row.doubt >= DOUBTFUL:
         tile[-_CAPTION_ROWS - _MARGIN : -_MARGIN, _MARGIN:-_MARGIN] = _ALARM

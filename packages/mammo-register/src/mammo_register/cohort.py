@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from mammo_io import Canvas, InputError
-from mammo_io.cache import Rows, cached_rows
+from mammo_io.cache import Rows, cached_rows, mapped
 from mammo_io.cohort import Cohort, mean_by_woman
 from mammo_io.pairs import CanvasPairs, canvas_pairs, canvases_of
 from mammo_io.records import Record
@@ -103,7 +103,7 @@ class CohortRegistration:
 
 
 def _measured(rows: list[Record]) -> np.ndarray:
-    figures, stored = np.full((len(rows), len(MEASURES)), np.nan), np.load(rows[0].fields)
+    figures, stored = np.full((len(rows), len(MEASURES)), np.nan), mapped(rows[0].fields)
     for slot, row in enumerate(rows):
         if row.gap_years > 0:
             pair, field = brightness(canvases_of([row])), stored[[slot]]

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 import torch
-from lightning import Trainer
 from torch import distributed
 from torch.utils.data import DataLoader, Dataset
+
+if TYPE_CHECKING:
+    from lightning import Trainer
 
 
 def rank_and_processes() -> tuple[int, int]:
@@ -19,7 +22,7 @@ def own_share(count: int) -> range:
     return range(rank % max(count, 1), count, processes)
 
 
-def next_epoch(trainer: Trainer | None) -> int:
+def next_epoch(trainer: "Trainer | None") -> int:
     """Workers start to read before Lightning tells a sampler its epoch, which matters after resuming."""
     return trainer.fit_loop.epoch_progress.state_dict()["current"]["processed"] if trainer else 0
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from mammo_io import Canvas
-from mammo_io.models import ModelCard, load_model, save_model
+from mammo_io.models import ModelCard, load_model, mismatch_reported, save_model
 from mammo_kernels.spatial import resize_displacement
 from mammo_register.devices import best_device
 from mammo_register.fields import Fields
@@ -37,7 +37,8 @@ class RegNetModel:
     @classmethod
     def load(cls, folder: Path) -> "RegNetModel":
         (card, weights), network = load_model(folder, RegNetCard), MammoRegNet()
-        load_weights(network, weights)
+        with mismatch_reported(folder):
+            load_weights(network, weights)
         return cls(card, network)
 
     def save(self, folder: Path) -> None:

@@ -15,6 +15,7 @@ from mammo_io.doubts import DOUBTFUL
 from mammo_io.errors import InputError
 from mammo_io.memo import Memo
 
+MAX_IMAGES_OF_A_WOMAN = 1000
 SCREENING_VIEWS = ("CC", "MLO")
 DETECTION_YEARS = 0.5  # An exam this close to a diagnosis shows a cancer being found, not predicted.
 
@@ -101,6 +102,13 @@ class Selection:
         other_view = files.view.map("the view is {}, not CC or MLO".format)
         self._exclude(~files.view.isin(SCREENING_VIEWS), other_view)
         self._step("Standard screening views")
+        counts = self.kept.drop_duplicates(_PLACE).patient_id.value_counts()
+        if counts.max() > MAX_IMAGES_OF_A_WOMAN:
+            raise InputError(
+                f"{counts.idxmax()!r} has {counts.max():,} images, and one woman may have "
+                f"{MAX_IMAGES_OF_A_WOMAN:,}; if women share this identifier, state their own in a manifest",
+                self._source,
+            )
 
     def keep_eligible(self, exams: pd.DataFrame) -> None:
         """``exams`` has the outcome of each exam that is still in."""

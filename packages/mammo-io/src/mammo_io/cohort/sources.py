@@ -16,6 +16,7 @@ from mammo_io.errors import InputError
 from mammo_io.outputs import PARTIAL
 from mammo_io.tables import Table, check_aliases, parse_dates
 
+MAX_FILES = 5_000_000
 MANIFEST_COLUMNS = [
     *("path", "patient_id", "exam_id", "exam_date", "laterality", "view", "spacing_mm", "bits", "recalled"),
     *("split", "chest_wall", "upside_down", "inverted"),
@@ -45,7 +46,7 @@ def files_under(folder: Path, skip: Path) -> Iterator[str]:
     A folder that cannot be listed is named like a file, so that it is excluded with a reason.
     """
     unreadable: list[OSError] = []
-    folder = folder.resolve()
+    folder, count = folder.resolve(), 0
     visited = {skip.resolve(), (skip / "cache").resolve()} - {folder}
     for parent, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
         folders[:] = sorted(name for name in folders if not name.startswith(PARTIAL))
@@ -53,6 +54,8 @@ def files_under(folder: Path, skip: Path) -> Iterator[str]:
             folders.clear()
             continue
         visited.add(real)
+        if (count := count + len(names)) > MAX_FILES:
+            raise InputError(f"it holds over {MAX_FILES:,} files; index a part of it", folder)
         yield from (f"{parent.rstrip(os.sep)}{os.sep}{name}" for name in sorted(names))
     yield from (error.filename for error in unreadable)
 
@@ -76,6 +79,8 @@ def chest_walls(table: Table) -> pd.Series:
 
 def manifest_frame(table: Table, settings: IndexSettings) -> pd.DataFrame:
     """Return the manifest's columns, checked."""
+    if len(table.cells) > MAX_FILES:
+        raise InputError(f"it lists over {MAX_FILES:,} files; index a part of them", table.path)
     stated = pd.DataFrame(
         {
             "path": resolved(table.filled("path"), table.path.parent),

@@ -2,6 +2,7 @@
 
 from datetime import date, timedelta
 from functools import partial
+from io import BytesIO
 from itertools import chain, product
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,8 @@ def _write_dicom(path: Path, brightness: np.ndarray, vendor: Vendor, **tags: Any
     shades = "MONOCHROME1" if vendor.inverted else "MONOCHROME2"
     dataset.set_pixel_data(pixels.astype(np.uint16), shades, vendor.bits, generate_instance_uid=False)
     path.parent.mkdir(parents=True, exist_ok=True)
-    dataset.save_as(path, enforce_file_format=True)
+    dataset.save_as(content := BytesIO(), enforce_file_format=True)
+    path.write_bytes(content.getbuffer())
 
 
 def _write_exams(
@@ -93,9 +95,8 @@ def _write_exams(
                 {"path": f"{name}/{stem}.dcm", "patient_id": name, "exam_id": _uid(name, day), **where}
             )
             earlier = positioning
-    safetensors.numpy.save_file(
-        {k: np.ascontiguousarray(u) for k, u in fields.items()}, out / f"truth/fields/{name}.safetensors"
-    )
+    content = safetensors.numpy.save({stem: np.ascontiguousarray(field) for stem, field in fields.items()})
+    (out / f"truth/fields/{name}.safetensors").write_bytes(content)
     return images
 
 

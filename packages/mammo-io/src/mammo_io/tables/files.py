@@ -1,14 +1,16 @@
 """Finding the table in a CSV, TSV or xlsx file, and writing CSV."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from textwrap import shorten
+from typing import Any
+from zipfile import ZipFile
 
 import pandas as pd
 from bs4.dammit import UnicodeDammit
@@ -20,18 +22,21 @@ from mammo_io.tables.table import Table, letters
 Row = tuple[int, list[str]]  # The line number and the cells.
 Aliases = Sequence[tuple[str, str]]  # Our name for a column, and a user's.
 
-MAX_BYTES = 1 << 30
+MAX_BYTES, MAX_CELLS = 1 << 30, 200_000_000
+_TOO_LARGE = f"a table may have at most {MAX_BYTES >> 30} GiB, unpacked, and {MAX_CELLS:,} cells"
+_SHEET_ROWS = 1 << 20
 HEADER_WITHIN = 50  # Rows that are not empty.
 
 # Text that a spreadsheet would run is written behind an apostrophe, which reading removes.
 _FORMULA = r"'*(?![-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?$)[=+\-@\t\n]"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_FILLED_LINE = re.compile(r"[^\s,;|][^\r\n]*")
 _NEEDS_GUARD, _GUARDED = re.compile(_FORMULA), re.compile("'" + _FORMULA)
 
 
 def _text_rows(text: str, separator: str, path: Path) -> Iterator[Row]:
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
-    )
+    lines = (match[0] for match in _LINE.finditer(text))  # StringIO would take four bytes a character.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
@@ -45,26 +50,35 @@ def _sheets(path: Path) -> list[list[list[str]]]:
     """Return every sheet's cells as text, among them errors such as #N/A."""
     from openpyxl import load_workbook  # Slow to import.
 
+    def rows_of(sheet: Any) -> Iterator[list[str]]:
+        sheet.reset_dimensions()  # Some programs record a wrong size.
+        cells = 0
+        for number, row in enumerate(sheet.values):
+            if (cells := cells + len(row)) > MAX_CELLS or number > _SHEET_ROWS:
+                raise InputError(_TOO_LARGE, path)
+            yield ["" if cell is None else str(cell) for cell in row]
+
     try:
+        with ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise InputError(_TOO_LARGE, path)
         with closing(load_workbook(path, read_only=True, data_only=True)) as book:
-            for sheet in book:
-                sheet.reset_dimensions()  # Some programs record a wrong size.
-            return [
-                [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
-                for sheet in book
-            ]
+            return [list(rows_of(sheet)) for sheet in book]
+    except InputError:
+        raise
     except Exception as error:  # Damage raises errors of many types.
         raise InputError("not a readable workbook; save it again as xlsx or CSV", path) from error
 
 
-def _readings(path: Path) -> Iterator[Iterator[Row]]:
-    """Yield the rows of each sheet, or of the text under each separator."""
+def _readings(path: Path) -> Iterator[tuple[Iterator[Row], int]]:
+    """Yield the rows of each sheet, or of the text under each separator, and the most that there can be."""
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        yield from (enumerate(sheet, 1) for sheet in _sheets(path))
+        yield from ((enumerate(sheet, 1), sum(map(any, sheet))) for sheet in _sheets(path))
         return
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    lines = sum(1 for _ in _FILLED_LINE.finditer(text or ""))
     for separator in ",;\t|":
-        yield _text_rows(text or "", separator, path)
+        yield _text_rows(text or "", separator, path), lines
 
 
 def _names(header: list[str], known: Sequence[str], aliases: Aliases) -> list[str]:
@@ -80,17 +94,25 @@ def _names(header: list[str], known: Sequence[str], aliases: Aliases) -> list[st
     ]
 
 
-def _table(path: Path, header: list[str], rows: Iterator[Row], names: list[str]) -> Table:
+def _table(path: Path, header: list[str], rows: Iterator[Row], most_rows: int, names: list[str]) -> Table:
     kept = [position for position, name in enumerate(names) if name]
     if repeated := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
         raise InputError(f"two columns are called {min(repeated)}; rename one", path)
-    body = {}
+    # Short rows under a long header would be filled up, so a small file can make a huge table.
+    if len(kept) * most_rows > MAX_CELLS:
+        raise InputError(_TOO_LARGE, path)
+    lines, columns, plain = [], [list[str]() for _ in kept], lru_cache(1 << 16)(_plain)  # Shares equal texts.
     for line, cells in rows:
-        if any(cell.strip() for cell in cells[len(names) :]):
+        if len(cells) > len(names) and any(cell.strip() for cell in cells[len(names) :]):
             raise InputError(f"line {line} has more cells than the header; quote text with separators", path)
         if cells != header:
-            body[line] = [_plain(cells[position]) if position < len(cells) else "" for position in kept]
-    frame = pd.DataFrame(list(body.values()), index=list(body), columns=[names[i] for i in kept], dtype=str)
+            lines.append(line)
+            cells += [""] * (len(names) - len(cells))
+            for column, position in zip(columns, kept, strict=True):
+                column.append(plain(cells[position]))
+    frame = pd.DataFrame(
+        {names[i]: column for i, column in zip(kept, columns, strict=True)}, lines, dtype=str
+    )
     if "patient_id" in frame:  # A Mac may save ü as two characters.
         frame["patient_id"] = frame.patient_id.str.normalize("NFC")
     return Table(path, frame, frozenset(map(letters, header)))
@@ -127,10 +149,10 @@ def read_table(
     """
     require_file(path)
     if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"a table may be at most {MAX_BYTES >> 30} GiB", path)
+        raise InputError(_TOO_LARGE, path)
     missing, known, likeliest = list(required), [*required, *optional], [""]
-    for reading in _readings(path):
-        rows = (row for row in reading if any(cell.strip() for cell in row[1]))
+    for reading, most_rows in _readings(path):
+        rows = (row for row in reading if any(map(str.strip, row[1])))
         absent = missing
         with suppress(InputError):  # Under the wrong separator, quotes look misplaced.
             for _, header in islice(rows, HEADER_WITHIN):
@@ -141,7 +163,9 @@ def read_table(
                 if not absent:
                     break
         if not absent:
-            table = _table(path, header, rows, [name * (others or name in known) for name in names])
+            table = _table(
+                path, header, rows, most_rows, [name * (others or name in known) for name in names]
+            )
             if table.cells.empty and not allow_empty:
                 raise InputError("it has a header but no rows", path)
             return table

@@ -72,7 +72,7 @@ def compare_schemes(
     view, labels = view or usual_view(cohort), labels_of(cohort.exams, horizon_years)
     exams = cohort.exams[EXAM_KEY].assign(label=labels).dropna().astype({"label": int})
     settings = FeatureSettings(spacing_mm=usual_spacing_mm(cohort.images))
-    table = exams.merge(feature_table(cohort, settings, view)[[*EXAM_KEY, *FEATURE_NAMES]])
+    table = exams.merge(feature_table(cohort.of_exams(exams), settings, view)[[*EXAM_KEY, *FEATURE_NAMES]])
     is_case, women = table.label.to_numpy() == 1, table.patient_id.to_numpy()
     _, cases = women_of(is_case, women)
     if min(cases.sum(), (~cases).sum()) < MIN_WOMEN_PER_CLASS:

@@ -13,7 +13,7 @@ from mammo_features import FEATURE_NAMES, FeatureSettings
 from mammo_features.table import feature_table, paired_images, usual_spacing_mm
 from mammo_io import InputError
 from mammo_io.cohort import EXAM_KEY, Cohort, year_status
-from mammo_io.models import ModelCard, TrainedOn, load_model, save_model
+from mammo_io.models import ModelCard, TrainedOn, load_model, mismatch_reported, save_model
 from mammo_risk.bilateral.folds import MIN_WOMEN_PER_CLASS, paper_split, women_of
 from mammo_risk.bilateral.presets import Preset, SchemeName, make_scheme
 from mammo_risk.bilateral.schemes import Images, Scheme
@@ -149,7 +149,8 @@ class BilateralModel:
     @classmethod
     def load(cls, folder: Path) -> "BilateralModel":
         card, arrays = load_model(folder, BilateralCard)
-        return cls(card, make_scheme(card.scheme, card.images, card.preset).restore(arrays))
+        with mismatch_reported(folder):
+            return cls(card, make_scheme(card.scheme, card.images, card.preset).restore(arrays))
 
     def save(self, folder: Path) -> None:
         save_model(folder, self.card, self.classifier.to_arrays())

@@ -4,6 +4,7 @@ Each takes rows whose first half of the columns is grey-value features and the s
 ones. It does its own scaling and selection, so cross-validating it repeats those in every fold.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Literal, Self, get_args
 
@@ -21,6 +22,7 @@ from mammo_risk.bilateral.selection import CfsSelector
 
 Images = Literal["gv", "od", "both"]
 
+_MOST_FEATURES = 1 << 20
 _RULES: dict[str, Callable[..., np.ndarray]] = {"maximum": np.max, "minimum": np.min, "mean": np.mean}
 
 
@@ -100,14 +102,16 @@ class Scheme(BinaryClassifier):
     def restore(self, arrays: Mapping[str, np.ndarray]) -> Self:
         """Become fitted, from the `to_arrays` of a scheme with the same parameters."""
         self.n_features_in_ = arrays["model.n_features_in_"].item()
+        if self.n_features_in_ > _MOST_FEATURES:
+            raise ValueError(f"{self.n_features_in_} features are implausible")
         self.parts_ = self._new_parts()
         for key, array in arrays.items():
             part, name = key.rsplit(".", 1)
-            setattr(
-                {"model": self, **self.parts_}[part],
-                name,
-                array.item() if name == "n_features_in_" else array,
-            )
+            if not re.fullmatch(r"[a-z]\w*_", name):
+                raise ValueError(f"{key} is not something that is fitted")
+            value = array.item() if name == "n_features_in_" else array
+            setattr({"model": self, **self.parts_}[part], name, value)
+        self.predict_proba(np.zeros((1, self.n_features_in_)))  # Fails now if anything is missing.
         return self
 
 

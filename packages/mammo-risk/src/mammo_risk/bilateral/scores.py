@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from scipy.special import logit
 
 from mammo_features import FEATURE_NAMES, FeatureSettings
@@ -22,12 +22,12 @@ FOLDS = 5
 LEAST_WOMEN_PER_CLASS = 5  # Enough for folds within folds.
 
 
-class ScoresCard(BaseModel, frozen=True):
+class ScoresCard(BaseModel, frozen=True, allow_inf_nan=False):
     """``centres`` has the mean log odds of each view that could be fitted."""
 
     scheme: SchemeName
     features: FeatureSettings
-    centres: dict[str, float]
+    centres: dict[str, float] = Field(max_length=2)
 
 
 def _log_odds(classifier: Scheme, table: pd.DataFrame) -> np.ndarray:
@@ -96,6 +96,7 @@ class BilateralScores:
         }
 
     @classmethod
-    def restore(cls, card: ScoresCard, arrays: Mapping[str, np.ndarray]) -> "BilateralScores":
+    def restore(cls, described: Mapping[str, object], arrays: Mapping[str, np.ndarray]) -> "BilateralScores":
+        card = ScoresCard.model_validate(described)
         classifiers = {v: make_scheme(card.scheme).restore(under(v, arrays)) for v in card.centres}
         return cls(card, classifiers)

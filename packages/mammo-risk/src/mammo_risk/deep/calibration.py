@@ -32,7 +32,7 @@ def _at_incidence(
     return ill * share * total / ill.sum(0), well * (1 - share) * total / well.sum(0)
 
 
-class Calibration(BaseModel, frozen=True):
+class Calibration(BaseModel, frozen=True, allow_inf_nan=False):
     """The last year's logit is scaled and shifted, and each step down to the year before is scaled.
 
     All scales are positive, so the five-year ranking is kept and no risk falls from one year to the next.

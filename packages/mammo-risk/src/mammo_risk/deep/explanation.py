@@ -143,12 +143,12 @@ def explain(
         raise InputError("this model scores single views; only one trained with --unit exam is explained")
     cohort, exam_id = history(cohort, patient_id, exam_id)
     samples, network = model.samples(cohort), model.network.to(best_device()).eval()
-    (number,) = np.flatnonzero(samples.table.exam_id == exam_id)
+    (number,) = np.flatnonzero(samples.table.exam_id == exam_id).tolist()
     views = samples.__getitems__([number]).views.to(best_device())
     maps = network.maps(views)
     contributions = _contributions(model, _image_terms(network, maps, views), views)
 
-    zoom = max(1, Matcher.canvas.rows // settings.canvas.rows)
+    zoom = max(1, Matcher.canvas.rows // max(settings.canvas.shape))
     canvas = Canvas(
         rows=zoom * settings.canvas.rows, columns=zoom * settings.canvas.columns, crop=settings.canvas.crop
     )

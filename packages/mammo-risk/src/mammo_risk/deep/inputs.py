@@ -1,14 +1,17 @@
 """What a risk model takes besides images: risk factors, and the bilateral scores."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from mammo_io.cohort import EXAM_KEY, Cohort
-from mammo_risk.bilateral.scores import BilateralScores
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.factors import Factor
+
+if TYPE_CHECKING:
+    from mammo_risk.bilateral.scores import BilateralScores
 
 BILATERAL = "Bilateral score"
 
@@ -18,7 +21,7 @@ class Inputs:
     """All is fitted to training women alone. ``held_out`` has their scores, and only while training."""
 
     factors: tuple[Factor, ...] = ()
-    bilateral: BilateralScores | None = None
+    bilateral: "BilateralScores | None" = None
     held_out: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @classmethod
@@ -27,6 +30,8 @@ class Inputs:
         factors = {factor.name: factor for factor in (Factor.fit(n, train.exams) for n in settings.factors)}
         if not settings.bilateral:
             return cls(tuple(factors.values()))
+        from mammo_risk.bilateral.scores import BilateralScores  # Slow to import.
+
         return cls(tuple(factors.values()), *BilateralScores.fit(train, settings.bilateral, settings.seed))
 
     @property

@@ -3,35 +3,42 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import nn
 
+from mammo_io import InputError
 from mammo_io.cohort import Cohort
-from mammo_io.models import ModelCard, load_model, save_model, under
+from mammo_io.models import ModelCard, load_model, mismatch_reported, save_model, under
 from mammo_io.parallel import with_progress
 from mammo_register import MammoRegNet
 from mammo_register.devices import best_device
 from mammo_register.model import RegNetCard, RegNetModel
 from mammo_register.tensors import load_weights, weights_of
-from mammo_risk.bilateral.scores import BilateralScores, ScoresCard
 from mammo_risk.deep.calibration import Calibration
-from mammo_risk.deep.data import RiskData, Samples
 from mammo_risk.deep.inputs import Inputs
 from mammo_risk.deep.network import Heads, RiskNetwork
+from mammo_risk.deep.samples import Samples
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.factors import Factor
 from mammo_risk.predictions import RISK_COLUMNS, prediction_table
 
+if TYPE_CHECKING:  # They import scikit-learn and Lightning, which take seconds.
+    from mammo_risk.bilateral.scores import BilateralScores
+    from mammo_risk.deep.data import RiskData
+
 
 class RiskCard(ModelCard):
+    """``bilateral`` is a `ScoresCard`."""
+
     kind: str = "risk"
     settings: RiskSettings
     regnet: RegNetCard | None = None
     factors: tuple[Factor, ...] = ()
-    bilateral: ScoresCard | None = None
+    bilateral: dict[str, Any] | None = None
     calibration: Calibration = Calibration()
 
 
@@ -40,7 +47,7 @@ class RiskModel:
     card: RiskCard
     network: RiskNetwork
     regnet: RegNetModel | None = None
-    bilateral: BilateralScores | None = None
+    bilateral: "BilateralScores | None" = None
 
     @property
     def inputs(self) -> Inputs:
@@ -49,13 +56,15 @@ class RiskModel:
     @classmethod
     def load(cls, folder: Path) -> "RiskModel":
         card, weights = load_model(folder, RiskCard)
-        regnet = RegNetModel(card.regnet, MammoRegNet()) if card.regnet else None
-        scores = (
-            BilateralScores.restore(card.bilateral, under("bilateral", weights)) if card.bilateral else None
-        )
-        network = RiskNetwork(card.settings, factors=len(Inputs(card.factors, scores).names))
-        model = cls(card, network, regnet, scores)
-        load_weights(model._networks(), {n: a for n, a in weights.items() if not n.startswith("bilateral.")})
+        regnet, scores = RegNetModel(card.regnet, MammoRegNet()) if card.regnet else None, None
+        with mismatch_reported(folder):
+            if card.bilateral:
+                from mammo_risk.bilateral.scores import BilateralScores
+
+                scores = BilateralScores.restore(card.bilateral, under("bilateral", weights))
+            network = RiskNetwork(card.settings, factors=len(Inputs(card.factors, scores).names))
+            model = cls(card, network, regnet, scores)
+            load_weights(model._networks(), {n: a for n, a in weights.items() if "bilateral." not in n})
         return model
 
     def save(self, folder: Path) -> None:
@@ -82,9 +91,13 @@ class RiskModel:
 
     def _logits(self, samples: Samples, numbers: Sequence[int] | None = None) -> np.ndarray:
         logits = [heads.logits[:, 0].cpu() for heads in self.heads(samples, numbers)]
-        return torch.cat(logits).double().numpy()
+        if not (found := torch.cat(logits).double()).isfinite().all():
+            raise InputError(
+                "this model gives risks that are not numbers; train it again with another --seed"
+            )
+        return found.numpy()
 
-    def calibrated(self, data: RiskData, *, screening: bool) -> "RiskModel":
+    def calibrated(self, data: "RiskData", *, screening: bool) -> "RiskModel":
         """Return the model calibrated on the validation women. ``screening`` is how they were sampled."""
         if not data.validation:
             return self

@@ -1,10 +1,12 @@
 """The risk network's shape, and how it is trained."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from mammo_io import Canvas
+
+Width = Annotated[int, Field(ge=1, le=2048)]
 
 
 class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -52,7 +54,7 @@ class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     # timm would read a name with a colon as a place to fetch from, which a stranger's model must not choose.
     encoder: str = Field(default="resnet18.tv_in1k", pattern=r"^[\w.-]+$")
     encoder_stage: int = -1
-    encoder_widths: tuple[int, int, int, int, int] | None = None
+    encoder_widths: tuple[Width, Width, Width, Width, Width] | None = None
     pretrained: bool = True
     epochs: int = Field(default=100, ge=1)
     batch_size: int = Field(default=12, ge=1)
@@ -76,8 +78,6 @@ class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def _consistent(self) -> Self:
         if self.separate and not self.aligns_features:
             raise ValueError("separate training is for align = feat or feat-reg")
-        if self.fusion == "learned" and self.unit == "view":
-            raise ValueError("learned fusion joins an exam's views, so it needs unit = exam")
         if self.encoder_widths and self.pretrained:
             raise ValueError("an encoder with encoder_widths has no pretrained weights; name an encoder")
         return self

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
-from scipy.stats import rankdata
 
 from mammo_io.cohort import resample_women
 from mammo_risk.evaluation.scored import LAST, Resamples, Scored
@@ -101,10 +100,10 @@ def delong_p(is_case: np.ndarray, first: np.ndarray, second: np.ndarray) -> floa
     """Return the two-sided p-value for equal AUCs (DeLong et al. 1988). Rows must be independent."""
     if min(is_case.sum(), (~is_case).sum()) < 2:
         return np.nan
-    scores, variance = np.array([first, second]), 0.0
-    ranks = rankdata(scores, axis=1)
+    scores, variance = pd.DataFrame(np.column_stack([first, second])), 0.0
+    ranks = scores.rank()
     for rows in (~is_case, is_case):
-        beaten = (ranks[:, rows] - rankdata(scores[:, rows], axis=1)) / (~rows).sum()
+        beaten = (ranks[rows] - scores[rows].rank()).to_numpy().T / (~rows).sum()
         variance += np.var(beaten[0] - beaten[1], ddof=1) / rows.sum()
     difference = np.mean(beaten[0] - beaten[1])
     return float(2 * ndtr(-abs(difference) / variance**0.5) if variance else difference == 0)
