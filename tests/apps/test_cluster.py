@@ -87,6 +87,8 @@ def test_processes_take_over_in_order_and_pass_errors_on(expected, eager_process
         numbers, processes = zip(*parallel.parallel_map(job, range(200), ""), strict=True)
         with pytest.raises(InputError, match="file: negative"):
             parallel.parallel_map(job, [*range(200), -1], "")
+        with pytest.raises(OSError, match="a worker died"):
+            parallel.parallel_map(lambda _: os.getpid() == processes[0] or os._exit(1), range(200), "")
     assert numbers == tuple(range(200)) and processes[0] == os.getpid() != processes[-1]
     assert whole_job("processes", "--jobs 2") == expected
 

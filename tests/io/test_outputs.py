@@ -1,3 +1,4 @@
+import errno
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -42,6 +43,16 @@ def test_drafts_of_a_dead_run_are_removed_and_those_of_a_live_one_kept(tmp_path)
         with scratch_folder(tmp_path):
             assert live.exists() and not dead.parent.exists()
     assert not list(tmp_path.iterdir())
+
+
+def test_a_drive_without_locks_is_written_to_and_no_draft_removed(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    with scratch_folder(tmp_path) as live:
+        write(tmp_path, "new", optional=False)
+        assert live.exists() and contents(tmp_path) == ["new"] * 3
 
 
 def test_a_failed_write_names_the_result(tmp_path):

@@ -32,8 +32,12 @@ def test_categories_ignore_case_and_a_rare_one_is_never_stored():
 
 
 def test_yes_and_no_are_one_and_zero():
-    factor = Factor.fit("family", exams(family=["Yes", "no", "1", "FALSE"]))
-    assert np.sign(factor.inputs(exams(family=["y", "0"]))[:, 0]).tolist() == [1, -1]
+    factor, new = (
+        Factor.fit("family", exams(family=["Yes", "1"] * 3 + ["no", "FALSE"] * 99)),
+        exams(family=["y", "0.0"]),
+    )
+    assert np.sign(factor.inputs(new)).tolist() == [[-1, 1], [1, -1]]
+    assert not factor.notes(new)["unusual family"].any()
 
 
 @pytest.mark.parametrize(
@@ -44,15 +48,17 @@ def test_yes_and_no_are_one_and_zero():
         ("grade", "betrays the outcome"),
         ("height", "no such column"),
         ("weight", "'heavy' is no number"),
+        ("births", "'many' is no number"),
         ("site", "needs two values"),
     ],
 )
 def test_columns_that_leak_or_say_nothing_are_refused(name, message):
     table = exams(
         cancer_side=["", "L"] * 15,
-        grade=["", "2"] * 15,
+        grade=["1", "2"] + ["", "2"] * 14,
         weight=[*map(str, range(29)), "heavy"],
         site=["a"] * 30,
+        births=[*"012" * 9, "1", "2", "many"],
     )
     with pytest.raises(InputError, match=message):
         Factor.fit(name, table)

@@ -1,6 +1,7 @@
 """`mammo predict`."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -110,11 +111,13 @@ def predict(
         manifest = [read_table(source, ["path"], aliases=aliases)] if source.is_file() else []
         tables["columns"] = [pair for pair in aliases if any(m.has_header(pair[1]) for m in manifest)]
         check_aliases([pair for pair in aliases if pair not in tables["columns"]], [table])
-    with scratch_folder(target.parent) as scratch:  # Beside the result, where a cluster can reach it.
+    with ExitStack() as stack:
         if is_cohort:
             everyone = Cohort.load(source)
         else:
             settings = IndexSettings(keep_detected=True, kind=loaded.card.trained_on.image_kind, **tables)
+            # Beside the result, where a cluster can reach it.
+            scratch = stack.enter_context(scratch_folder(target if target.is_dir() else target.parent))
             everyone = build_cohort(source, scratch, settings=settings)
             echo_exclusions(everyone.excluded)
         everyone = with_factors(everyone, given) if given else everyone

@@ -114,11 +114,12 @@ def cached_rows(
     compute: Callable[[list[Record]], np.ndarray],
     description: str,
     by: Sequence[str] = ("patient_id",),
+    local: bool = False,
 ) -> Rows:
     """Find or compute an array from each group's rows. ``key`` and ``compute`` may run on another machine."""
     groups = table.groupby(list(by))
     # Processes that fill one cache at once take the groups in different orders, and so share the work.
     turn = np.random.default_rng().permutation(groups.ngroups)[groups.ngroup()]
     job, rows = partial(_entry, folder.absolute(), key, compute), record_groups(table, turn)
-    files = np.array(list(parallel_results(job, rows, groups.ngroups, description)), object)
+    files = np.array(list(parallel_results(job, rows, groups.ngroups, description, local=local)), object)
     return Rows(files[turn], groups.cumcount().to_numpy())

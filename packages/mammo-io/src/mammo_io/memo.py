@@ -1,6 +1,7 @@
 """Many small JSON results in one SQLite file, so that a second run reads only the files that changed."""
 
 import json
+import re
 import sqlite3
 import time
 import zlib
@@ -18,6 +19,7 @@ Item = TypeVar("Item")
 Findings = dict[str, Any]
 
 SAVE_EVERY_SECONDS = 10
+_UNREACHED = re.compile(b"no such file|cannot be opened")
 _CHUNK = 16  # Files for each job, since handing one out costs as much as reading a header.
 
 
@@ -106,6 +108,8 @@ class Memo:
         results = parallel_results(partial(_examined, examine), items, len(chunks), description)
         for found, chunk in zip(results, chunks, strict=True):
             for key, (fine, value) in zip(chunk, found, strict=True):
+                if not fine and _UNREACHED.search(value):  # A cluster's worker may lack the drive.
+                    [(fine, value)] = _examined(examine, [named[key]])
                 known[key] = value
                 if fine:
                     self._unsaved.append((key, value, _checksum(key, value)))

@@ -5,7 +5,7 @@ import platform
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
@@ -55,17 +55,28 @@ def new_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def scratch_folder(parent: Path) -> Iterator[Path]:
-    """Yield an empty folder that is removed afterwards, and first remove those that a killed run left."""
+def _locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Yield whether this process holds the folder's lock. Some network drives have none to give."""
     from filelock import FileLock
 
+    lock = FileLock(folder / _LOCK, timeout=-1 if wait else 0, mode=0o666)
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):
+            stack.enter_context(lock)
+        yield lock.is_locked
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Yield an empty folder that is removed afterwards, and first remove those that a killed run left."""
     for used in parent.glob(f"{_OURS}*/work"):
-        with suppress(OSError), FileLock(used.parent / _LOCK, timeout=0):
-            shutil.rmtree(used.parent)
+        with _locked(used.parent, wait=False) as abandoned:
+            if abandoned:
+                shutil.rmtree(used.parent, ignore_errors=True)
     scratch = _draft_in(parent)
     scratch.mkdir()
     try:
-        with FileLock(scratch / _LOCK):
+        with _locked(scratch):
             (scratch / "work").mkdir()
             yield scratch / "work"
     finally:
@@ -102,11 +113,9 @@ class OutputFolder:
 
     def _replace(self, path: Path, new: Path) -> None:
         """The marker leaves first and returns last, so a mixture of two results never passes for one."""
-        from filelock import FileLock
-
         marker, old = path / self.marker, new.with_name("old")
         old.mkdir()
-        with FileLock(path / _LOCK):
+        with _locked(path):
             if marker.exists():
                 marker.replace(set_aside(marker))
             set_aside(marker).touch()

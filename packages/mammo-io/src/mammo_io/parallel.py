@@ -4,9 +4,11 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial
+from importlib import import_module
 from itertools import takewhile
 from typing import Any, NamedTuple, TypeVar
 
@@ -69,6 +71,10 @@ def with_progress(items: Iterable[Item], total: int, description: str) -> Iterab
     return track(items, description, total, console=Console(stderr=True), transient=True)
 
 
+def _cluster_failures(cluster: bool) -> tuple[type[Exception], ...]:
+    return (import_module("distributed").KilledWorker,) if cluster else ()
+
+
 def _elsewhere(job: Callable[[Item], Result], item: Item) -> Result:
     """A worker has not got its caller's filters, and real exports break the standard harmlessly."""
     warnings.filterwarnings("ignore", module="pydicom|PIL")
@@ -105,7 +111,12 @@ def _results(
         with parallel_config("dask" if cluster else "loky", n_jobs=-1 if cluster else cores, **options):
             # Arguments would be scattered, and then lost with the worker that holds them.
             pool = Parallel(return_as="generator", max_nbytes=None, pre_dispatch="4*n_jobs")
-        yield from pool(delayed(partial(_elsewhere, job, item))() for item in items)
+        try:
+            yield from pool(delayed(partial(_elsewhere, job, item))() for item in items)
+        except (BrokenExecutor, *_cluster_failures(cluster)) as error:
+            raise OSError(
+                "a worker died, perhaps out of memory; repeat the command with fewer at once, and it resumes"
+            ) from error
 
 
 def parallel_results(

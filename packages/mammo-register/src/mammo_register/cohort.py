@@ -16,6 +16,7 @@ from mammo_io.pairs import CanvasPairs, canvas_pairs, canvases_of
 from mammo_io.records import Record
 from mammo_kernels.spatial import resize_displacement, warp
 from mammo_register.fields import Aligner, Fields
+from mammo_register.matching import Matcher
 from mammo_register.quality import MEASURES, doubts, measure
 from mammo_register.registration import Method, aligner_for
 from mammo_register.tensors import brightness
@@ -62,7 +63,10 @@ class AlignedPairs:
         pairs = canvas_pairs(cohort, canvas, priors)
         key, align = partial(_key, aligner.identity), partial(_aligned, canvas, aligner)
         rows, by = pairs.table[_PAIR_COLUMNS], ("patient_id", "lag")
-        return cls(pairs, cached_rows(cohort.cache / "fields", rows, key, align, "Aligning priors", by))
+        # Every other process would take its own share of the GPU's memory.
+        local = not isinstance(aligner, Matcher) and torch.cuda.is_available()
+        stored = cached_rows(cohort.cache / "fields", rows, key, align, "Aligning priors", by, local)
+        return cls(pairs, stored)
 
     def coarse_field(self, rows: int | np.ndarray) -> Tensor:
         """Return ``(..., 2, h, w)`` fields of one woman as stored, in the pixels of their own grid."""

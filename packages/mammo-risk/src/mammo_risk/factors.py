@@ -17,7 +17,9 @@ from mammo_io.tables.table import MISSING, letters
 MOST_CATEGORIES = 20
 LEAST_WOMEN = 5  # A rarer category teaches nothing, and its name could identify a woman.
 _FURTHEST = 4  # In SDs, so that a typing error cannot make a risk.
-_UNKNOWN = {*MISSING, "unknown", "?"} - {"none"}  # "None" is an answer, as to a question on hormones.
+_LEAST_HEALTHY = 0.25  # The healthy share of the exams that have a value, over that of all exams.
+_STRAY = 0.05  # Text in fewer rows of a column of numbers is a mistake, and no category.
+_UNKNOWN = {*MISSING, "n.a.", "unknown", "?"} - {"none"}  # "None" is an answer, as to a question on hormones.
 _ANSWERS = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 _NOT_FACTORS = {*EXAM_KEY, *OUTCOME_COLUMNS, "exam_date", "split", "cancer_side"}
 
@@ -29,7 +31,8 @@ def plain_numbers(values: pd.Series) -> pd.Series:
 
 def _stated(values: pd.Series) -> pd.Series:
     text = values.astype(str).where(values.notna(), "").str.strip().str.casefold()
-    return text.mask(text.isin(_UNKNOWN), "").replace(_ANSWERS)
+    whole = text.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+    return whole.mask(text.isin(_UNKNOWN), "").replace(_ANSWERS)
 
 
 def _numbers(text: pd.Series) -> pd.Series:
@@ -66,17 +69,18 @@ class Factor(BaseModel, frozen=True, allow_inf_nan=False):
             )
         text = _stated(exams[column])
         stated, text = exams[text != ""], text[text != ""]
-        if len(stated) and (stated.event == 1).all() and (exams.event == 0).any():
+        healthy, of_all = ((rows.event == 0).sum() / max(len(rows), 1) for rows in (stated, exams))
+        if len(stated) and healthy < _LEAST_HEALTHY * of_all:
             raise InputError(
-                f"--factor {name}: only women with a diagnosis have it, so it betrays the outcome"
+                f"--factor {name}: hardly a woman without a diagnosis has it, so it betrays the outcome"
             )
         numbers = _numbers(text)
-        if numbers.notna().all() and numbers.std() > 0:
+        if numbers.notna().all() and numbers.nunique() > 2:
             return cls(name=column, mean=numbers.mean(), sd=numbers.std())
-        if text.nunique() > MOST_CATEGORIES:
+        if text.nunique() > MOST_CATEGORIES or 0 < numbers.isna().mean() < _STRAY:
             raise InputError(
-                f"--factor {name}: {text[numbers.isna()].iloc[0]!r} is no number, and there are over "
-                f"{MOST_CATEGORIES} categories; leave the cell empty if the value is unknown"
+                f"--factor {name}: {text[numbers.isna()].iloc[0]!r} is no number; give numbers or up to "
+                f"{MOST_CATEGORIES} categories, and leave a cell empty if its value is unknown"
             )
         common = text[stated.patient_id.groupby(text).transform("nunique") >= LEAST_WOMEN]
         if common.nunique() < 2:

@@ -58,6 +58,7 @@ class CohortInfo(Versioned):
     sampling: str
     caveat: str = ""
     flow: tuple[Step, ...] = ()
+    varying_covariates: tuple[str, ...] = ()
 
 
 def reason_counts(reasons: pd.Series) -> dict[str, int]:

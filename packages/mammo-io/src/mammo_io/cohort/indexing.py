@@ -88,6 +88,7 @@ def build_cohort(
         sampling="screening" if settings.screening else sampling,
         caveat=offered.caveat,
         flow=tuple(selection.flow),
+        varying_covariates=offered.outcomes.varying if offered.outcomes else (),
     )
     return Cohort(
         info,
@@ -116,9 +117,9 @@ def index(
     """
     COHORT_FOLDER.check(out)
     earlier = {}
-    if (out / COHORT_FOLDER.marker).exists():  # Refuse one from a later release.
+    if whole := (out / COHORT_FOLDER.marker).exists():  # Refuse one from a later release.
         load_description(out / COHORT_FOLDER.marker, CohortInfo, "mammo index")
-    if COHORT_FOLDER.is_at(out):
+    if whole or (COHORT_FOLDER.is_at(out) and (out / "splits.csv").exists()):
         earlier = dict(load_table(out / "splits.csv").to_numpy())
         if not (overrides or load_table(out / "applied_overrides.csv").empty):
             overrides = out / "applied_overrides.csv"

@@ -71,11 +71,13 @@ class Outcomes:
         known: ``diagnosis_date`` and ``last_followup_date``; or ``years_to_event`` and ``event``; or
             ``label``; or none of these.
         covariates: Text.
+        varying: Covariates that differed among rows of which one was kept, and so may be from after an exam.
     """
 
     path: Path
     known: pd.DataFrame
     covariates: pd.DataFrame
+    varying: tuple[str, ...] = ()
 
     def unmatched(self, exams: pd.DataFrame) -> pd.DataFrame:
         """Return ``patient_id`` and ``problem`` for the women and exams that are only here, or not here."""
@@ -124,7 +126,7 @@ class Outcomes:
         if "diagnosis_date" in joined:
             joined = self._with_times(joined)
         if (
-            "label" in joined
+            "label" in self.known
             and (repeats := joined.label.notna() & joined.duplicated(_key(self.known))).any()
         ):
             woman = joined.patient_id[repeats].iloc[0]
@@ -202,4 +204,6 @@ def read_outcomes(path: Path, settings: IndexSettings) -> tuple[Outcomes, Table]
     else:
         table.refuse(rows.duplicated(list(key)), key.columns[-1], "already has a different row; keep one")
         known = rows[list(known)]
-    return Outcomes(path, known, rows.drop_duplicates(list(key))[described]), table
+    varies = rows.groupby(list(key))[list(covariates)].nunique().gt(1).any()
+    kept = rows.drop_duplicates(list(key))[described]
+    return Outcomes(path, known, kept, tuple(varies.index[varies])), table
