@@ -27,16 +27,23 @@ PAPERS = {
         "ImgAlign": "img",
     }.items()
 }
-FULL = {"priors": 4, "fusion": "learned", "bilateral": "elastic-net", "factors": ("age_at_entry",)}
+FULL = {
+    "priors": 4,
+    "fusion": "learned",
+    "asymmetry": True,
+    "bilateral": "elastic-net",
+    "factors": ("age_at_entry",),
+}
 MODELS = PAPERS | {
     "Full": FULL,
     "One prior": FULL | {"priors": 1},
     "Attention": FULL | {"align": "attention"},
-    "Fixed fusion": FULL | {"fusion": "fixed"},
+    "Fixed fusion": FULL | {"fusion": "fixed", "asymmetry": False},
     "No left-right difference": FULL | {"asymmetry": False},
     "No bilateral score": FULL | {"bilateral": None},
     "No age": FULL | {"factors": ()},
     "Neither score nor age": FULL | {"bilateral": None, "factors": ()},
+    "No score, age or left-right": FULL | {"bilateral": None, "factors": (), "asymmetry": False},
 }
 
 

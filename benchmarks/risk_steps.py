@@ -17,13 +17,16 @@ from mammo_risk.deep.views import Views
 
 # Stands in for `RiskSettings`, which needs pydantic. A test compares them.
 PAPER = {
-    **{"priors": 1, "fusion": "fixed", "asymmetry": True, "difference": "absolute", "pooling": "mean"},
+    **{"priors": 1, "fusion": "fixed", "asymmetry": False, "difference": "absolute", "pooling": "mean"},
     **{"separate": False, "alpha": 0.01, "beta": 0.2, "folding_weight": 1e-5},
     **{"encoder": "resnet18.tv_in1k", "encoder_stage": -1, "encoder_widths": None},
 }
 MODELS = {
     **{align: {"align": align} for align in ("none", "feat", "feat-reg", "img", "img-feat", "attention")},
-    **{f"full, priors={n}": {"align": "img", "fusion": "learned", "priors": n} for n in (1, 2, 4)},
+    **{
+        f"full, priors={n}": {"align": "img", "fusion": "learned", "asymmetry": True, "priors": n}
+        for n in (1, 2, 4)
+    },
 }
 
 

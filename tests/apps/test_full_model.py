@@ -18,7 +18,7 @@ from mammo_risk.deep.explanation import explain
 from mammo_risk.deep.model import RiskModel
 
 SMALL = "--preset small --size 64x32 --epochs 1"
-FULL = f"{SMALL} --priors 4 --fusion learned --bilateral elastic-net --factor Age_at_entry"
+FULL = f"{SMALL} --priors 4 --fusion learned --asymmetry --bilateral elastic-net --factor Age_at_entry"
 
 
 @pytest.fixture(scope="module", autouse=True)

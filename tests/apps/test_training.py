@@ -43,6 +43,7 @@ def weights(model):
         "--align feat-reg --separate",
         "--align img-feat --difference signed",
         "--priors 0",
+        "--priors 1 --fusion fixed",
     ],
 )
 def test_each_variant_trains_and_scores_every_exam(options):
@@ -181,7 +182,7 @@ def test_a_model_of_format_version_1_still_predicts():
     Path("s.toml").write_text(
         "encoder = 'resnet18.tv_in1k'\nencoder_stage = 2\npretrained = false\npooling = 'mean'"
     )
-    mammo(f"train risk c --out old {SMALL} --epochs 1 --regnet r --config s.toml")
+    mammo(f"train risk c --out old {SMALL} --epochs 1 --regnet r --config s.toml --priors 1 --fusion fixed")
     mammo("predict old c --out new.csv")
     card = json.loads(Path("old/model.json").read_text())
     kept = {
@@ -235,6 +236,7 @@ def test_absolute_risks_need_a_screening_cohort_or_an_incidence(monkeypatch):
         ("", "epoch = 3", "epoch: there is no such setting"),
         ("", "epochs: 3", "not TOML"),
         ("--separate", "", "separate training is for"),
+        ("--asymmetry --fusion fixed", "", "asymmetry needs"),
         ("--encoder hf-hub:a/b", "", "encoder: String should match"),
         ("--encoder nonesuch", "", "Unknown model"),
         ("", "canvas = { row = 64 }", "no such setting"),

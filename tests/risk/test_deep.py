@@ -23,7 +23,7 @@ YEARS = np.arange(1, 6)
 
 def network_of(preset="small", **changes):
     torch.manual_seed(0)
-    network = RiskNetwork(PRESETS[preset].model_copy(update=changes))
+    network = RiskNetwork(PRESETS[preset].model_copy(update={"priors": 1, "fusion": "fixed"} | changes))
     torch.nn.init.normal_(network.fused.baseline.weight)
     return network.eval()
 

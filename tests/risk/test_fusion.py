@@ -41,7 +41,7 @@ def exams(*each):
 
 def network_of(**changes):
     torch.manual_seed(0)
-    network = RiskNetwork(PRESETS["small"].model_copy(update={"priors": 4, "fusion": "learned"} | changes))
+    network = RiskNetwork(PRESETS["small"].model_copy(update={"priors": 4, "asymmetry": True} | changes))
     for weight in (network.fused.baseline.weight, *network.fusion.parameters()):
         torch.nn.init.normal_(weight, std=0.3)
     for _ in range(30):

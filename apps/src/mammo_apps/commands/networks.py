@@ -33,7 +33,7 @@ def _network_options(command: Callable[..., None]) -> Callable[..., None]:
         ),
         size_option,
         epochs_option,
-        click.option("--batch-size", type=click.IntRange(1), help="In pairs of images, for each process."),
+        click.option("--batch-size", type=click.IntRange(1), help="In current images, for each process."),
         click.option("--learning-rate", type=float),
         click.option("--lambda", "folding_weight", type=float, help="The weight of the folding penalty."),
         click.option(
@@ -112,9 +112,13 @@ def regnet(cohort: Path, out: Path, **options: Any) -> None:
 )
 @click.option("--regnet", type=EXISTING, help="A model from `train regnet`.  [default: no training needed]")
 @click.option("--unrelated-regnet", is_flag=True, help="Vouch that --regnet saw none of this cohort's women.")
-@click.option("--priors", type=click.IntRange(0, 4), help="The most for each view.  [default: 1]")
-@click.option("--fusion", type=click.Choice(["fixed", "learned"]), help="Of the views.  [default: fixed]")
-@click.option("--asymmetry/--no-asymmetry", default=None, help="Learned fusion compares left and right.")
+@click.option("--priors", type=click.IntRange(0, 4), help="The most for each view.  [default: the preset's]")
+@click.option(
+    "--fusion", type=click.Choice(["fixed", "learned"]), help="Of views and priors.  [default: the preset's]"
+)
+@click.option(
+    "--asymmetry/--no-asymmetry", default=None, help="With learned fusion, also compare left and right."
+)
 @click.option(
     "--bilateral",
     type=click.Choice(["two-stage", "elastic-net"]),

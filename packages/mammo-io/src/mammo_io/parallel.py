@@ -107,6 +107,8 @@ def _results(
             done += 1
             yield result
     if done < total:
+        # joblib replaces a worker that has grown, as one does that goes on to import torch, and loses no job.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         options = {} if cluster else {"idle_worker_timeout": 20}
         with parallel_config("dask" if cluster else "loky", n_jobs=-1 if cluster else cores, **options):
             # Arguments would be scattered, and then lost with the worker that holds them.

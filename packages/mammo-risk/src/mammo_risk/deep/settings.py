@@ -31,7 +31,7 @@ class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         folding_weight: The paper's λ, within that.
         encoder: A timm model, cut after the feature map numbered ``encoder_stage``.
         encoder_widths: For one of timm's ResNets: other channels for its stem and four stages.
-        batch_size: In pairs of images. An exam counts as four.
+        batch_size: In current images. An exam counts as four.
         patience: Epochs without a better validation score, after which training stops.
         decay_patience: The same, after which the learning rate halves.
         incidence: The share of women diagnosed in a year, in the population for which risks should hold.
@@ -40,7 +40,7 @@ class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     align: Literal["none", "feat", "feat-reg", "img", "img-feat", "attention"] = "img"
     priors: int = Field(default=1, ge=0, le=4)
     fusion: Literal["fixed", "learned"] = "fixed"
-    asymmetry: bool = True
+    asymmetry: bool = False
     bilateral: Literal["two-stage", "elastic-net"] | None = None
     factors: tuple[str, ...] = ()
     difference: Literal["absolute", "signed"] = "absolute"
@@ -78,6 +78,8 @@ class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def _consistent(self) -> Self:
         if self.separate and not self.aligns_features:
             raise ValueError("separate training is for align = feat or feat-reg")
+        if self.asymmetry and (self.fusion != "learned" or self.unit != "exam"):
+            raise ValueError("asymmetry needs fusion = learned and unit = exam")
         if self.encoder_widths and self.pretrained:
             raise ValueError("an encoder with encoder_widths has no pretrained weights; name an encoder")
         return self
@@ -92,6 +94,8 @@ PRESETS = {
         encoder_widths=(8, 16, 32, 64, 128),
         pretrained=False,
         pooling="peak",
+        priors=4,
+        fusion="learned",
         epochs=10,
         batch_size=32,
         learning_rate=2e-3,
