@@ -78,6 +78,11 @@ def report(predictions: dict[str, pd.DataFrame]) -> None:
             *(f"{metrics.value[name, metric]:.2f}" for metric in ("auc_5", "observed_over_expected_5")),
         ]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    for pair in (
+        ("No score, age or left-right", "ImgAlign"),
+        ("Neither score nor age", "No score, age or left-right"),
+    ):
+        print("\n{} minus {}:".format(*pair), gain(*pair))
 
 
 def main() -> None:

@@ -90,9 +90,9 @@ def test_factors_come_from_a_table_and_may_be_missing(five_exams):
 
 def test_a_factor_from_a_later_visit_is_refused():
     first = pd.read_csv("s/outcomes.csv")
-    pd.concat([first, first.assign(age_at_entry=80, last_followup_date="2020-01-01")]).to_csv(
-        "visits.csv", index=False
-    )
+    pd.concat(
+        [first, first.assign(age_at_entry=first.age_at_entry + 9, last_followup_date="2020-01-01")]
+    ).to_csv("visits.csv", index=False)
     mammo("index s/dicom --outcomes visits.csv --out visits")
     assert "from its future" in mammo(f"train risk visits --out no {SMALL} --factor age_at_entry", 1)
 
