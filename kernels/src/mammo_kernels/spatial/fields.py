@@ -10,6 +10,7 @@ from mammo_kernels.spatial.sampling import sample_points, warp
 
 _NEWTON_STEPS = 40
 _SOLVED_PIXELS = 1e-3
+_CACHED_POINTS = 1 << 15  # Solved at a time on a CPU: they stay in its cache, and wait for few others.
 
 
 def affine_displacement(matrix: Tensor, shape: tuple[int, int]) -> Tensor:
@@ -53,7 +54,14 @@ def map_points(displacement: Tensor, points: Tensor, *, inverse: bool = False) -
     if not inverse:
         return _moved(field, points)
     with torch.no_grad():
-        found = _solve(field, points)
+        guess = _affine_guess(field, points)
+        if torch.compiler.is_compiling() or points.is_cuda:
+            found = _solve(field, points, guess)
+        else:
+            parts = zip(points.split(_CACHED_POINTS, 1), guess.split(_CACHED_POINTS, 1), strict=True)
+            found = torch.cat([_solve(field, *part) for part in parts], 1)
+    if not (torch.is_grad_enabled() and (field.requires_grad or points.requires_grad)):
+        return found
     # One more step from the solution has the implicit function's gradient. Its value is left out.
     step = _newton_step(field.detach(), found, _moved(field, found) - points)
     return found - (step - step.detach())
@@ -103,9 +111,8 @@ def _affine_guess(field: Tensor, targets: Tensor) -> Tensor:
     return centre + relative[..., :1] * undone[:, :1] + relative[..., 1:] * undone[:, 1:]
 
 
-def _solve(field: Tensor, targets: Tensor) -> Tensor:
-    """Newton's method. A point's step is halved whenever it fails to come closer."""
-    found = _affine_guess(field, targets)
+def _solve(field: Tensor, targets: Tensor, found: Tensor) -> Tensor:
+    """Newton's method, from ``found``. A point's step is halved whenever it fails to come closer."""
     miss, reach = _moved(field, found) - targets, torch.ones_like(found[..., :1])
     for _ in range(_NEWTON_STEPS):
         if not torch.compiler.is_compiling() and not (miss.abs() > _SOLVED_PIXELS).any():

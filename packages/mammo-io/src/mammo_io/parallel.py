@@ -89,6 +89,7 @@ def _results(
     If they leave cores idle and much work remains, processes take over.
     """
     from joblib import Parallel, cpu_count, delayed, parallel_config
+    from threadpoolctl import threadpool_limits
 
     (jobs, cluster), done = _workers.get(), 0
     cores = min(jobs or min(cpu_count(), MAX_WORKERS), total)
@@ -103,9 +104,10 @@ def _results(
 
     if local or not cluster:
         tasks = (delayed(job)(next(items)) for _ in takewhile(threads_suffice, range(total)))
-        for result in Parallel(cores, backend="threading", return_as="generator")(tasks):
-            done += 1
-            yield result
+        with threadpool_limits(1, "blas"):  # Its idle threads spin, on the cores that the other jobs need.
+            for result in Parallel(cores, backend="threading", return_as="generator")(tasks):
+                done += 1
+                yield result
     if done < total:
         # joblib replaces a worker that has grown, as one does that goes on to import torch, and loses no job.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")

@@ -2,16 +2,24 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cosine_similarity
 
 from mammo_kernels.spatial import affine_displacement, affine_warp, regulariser, warp
 from mammo_register.fields import Fields
 
 
-def ncc(a: Tensor, b: Tensor) -> Tensor:
-    """Return the Pearson correlation of each pair in two batches; 0 if one is flat."""
-    a, b = a.flatten(1), b.flatten(1)
-    return cosine_similarity(a - a.mean(1, keepdim=True), b - b.mean(1, keepdim=True))
+def ncc(a: Tensor, b: Tensor, where: Tensor | None = None) -> Tensor:
+    """Return the Pearson correlation of each pair in two batches, ``where`` that is 1; 0 if one is flat."""
+
+    def centred(images: Tensor) -> Tensor:
+        if where is None:
+            return (flat := images.flatten(1)) - flat.mean(1, keepdim=True)
+        inside, mask = (images * where).flatten(1), where.flatten(1)
+        return inside.addcmul_(
+            inside.sum(1, keepdim=True) / mask.sum(1, keepdim=True).clamp(min=1), mask, value=-1
+        )
+
+    a, b = centred(a), centred(b)
+    return (a * b).sum(1) / ((a * a).sum(1).clamp(min=1e-16).sqrt() * (b * b).sum(1).clamp(min=1e-16).sqrt())
 
 
 def registration_loss(

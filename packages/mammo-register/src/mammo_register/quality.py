@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,6 +18,10 @@ MEASURES = (
 _MOST_AREA_CHANGE = 2.5
 
 
+def _count(mask: Tensor) -> Tensor:
+    return torch.tensor(np.count_nonzero(mask.numpy()))
+
+
 def measure(pair: Tensor, fields: Fields) -> dict[str, float]:
     """Return the `MEASURES` of one ``(1, 2, H, W)`` pair."""
     fixed, moving = pair.chunk(2, dim=1)
@@ -27,10 +32,10 @@ def measure(pair: Tensor, fields: Fields) -> dict[str, float]:
         "affine": affine_warp(prior, fields.matrix),
         "final": warp(prior, fields.final),
     }.items():
-        both = breast & (cover > 0.999)
+        both, covered = breast & (cover > 0.999), cover > 0.5
         found[f"ncc_{stage}"] = ncc(fixed, image[None])
-        found[f"breast_ncc_{stage}"] = ncc(fixed[0, :, both], image[None, both])
-        found[f"dice_{stage}"] = 2 * (breast & (cover > 0.5)).sum() / (breast.sum() + (cover > 0.5).sum())
+        found[f"breast_ncc_{stage}"] = ncc(fixed[0], image[None], both[None].float())
+        found[f"dice_{stage}"] = 2 * _count(breast & covered) / (_count(breast) + _count(covered))
     areas = jacobian_determinant(fields.final)[0][breast[:-1, :-1]]
     typical = areas.median()  # The two images need not have one scale.
     distorted = (areas < typical / _MOST_AREA_CHANGE) | (areas > typical * _MOST_AREA_CHANGE)

@@ -24,6 +24,7 @@ from mammo_io.tables import write_table
 
 SIMULATION_FOLDER = OutputFolder("simulation.json", ("dicom", "outcomes.csv", "truth"))
 MISSING_SHARE = 0.04
+DRAWN_SIDE = 1024
 LATTICE = (25, 19)  # The points at which a true field is stored, from the first pixel to the last.
 
 
@@ -62,21 +63,25 @@ def _write_exams(
     build, images, fields = Build.draw(rng), [], {}
     vendors = np.cumsum(rng.random(len(dates)) < [0.4, *[0.2] * (len(dates) - 1)]) % 2
     lattice = np.dstack(np.meshgrid(*map(np.linspace, (0, 0), np.subtract(shape, 1), LATTICE), indexing="ij"))
+    # A large image is drawn smaller, since only its noise has finer detail than that.
+    drawn = np.rint(np.multiply(shape, min(1, DRAWN_SIDE / max(shape)))).clip(32).astype(int)
     for side, view in product("LR", ("CC", "MLO")):
         marked, earlier = side == woman.side, None
         excess = (0.5 if marked else -0.5) * np.exp(0.7 * woman.asymmetry)
-        projection = draw_projection(rng, shape, view, build, woman.density + excess)
-        # Right breasts are stored facing the other way. This maps points in either direction.
-        sign, offset = ([1, 1], [0, 0]) if side == "L" else ([1, -1], [0, shape[1] - 1])
+        projection = draw_projection(rng, (int(drawn[0]), int(drawn[1])), view, build, woman.density + excess)
+        # From drawn pixels to the file's. Right breasts are stored facing the other way.
+        facing = 1 if side == "L" else -1
+        scale = shape / drawn * [1, facing]
+        offset = (np.subtract(shape, 1) - scale * (drawn - 1)) / 2
         for day, patch, vendor in zip(
             dates, woman.patch_brightness, [VENDORS[n] for n in vendors], strict=True
         ):
             if rng.random() < MISSING_SHARE:
                 continue
-            stem, positioning = f"{day:%Y%m%d}-{side}-{view}", Positioning.draw(rng, shape[0], vendor)
+            stem, positioning = f"{day:%Y%m%d}-{side}-{view}", Positioning.draw(rng, int(drawn[0]), vendor)
             _write_dicom(
                 out / "dicom" / name / f"{stem}.dcm",
-                expose(rng, projection, marked * patch, positioning, vendor)[:, :: sign[1]],
+                expose(rng, projection, marked * patch, positioning, vendor, shape)[:, ::facing],
                 vendor,
                 PatientID=name,
                 StudyDate=f"{day:%Y%m%d}",
@@ -87,9 +92,9 @@ def _write_exams(
                 ViewPosition=view,
             )
             if earlier:
-                in_prior = earlier.in_image(positioning.at_rest(lattice * sign + offset)) * sign + offset
+                in_prior = earlier.in_image(positioning.at_rest((lattice - offset) / scale)) * scale + offset
                 fields[stem] = (in_prior - lattice).astype(np.float32).transpose(2, 0, 1)
-            y, x = positioning.in_image(projection.patch_centre) * sign + offset if marked else (None, None)
+            y, x = positioning.in_image(projection.patch_centre) * scale + offset if marked else (None, None)
             where = {"patch_x": x, "patch_y": y, "patch_brightness": marked * patch}
             images.append(
                 {"path": f"{name}/{stem}.dcm", "patient_id": name, "exam_id": _uid(name, day), **where}

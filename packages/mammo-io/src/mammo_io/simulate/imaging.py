@@ -79,9 +79,14 @@ class Positioning:
 
 
 def expose(
-    rng: np.random.Generator, projection: Projection, patch: float, positioning: Positioning, vendor: Vendor
+    rng: np.random.Generator,
+    projection: Projection,
+    patch: float,
+    positioning: Positioning,
+    vendor: Vendor,
+    size: tuple[int, int],
 ) -> np.ndarray:
-    """Return the brightness from 0 to 1, with its own exposure and noise."""
+    """Return the brightness from 0 to 1 on a grid of ``size``, with its own exposure and noise."""
     shape = projection.tissue.shape
     places = positioning.at_rest(np.moveaxis(np.indices(shape, np.float32), 0, 2))
 
@@ -94,5 +99,7 @@ def expose(
     tissue = seen(projection.tissue + patch * projection.patch, places)
     tissue += seen(projection.overlying, places + positioning.slide)
     tissue += vendor.sharpening * (tissue - cv2.GaussianBlur(tissue, (0, 0), shape[0] / 100))
-    gain = positioning.thinning * rng.normal(1, 0.02) * (1 + 0.015 * rng.standard_normal(shape, np.float32))
-    return (seen(projection.thickness, places) * tissue * gain).clip(0, 1) ** vendor.gamma
+    gain = positioning.thinning * rng.normal(1, 0.02) * (1 + 0.015 * rng.standard_normal(size, np.float32))
+    return (cv2.resize(seen(projection.thickness, places) * tissue, size[::-1]) * gain).clip(
+        0, 1
+    ) ** vendor.gamma

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pandas as pd
 from mammo_io.errors import InputError
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—")
+_PLAIN = re.compile(r"[-+0-9.eE]*")
 _FLAGS = {
     **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], 1.0),
     **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n"], 0.0),
@@ -60,6 +62,10 @@ class Table:
 
     def numbers(self, column: str) -> pd.Series:
         """Return floats, NaN where missing. The decimal mark may be a point or a comma."""
+        with suppress(ValueError):  # Most columns are plain and full, and this is ten times as quick.
+            cells = self.text(column).to_numpy(object)
+            if _PLAIN.fullmatch("".join(cells)) and np.isfinite(plain := cells.astype(float)).all():
+                return pd.Series(plain, self.cells.index, name=column)
         text = self.stated(column).str.replace("−", "-")
         # 1,234 is a decimal only beside a clear decimal comma, and there 1.234 may be thousands.
         grouped = text.str.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}")
