@@ -61,6 +61,7 @@ bench: setup .peers/new/.ready .peers/old/.ready .peers/registration/.ready
 	$(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/command_times.py
 	$(BIN)/python benchmarks/function_times.py
+	$(BIN)/python benchmarks/budget.py
 
 install-check: | $(UV)
 	UV=$(abspath $(UV)) python3 tools/check_install.py
