@@ -14,7 +14,7 @@ from mammo_io.doubts import DOUBTFUL
 from mammo_io.errors import InputError
 from mammo_io.mammogram import OPPOSITE
 from mammo_io.mask import Outline, bounding_box, enlarged
-from mammo_io.outputs import OutputFolder
+from mammo_io.outputs import OutputFolder, scratch_folder
 from mammo_io.pages import Picture, Section, write_page
 from mammo_io.parallel import parallel_map
 from mammo_io.pectoral import muscle_in
@@ -100,7 +100,12 @@ def review(cohort: Cohort, out: Path, count: int = 180) -> pd.DataFrame:
         raise InputError(f"a review shows from 1 to {MOST_IMAGES:,} images")
     images = cohort.images.sort_values(["doubt", "path"], ascending=[False, True]).head(count)
     images = images.assign(number=range(1, len(images) + 1))
-    size, kept = SHEET[0] * SHEET[1], (out / "overrides.csv").exists()
+    size, blank, table_path = SHEET[0] * SHEET[1], _overrides(cohort, images), out / "overrides.csv"
+    REVIEW_FOLDER.check(out)
+    if kept := table_path.exists():  # One that is just what would be written needs no notice.
+        with scratch_folder(out) as scratch:
+            write_table(blank, scratch / "blank.csv")
+            kept = table_path.read_bytes() != (scratch / "blank.csv").read_bytes()
     sheets = [
         (range(start, min(start + size, len(images))), f"sheets/{start // size + 1:04}.png")
         for start in range(0, len(images), size)
@@ -133,6 +138,6 @@ def review(cohort: Cohort, out: Path, count: int = 180) -> pd.DataFrame:
             local=True,
         )
         write_page(draft / REVIEW_FOLDER.marker, "Review", sections)
-    if not kept:
-        write_table(_overrides(cohort, images), out / "overrides.csv")
+    if not table_path.exists():
+        write_table(blank, table_path)
     return images
