@@ -71,8 +71,9 @@ def with_progress(items: Iterable[Item], total: int, description: str) -> Iterab
     return track(items, description, total, console=Console(stderr=True), transient=True)
 
 
-def _cluster_failures(cluster: bool) -> tuple[type[Exception], ...]:
-    return (import_module("distributed").KilledWorker,) if cluster else ()
+def _death(cluster: bool) -> type[Exception]:
+    """Return what is raised when a job kills its worker."""
+    return import_module("distributed").KilledWorker if cluster else BrokenExecutor
 
 
 def _elsewhere(job: Callable[[Item], Result], item: Item) -> Result:
@@ -117,7 +118,7 @@ def _results(
             pool = Parallel(return_as="generator", max_nbytes=None, pre_dispatch="4*n_jobs")
         try:
             yield from pool(delayed(partial(_elsewhere, job, item))() for item in items)
-        except (BrokenExecutor, *_cluster_failures(cluster)) as error:
+        except _death(cluster) as error:
             raise OSError(
                 "a worker died, perhaps out of memory; repeat the command with fewer at once, and it resumes"
             ) from error
