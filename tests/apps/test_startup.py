@@ -86,3 +86,5 @@ def test_local_weights_need_no_network_and_predicting_needs_no_training_library(
     predicted = in_new_process("predict m c --out p.csv")
     assert trained["contacts"] == predicted["contacts"] == []
     assert not {"lightning", "sklearn", "numba", "matplotlib"} & set(predicted["modules"])
+    program = [Path(sys.executable).with_name("mammo"), "predict", "m", "c", "--out", "p.csv"]
+    assert subprocess.run(program, capture_output=True, check=True).stderr == b""

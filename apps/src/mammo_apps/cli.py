@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
@@ -64,9 +65,10 @@ for _command in (
 
 
 def run() -> None:
-    """The `mammo` program. Collecting garbage among the libraries' objects would take a fifth of a start."""
+    """The `mammo` program. Collecting garbage among the libraries' objects slows its start and end."""
     gc.set_threshold(100_000)
     try:
         main()
     finally:
-        gc.freeze()
+        if "triton" not in sys.modules:  # Its bindings would report what is never collected as leaks.
+            gc.freeze()
