@@ -17,7 +17,6 @@ from mammo_io.review import review
 UPRIGHT = oblique((240, 180))[0].pixels >> 4
 FAULTS = {
     "upended": (UPRIGHT[::-1], {}, "upside down"),
-    "negative": (4095 - UPRIGHT, {}, "inverted"),
     "sideways": (UPRIGHT.T, {"ViewPosition": "CC"}, "chest wall"),
     "dark": (UPRIGHT >> 2, {}, "very dark"),
     "mistagged": (UPRIGHT + 1, {"PatientOrientation": ["P", "F"]}, "other side"),
@@ -56,7 +55,6 @@ def test_overrides_correct_images_and_hold_until_replaced(export, tmp_path):
     before, rows = canvases(out), pd.read_csv(table, dtype=str)
     actions = {
         "upended": "Turn",
-        "negative": "invert flip",
         "dark": "drop",
         "twin-a": "flip",
         "twin-b": "flip, turn",
@@ -65,7 +63,6 @@ def test_overrides_correct_images_and_hold_until_replaced(export, tmp_path):
     pd.concat([rows, pd.DataFrame({"path": ["spot"], "action": ["keep"]})]).to_csv(
         table, sep=";", index=False
     )
-    assert rows.chest_wall[rows.action == "invert flip"].tolist() == ["right"]  # Misled by the negative.
     filled = table.read_bytes()
     index(export, out, overrides=table)
     cohort = index(export, out)
@@ -74,7 +71,6 @@ def test_overrides_correct_images_and_hold_until_replaced(export, tmp_path):
     assert cohort.excluded.reason.tolist() == ["dropped by an override"] * 2
     for woman, expected in {
         "upended": before["<b>good"],
-        "negative": before["<b>good"],
         "twin-a": before["twin-a"][:, ::-1],
         "twin-b": before["twin-b"][::-1, ::-1],
     }.items():
@@ -129,3 +125,21 @@ def test_the_page_accounts_for_every_file_and_names_nobody(tmp_path):
         text in page for text in ("1 × an empty file", "54.5 (52.2–56.8)", "&lt;script&gt;", "unmatched.csv")
     )
     assert cohort.unmatched.patient_id.tolist() == ["secret-stranger"]
+
+
+def test_an_outline_that_cannot_be_a_breast_is_left_out_unless_kept(tmp_path):
+    rows, columns = np.indices(UPRIGHT.shape)
+    shapes = {
+        "rectangle": (abs(rows - 120) < 70) & (columns < 120),
+        "hollow": (abs(rows - 120) < 100) & (columns < 150) & ((columns < 25) | (abs(rows - 120) > 75)),
+        "chest wall": np.abs(rows - 120) + np.abs(columns - 90) < 75,
+    }
+    save(dicom(UPRIGHT, PatientID="good"), tmp_path / "in/good")
+    for name, shape in shapes.items():
+        save(dicom(np.uint16((2000 - 8 * columns) * shape + rows // 10), PatientID=name), tmp_path / "in" / name)
+    excluded = index(tmp_path / "in", tmp_path / "c").excluded
+    assert len(excluded) == 3
+    for path, reason in excluded.to_numpy():
+        assert reason.startswith("its outline cannot be a breast") and path.rsplit("/")[-1] in reason
+    (tmp_path / "o.csv").write_text("path,action\nrectangle,keep")
+    assert len(index(tmp_path / "in", tmp_path / "c", overrides=tmp_path / "o.csv").images) == 2

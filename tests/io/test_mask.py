@@ -98,3 +98,43 @@ def test_masks_of_digital_images_agree_too(shared):
         dice(breast_mask(read(str(path).replace("_mask", ""))), cv2.imread(path, 0) > 0) for path in masks
     ]
     assert len(scores) == 4 and min(scores) > 0.99
+
+
+def lobe(centre, radii):
+    rows, columns = np.indices(SHAPE)
+    return ((rows - centre) / radii[0]) ** 2 + (columns / radii[1]) ** 2 < 1
+
+
+@pytest.mark.parametrize(("view", "end"), [("CC", 0), ("CC", 599), ("MLO", 599), (None, 599)])
+@pytest.mark.parametrize("across", [1, -1])
+def test_the_other_breast_and_the_abdomen_stay_out(view, end, across):
+    breast, neighbour = lobe(300, (200, 300)), lobe(end, (170, 110))
+    pixels = np.uint16(30000 * (breast | neighbour))[:, ::across]
+    found = breast_mask(Mammogram(pixels, view=view))[:, ::across]
+    assert dice(found, breast) > 0.99 and found[neighbour & ~breast].mean() < 0.05
+
+
+def test_a_narrow_armpit_stays_in():
+    body = lobe(350, (200, 300)) | lobe(0, (220, 110))
+    assert dice(breast_mask(Mammogram(np.uint16(30000 * body), view="MLO")), body) > 0.99
+
+
+def test_a_faint_rim_of_fat_is_breast():
+    pixels = np.where(lobe(300, (230, 280)), 50000, 2500 * lobe(300, (250, 300)))
+    assert dice(breast_mask(Mammogram(pixels.astype(np.uint16))), pixels > 0) > 0.99
+
+
+def test_a_fold_inside_the_muscle_is_not_its_edge():
+    image, muscle = oblique(SHAPE)
+    rows, columns = np.indices(SHAPE)
+    fold = columns / 50 + rows / 260 < 1
+    assert dice(pectoral_mask(Mammogram(image.pixels + np.uint16(16000 * fold), view="MLO")), muscle) > 0.95
+
+
+@pytest.mark.parametrize("view", ["XCCL", "FB", None])
+def test_dense_tissue_in_the_corner_of_a_view_from_above_is_no_muscle(view):
+    rows, columns = np.indices(SHAPE)
+    corner = outline(SHAPE) & (columns / 90 + rows / 330 < 1)
+    image = Mammogram(phantom(shape=SHAPE).pixels + np.uint16(14000 * corner), view=view)
+    assert pectoral_mask(replace(image, view="MLO")).any()
+    assert not pectoral_mask(image).any()

@@ -74,7 +74,7 @@ def _outlined(image: Mammogram) -> Tissue:
     # A margin of background keeps the skin line from passing for the frame's edge, which is not eroded.
     box = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in bounding_box(mask))
     depth: np.ndarray = cv2.distanceTransform(mask[box].view(np.uint8), cv2.DIST_L2, 5)
-    if image.view != "CC" and (muscle := muscle_in(outline)).any():
+    if (muscle := muscle_in(outline, image.view)).any():
         depth[enlarged(muscle, mask.shape)[box]] = 0
     depth *= image.spacing_mm[0] if image.spacing_mm else ASSUMED_FRAME_MM / max(mask.shape)
     return Tissue(image, image.pixels[box] >> 4, depth)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # Raise this whenever a change to reading, masks, doubts, canvases, fields or features alters a result.
-CACHE_VERSION = 6
+CACHE_VERSION = 7
 
 _stamped = attrgetter(
     *("exam_id", "exam_date", "laterality", "view", "spacing_mm", "bits"),

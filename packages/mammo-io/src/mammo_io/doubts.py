@@ -5,6 +5,8 @@ import numpy as np
 
 from mammo_io.mammogram import WHITE
 from mammo_io.mask import Outline, bounding_box, lean
+from mammo_io.polarity import has_white_background
+from mammo_io.silhouette import Posture
 
 DOUBTFUL = 0.5  # From this doubt on, its cause is named.
 CLEAR_LEAN = 0.08  # Below this, the outline hardly says where the chest wall is.
@@ -21,24 +23,51 @@ def _solidity(mask: np.ndarray) -> float:
     return np.count_nonzero(mask) / max(cv2.contourArea(cv2.convexHull(outline)), 1)
 
 
+def _wall_coverage(breast: np.ndarray) -> float:
+    """Return the share of a cropped mask's rows that reach its left side."""
+    return breast[:, : 1 + breast.shape[1] // 30].any(axis=1).mean()
+
+
+def _upended_log_odds(pixels: np.ndarray, breast: np.ndarray) -> float:
+    """An upright MLO view is wide at the top, has its nipple low, and has the bright muscle above.
+
+    The weights are rounded from a logistic regression on real views and the same ones turned over.
+    """
+    rows, columns = breast.shape
+    wall = slice(1 + columns // 6)
+    corners = [(slice(1 + rows // 4), wall), (slice(-1 - rows // 4, None), wall)]
+    top, bottom = (cv2.mean(pixels[corner], breast[corner].astype(np.uint8))[0] for corner in corners)
+    dark, bright = np.percentile(pixels[breast][::7], [10, 90])
+    brighter_below = np.clip((bottom - top) / (bright - dark + 1), -2, 2)
+    posture = Posture.of(breast)
+    return 11 * (posture.bottom - posture.top) + 23 * (0.5 - posture.nipple) + 3 * brighter_below
+
+
+def why_no_breast(outline: Outline) -> str:
+    """Return why an outline cannot be a breast's, or nothing if it can."""
+    box = bounding_box(outline.mask)
+    breast = outline.mask[box]
+    if breast.mean() > 0.98:
+        return "its outline cannot be a breast: it is a rectangle, with no skin line"
+    if _solidity(outline.mask) < 0.65:
+        return "its outline cannot be a breast: it is hollow or ragged"
+    if max(_wall_coverage(np.rot90(breast, turns)) for turns in range(4)) < 0.45:
+        return "its outline cannot be a breast: no side of it is a straight chest wall"
+    return ""
+
+
 def pixel_doubts(outline: Outline, view: str | None) -> dict[str, float]:
     """Return possible faults, each with a doubt from 0 (looks usual) to 1, which is not a probability."""
     box = bounding_box(outline.mask)
     breast, pixels = outline.mask[box][outline.upright], outline.pixels[box][outline.upright]
-    rows, columns = breast.shape
     middle, brighter, brightest = np.percentile(pixels[breast][::7], [50, 75, 99])
-    # Air has no texture, and fills the mask of a negative. The muscle brightens an MLO view's top corner.
+    # Air has no texture, and fills the mask of a negative.
     flatness = 1 - (brightest - middle) / max(middle - outline.pixels.min(), 1)
-    at_wall = (pixels * breast)[:, : 1 + columns // 6]
-    top, bottom = at_wall[: 1 + rows // 4].mean(), at_wall[-1 - rows // 4 :].mean()
+    upended = _between(_upended_log_odds(pixels, breast), -1, 4.6) if view == "MLO" else 0
     return {
-        "it may be inverted": _between(flatness, 0.88, 0.97),
-        "it may be upside down": 0.9
-        * _between((bottom - top) / max(middle, 1), -0.15, 0.2)
-        * (view == "MLO"),
-        "no straight chest wall is at its side": _between(
-            breast[:, : 1 + columns // 30].any(axis=1).mean(), 0.8, 0.4
-        ),
+        "it may be inverted": max(_between(flatness, 0.88, 0.97), has_white_background(outline.pixels)),
+        "it may be upside down": 0.9 * upended,
+        "no straight chest wall is at its side": _between(_wall_coverage(breast), 0.8, 0.4),
         "the chest wall's side is unclear": _between(abs(lean(breast)), 2 * CLEAR_LEAN, 0),
         "the outline is not a breast's": _between(_solidity(outline.mask), 0.9, 0.7),
         "the breast is very small": _between(outline.mask.mean(), 0.08, 0.02),

@@ -27,6 +27,7 @@ class Mammogram:
         spacing_mm: Distance between rows, then between columns.
         upside_down: Whether the head's side, or in a CC view the armpit's, is at the bottom.
         chest_wall: Its side, if that is settled. Otherwise the breast's outline decides.
+        inverted: Whether black and white were swapped, because the file shows a white background.
         display: How stored values became ``pixels``, in words.
     """
 
@@ -38,6 +39,7 @@ class Mammogram:
     upside_down: bool = False
     chest_wall: Side | None = None
     display: str = ""
+    inverted: bool = False
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 2 or self.pixels.dtype != np.uint16 or not self.pixels.size:

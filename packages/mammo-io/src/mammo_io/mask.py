@@ -10,10 +10,14 @@ import numpy as np
 from mammo_io.borders import exposed_area
 from mammo_io.errors import InputError
 from mammo_io.mammogram import Mammogram, Side
+from mammo_io.silhouette import rows_of_breast
 
 WORKING_SIDE = 640  # The outline is found on a reduced image about this long.
 SKIN_LEVEL = 0.07  # The skin line's place between the background and the brightest tissue.
 FAINT_LEVEL = 0.01  # The same for fat that a digital image shows nearly black.
+DARKEST_RIM = 0.03  # The least median level of a whole rim of such fat.
+THINNEST_RIM = 0.03  # Such fat is ignored if it adds less than this share.
+CLEAN_AIR = 0.04  # Less than this share of clean air differs from the background, as around a label.
 SMALLEST_BREAST = 0.01  # As a share of the frame.
 LARGEST_HOLE = 0.02
 FAINTEST_BREAST = 5  # As a multiple of the noise.
@@ -21,6 +25,8 @@ FAINTEST_BREAST = 5  # As a multiple of the noise.
 # Radii, as shares of the frame's longer side.
 BRIDGE = 1 / 64
 LIMB = 1 / 32
+WIDEST_RIM = 1 / 14
+HALO = 1 / 256  # Blur and JPEG's ringing reach this far beyond the skin.
 
 
 def _depth(region: np.ndarray) -> np.ndarray:
@@ -71,6 +77,28 @@ def _without_limbs(breast: np.ndarray, radius: float) -> np.ndarray:
     return _largest_piece(breast & (body | ~limbs))
 
 
+def _with_faint_rim(tissue: np.ndarray, exposed: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """Add the nearly black fat under the skin, if the air around it is of one value.
+
+    Elsewhere that fat cannot be told from a film's glow.
+
+    Args:
+        level: Brightness, from 0 in the background to 1 in the brightest tissue.
+    """
+    faint = exposed & (level > FAINT_LEVEL)
+    if np.count_nonzero(faint & ~tissue) < THINNEST_RIM * np.count_nonzero(tissue):
+        return tissue
+    distance = _depth(~tissue)
+    widest = WIDEST_RIM * max(tissue.shape)
+    air = level[exposed & (distance > widest) & (distance <= 1.5 * widest)]
+    if np.count_nonzero(air) >= CLEAN_AIR * air.size:
+        return tissue
+    rim = ~tissue & (distance <= widest) & (_depth(faint) > HALO * max(tissue.shape))
+    # A narrow film in black padding has its own air here, which is darker than any fat.
+    is_fat = rim.any() and np.median(level[rim]) > DARKEST_RIM
+    return tissue | rim if is_fat else tissue
+
+
 def _breast_in(pixels: np.ndarray) -> np.ndarray:
     smooth, exposed = cv2.blur(pixels, (3, 3)), exposed_area(pixels)
     if not exposed.any():
@@ -78,10 +106,9 @@ def _breast_in(pixels: np.ndarray) -> np.ndarray:
     background, brightest = _grey_range(smooth[exposed], int(smooth.min()))
     if brightest - background < FAINTEST_BREAST * cv2.norm(pixels, smooth, cv2.NORM_L1) / pixels.size:
         return np.zeros_like(exposed)
-    tissue, faint = (
-        exposed & (smooth > int(background + level * (brightest - background)))
-        for level in (SKIN_LEVEL, FAINT_LEVEL)
-    )
+    level = (smooth.astype(np.float32) - background) / max(brightest - background, 1)
+    tissue = _with_faint_rim(exposed & (level > SKIN_LEVEL), exposed, level)
+    faint = exposed & (level > FAINT_LEVEL)
     bridge, limb = BRIDGE * max(pixels.shape), LIMB * max(pixels.shape)
     pockets = _filled(
         ~tissue,
@@ -93,6 +120,15 @@ def _breast_in(pixels: np.ndarray) -> np.ndarray:
     margin = int(limb) + 2
     closed = _depth(_grown(np.pad(breast, margin), limb))[margin:-margin, margin:-margin] > limb
     return _without_limbs(_largest_piece(breast | (closed & faint)), limb)
+
+
+def _without_neighbours(breast: np.ndarray, image: Mammogram) -> np.ndarray:
+    """Cut off the abdomen, the cleavage and the other breast."""
+    downwards = -1 if image.upside_down else 1
+    rows = rows_of_breast(breast[::downwards], both_ends=image.view == "CC")
+    kept = np.zeros_like(breast)
+    kept[::downwards][rows] = breast[::downwards][rows]
+    return _largest_piece(kept)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +157,7 @@ class Outline:
         breast = _breast_in(pixels)
         if np.count_nonzero(breast) < SMALLEST_BREAST * breast.size:
             raise InputError("no breast found: the image is blank or nearly so", image.path)
+        breast = _without_neighbours(breast, image)
         return cls(pixels, breast, image.chest_wall or chest_wall(breast), image.upside_down)
 
 
@@ -130,7 +167,9 @@ def enlarged(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def breast_mask(image: Mammogram) -> np.ndarray:
-    """Return the breast, with the pectoral muscle and without labels, as booleans on the source grid.
+    """Return the breast as booleans on the source grid.
+
+    It includes the pectoral muscle, but not labels, the abdomen or the other breast.
 
     Raises:
         InputError: The image is blank, or shows nothing as large as a breast.

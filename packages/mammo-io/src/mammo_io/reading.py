@@ -1,24 +1,16 @@
 """From a file to a `Mammogram`."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from mammo_io.dicom import describe, display_pixels, is_upside_down, open_dicom
-from mammo_io.mammogram import Mammogram
+from mammo_io.mammogram import WHITE, Mammogram
+from mammo_io.polarity import has_white_background
 from mammo_io.rasters import raster_pixels
 
 
-def read(path: str | PathLike[str], *, bits: int | None = None) -> Mammogram:
-    """Read a DICOM, PNG, TIFF, JPEG or PGM file, recognised by its content.
-
-    Args:
-        bits: How many bits span black to white where the file has no window. By default a DICOM's
-            BitsStored; for other 16-bit files 12 if no value exceeds 4095, else 16.
-
-    Raises:
-        InputError: The file is missing, damaged, or not one grey image.
-    """
-    path = Path(path)
+def _as_tagged(path: Path, bits: int | None) -> Mammogram:
     dataset = open_dicom(path)
     if dataset is None:
         pixels, display = raster_pixels(path, bits)
@@ -34,3 +26,21 @@ def read(path: str | PathLike[str], *, bits: int | None = None) -> Mammogram:
         is_upside_down(tags.downwards, tags.laterality),
         display=display,
     )
+
+
+def read(path: str | PathLike[str], *, bits: int | None = None, inverted: bool | None = None) -> Mammogram:
+    """Read a DICOM, PNG, TIFF, JPEG or PGM file, recognised by its content.
+
+    Args:
+        bits: How many bits span black to white where the file has no window. By default a DICOM's
+            BitsStored; for other 16-bit files 12 if no value exceeds 4095, else 16.
+        inverted: Whether the file, shown as its tags say, has a white background, so that black and white
+            must be swapped. By default the pixels decide.
+
+    Raises:
+        InputError: The file is missing, damaged, or not one grey image.
+    """
+    image = _as_tagged(Path(path), bits)
+    if inverted is None:
+        inverted = has_white_background(image.pixels)
+    return replace(image, pixels=WHITE - image.pixels, inverted=True) if inverted else image

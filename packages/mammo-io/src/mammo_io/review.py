@@ -47,8 +47,8 @@ def _thumbnail(row: Any) -> np.ndarray:
     shape = tuple(max(1, int(side * scale)) for side in outline.pixels.shape)
     grey = cv2.resize(outline.pixels[outline.upright], shape[::-1], interpolation=cv2.INTER_AREA)
     picture = cv2.cvtColor(cv2.LUT((grey // 256).astype(np.uint8), _GAMMA), cv2.COLOR_GRAY2BGR)
-    regions = [(muscle_in(outline), _MUSCLE)] if row.view == "MLO" else []
-    for region, colour in [*regions, (outline.mask, _BREAST)]:
+    regions = [(muscle_in(outline, row.view), _MUSCLE), (outline.mask, _BREAST)]
+    for region, colour in regions:
         shown = enlarged(region[outline.upright], shape)
         edges, _ = cv2.findContours(shown.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
         cv2.drawContours(picture, edges, -1, colour, 1, cv2.LINE_AA)
@@ -86,9 +86,10 @@ def _overrides(cohort: Cohort, shown: pd.DataFrame) -> pd.DataFrame:
     action = rows.path.map(earlier.to_dict()).astype(object).fillna("")
     wall = rows.path.map(dict(cohort.images[["path", "chest_wall"]].to_numpy())).astype(object)
     unflipped = wall.mask(action.str.contains("flip"), wall.map(OPPOSITE))
-    return rows.assign(action=action, chest_wall=unflipped)[
-        ["number", "action", "doubts", "path", "chest_wall"]
-    ]
+    inverted = rows.path.map(dict(cohort.images[["path", "inverted"]].to_numpy())).astype("Int64")
+    uninverted = inverted.mask(action.str.contains("invert"), 1 - inverted)
+    rows = rows.assign(action=action, chest_wall=unflipped, inverted=uninverted)
+    return rows[["number", "action", "doubts", "path", "chest_wall", "inverted"]]
 
 
 def review(cohort: Cohort, out: Path, count: int = 180) -> pd.DataFrame:

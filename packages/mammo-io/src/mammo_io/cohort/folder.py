@@ -15,7 +15,7 @@ from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.sources import MANIFEST_COLUMNS
 from mammo_io.cohort.splits import SPLITS
 from mammo_io.errors import InputError
-from mammo_io.mammogram import WHITE, Mammogram
+from mammo_io.mammogram import Mammogram
 from mammo_io.outputs import OutputFolder
 from mammo_io.reading import read
 from mammo_io.stored import Versioned, load_description
@@ -32,8 +32,9 @@ _TABLES = {
     "excluded": ["path", "reason"],
     "splits": ["patient_id", "split"],
     "unmatched": ["patient_id", "problem"],
-    "applied_overrides": OVERRIDE_COLUMNS,
+    "applied_overrides": ["path", "action"],
 }
+_ALL_COLUMNS = {"images": IMAGE_COLUMNS, "applied_overrides": OVERRIDE_COLUMNS}
 _OPTIONAL_TABLES = ("unmatched", "applied_overrides")
 _NUMBERS = {
     "images": ["spacing_mm", "bits", "recalled", "upside_down", "inverted", "doubt"],
@@ -125,11 +126,9 @@ class Cohort:
 def load_table(path: Path) -> pd.DataFrame:
     name = path.stem
     if name in _OPTIONAL_TABLES and not path.exists():
-        return pd.DataFrame(columns=_TABLES[name])
+        return pd.DataFrame(columns=_ALL_COLUMNS.get(name, _TABLES[name]))
     table = read_table(path, _TABLES[name], allow_empty=True)
-    frame = pd.DataFrame(
-        {column: table.text(column) for column in (IMAGE_COLUMNS if name == "images" else table.cells)}
-    )
+    frame = pd.DataFrame({column: table.text(column) for column in _ALL_COLUMNS.get(name, table.cells)})
     for column in frame.columns.intersection(_NUMBERS.get(name, [])):
         frame[column] = table.numbers(column)
     if "exam_date" in table:
@@ -139,10 +138,11 @@ def load_table(path: Path) -> pd.DataFrame:
 
 def read_row(row: Any) -> Mammogram:
     """Read the image of one row of ``Cohort.images``, whose filled columns override the file's tags."""
-    image = read(row.path, bits=None if pd.isna(row.bits) else int(row.bits))
+    bits = None if pd.isna(row.bits) else int(row.bits)
+    inverted = None if pd.isna(row.inverted) else bool(row.inverted)
+    image = read(row.path, bits=bits, inverted=inverted)
     return replace(
         image,
-        pixels=WHITE - image.pixels if row.inverted == 1 else image.pixels,
         laterality=row.laterality,
         view=row.view,
         spacing_mm=image.spacing_mm if pd.isna(row.spacing_mm) else (row.spacing_mm, row.spacing_mm),

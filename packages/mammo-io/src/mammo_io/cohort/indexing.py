@@ -42,7 +42,7 @@ def _image_table(images: pd.DataFrame, exams: pd.DataFrame) -> pd.DataFrame:
         images.sort_values(["patient_id", "exam_date", "exam_id", "laterality", "view"], ignore_index=True)
     )
     prior_exam = images.exam_id[images.prior].set_axis(images.index).where(images.gap_years > 0, "")
-    return images.assign(prior_exam_id=prior_exam)[IMAGE_COLUMNS]
+    return images.assign(prior_exam_id=prior_exam).astype({"inverted": int})[IMAGE_COLUMNS]
 
 
 def build_cohort(

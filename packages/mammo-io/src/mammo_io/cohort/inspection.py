@@ -14,7 +14,7 @@ import pandas as pd
 
 from mammo_io.cohort.folder import read_row
 from mammo_io.dicom import Tags, describe, is_upside_down, open_dicom
-from mammo_io.doubts import CLEAR_LEAN, pixel_doubts
+from mammo_io.doubts import CLEAR_LEAN, pixel_doubts, why_no_breast
 from mammo_io.errors import InputError
 from mammo_io.mammogram import OPPOSITE
 from mammo_io.mask import Outline, lean
@@ -24,7 +24,7 @@ from mammo_io.records import Record
 _NO_TAGS = asdict(Tags())
 _DECODED_WITH = [
     *("path", "bits", "laterality", "view", "spacing_mm"),
-    *("chest_wall", "tagged_wall", "upside_down", "inverted", "flip"),
+    *("chest_wall", "tagged_wall", "upside_down", "inverted", "flip", "insisted"),
 ]
 
 
@@ -55,7 +55,7 @@ def _header_row(stated: dict[str, Any], found: Findings) -> dict[str, Any]:
     spacing = tags["spacing_mm"] or (np.nan, np.nan)
     return (
         tags
-        | dict.fromkeys(["bits", "recalled"], np.nan)
+        | dict.fromkeys(["bits", "recalled", "inverted"], np.nan)
         | {
             "damage": found.get("reason", ""),
             "exam_id": dated or tags["study_uid"] or tags["exam_date"] or "1",
@@ -65,7 +65,6 @@ def _header_row(stated: dict[str, Any], found: Findings) -> dict[str, Any]:
             "chest_wall": "",
             "upside_down": is_upside_down(tags["downwards"], tags["laterality"] or stated.get("laterality")),
             "split": "",
-            "inverted": False,
         }
         | stated
     )
@@ -82,6 +81,8 @@ def _findings(asked: tuple[Any, ...]) -> Findings:
     row = Record(**dict(zip(_DECODED_WITH, asked, strict=True)))
     image = read_row(row)
     outline = Outline.of(image)
+    if not row.insisted and (cause := why_no_breast(outline)):
+        raise InputError(cause)
     wall = outline.chest_wall
     if not row.chest_wall and abs(lean(outline.mask)) < CLEAR_LEAN:
         wall = row.tagged_wall or wall
@@ -92,6 +93,7 @@ def _findings(asked: tuple[Any, ...]) -> Findings:
     doubts["its tags put the chest wall on the other side"] = 0.7 * disputed
     return {
         "chest_wall": wall,
+        "inverted": int(image.inverted),
         "display": image.display,
         "doubts": {cause: round(doubt, 2) for cause, doubt in doubts.items() if doubt},
         "digest": sha256(outline.pixels.tobytes()).hexdigest()[:16],
@@ -101,7 +103,9 @@ def _findings(asked: tuple[Any, ...]) -> Findings:
 def pixel_table(memo: Memo, files: pd.DataFrame) -> pd.DataFrame:
     """Decode each image, since some damage shows only then and must not stop a training run later."""
     # The side and the spacing do not affect what is found.
-    rows = files.assign(laterality=None, spacing_mm=np.nan).astype({"bits": float})[_DECODED_WITH]
+    rows = files.assign(laterality=None, spacing_mm=np.nan).astype({"bits": float, "inverted": float})[
+        _DECODED_WITH
+    ]
     found = memo.findings(_findings, list(rows.itertuples(index=False, name=None)), "Reading images")
-    columns = ["reason", "chest_wall", "display", "doubts", "digest"]
+    columns = ["reason", "chest_wall", "inverted", "display", "doubts", "digest"]
     return _table(found).reindex(columns=columns).astype(object).set_axis(files.index)

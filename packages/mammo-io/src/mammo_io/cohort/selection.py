@@ -140,7 +140,7 @@ class Selection:
     def keep_decodable(self) -> None:
         findings = pixel_table(self._memo, self.kept)
         self._exclude(findings.reason.notna(), findings.reason)
-        self.files = self.files.drop(columns="chest_wall").join(findings.drop(columns="reason"))
+        self.files = self.files.drop(columns=["chest_wall", "inverted"]).join(findings.drop(columns="reason"))
         self._step("Undamaged, with a breast")
 
     def keep_one_per_view(self) -> None:
