@@ -136,7 +136,10 @@ def test_an_outline_that_cannot_be_a_breast_is_left_out_unless_kept(tmp_path):
     }
     save(dicom(UPRIGHT, PatientID="good"), tmp_path / "in/good")
     for name, shape in shapes.items():
-        save(dicom(np.uint16((2000 - 8 * columns) * shape + rows // 10), PatientID=name), tmp_path / "in" / name)
+        save(
+            dicom(np.uint16((2000 - 8 * columns) * shape + rows // 10), PatientID=name),
+            tmp_path / "in" / name,
+        )
     excluded = index(tmp_path / "in", tmp_path / "c").excluded
     assert len(excluded) == 3
     for path, reason in excluded.to_numpy():

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from mammo_apps import __version__
-from mammo_apps.commands import data, measure, predict, register, reproduce, results, train
+from mammo_apps.commands import data, density, measure, predict, register, reproduce, results, train
 
 
 class _Commands(click.Group):
@@ -55,6 +55,7 @@ def main() -> None:
 for _command in (
     *data.COMMANDS,
     *measure.COMMANDS,
+    density.density,
     train.train,
     predict.predict,
     register.register,

@@ -11,6 +11,7 @@ from mammo_apps.commands.options import (
     levels_option,
     out_option,
     parallel_options,
+    read_image,
     refuse_overwriting,
 )
 
@@ -40,14 +41,9 @@ def _cohort_or_pair(command: Callable[..., None]) -> Callable[..., None]:
 def _open(
     out: Path, cohort: Path | None, left: Path | None, right: Path | None, spacing_mm: float | None
 ) -> "Cohort | tuple[Mammogram, Mammogram]":
-    from dataclasses import replace
-
-    from mammo_io import read
-
     refuse_overwriting([cohort, left, right], [out])
     if left and right and not cohort:
-        changes: dict[str, Any] = {"spacing_mm": (spacing_mm, spacing_mm)} if spacing_mm else {}
-        return replace(read(left), **changes), replace(read(right), **changes)
+        return read_image(left, spacing_mm), read_image(right, spacing_mm)
     if not cohort or left or right or spacing_mm:
         raise click.UsageError("give either COHORT, or --left and --right")
     from mammo_io.cohort import Cohort
@@ -92,30 +88,6 @@ def features(out: Path, n_levels: int, names: bool, **source: Any) -> None:
 
 @click.command()
 @_cohort_or_pair
-@out_option("The CSV file.")
-@click.option(
-    "--threshold",
-    type=click.Choice(["contrast", "paper"]),
-    default="contrast",
-    help="paper is the mean of both breasts, which makes about half of any breast dense.",
-)
-@parallel_options
-def density(out: Path, threshold: Any, **source: Any) -> None:
-    """Write breast area, dense area and percent density for each exam and view in COHORT, or two images."""
-    from mammo_features import breast_density
-    from mammo_features.table import density_table
-
-    opened = _open(out, **source)
-    _write(
-        [breast_density(*opened, threshold)]
-        if isinstance(opened, tuple)
-        else density_table(opened, threshold),
-        out,
-    )
-
-
-@click.command()
-@_cohort_or_pair
 @out_option("The picture: PNG, SVG or PDF.")
 @click.option("--patient", help="[default: the first]")
 @click.option("--exam", help="[default: her latest]")
@@ -135,4 +107,4 @@ def regions(out: Path, patient: str | None, exam: str | None, view: str | None, 
     click.echo(f"Wrote {out}")
 
 
-COMMANDS = (features, density, regions)
+COMMANDS = (features, regions)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ import click
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mammo_io import Mammogram
     from mammo_io.cohort import Cohort
 
 PATH = click.Path(path_type=Path)
@@ -108,6 +110,14 @@ def echo_exclusions(excluded: "pd.DataFrame") -> None:
 
     for reason, count in reason_counts(excluded.reason).items():
         click.echo(f"{count} files left out: {reason}")
+
+
+def read_image(path: Path, spacing_mm: float | None) -> "Mammogram":
+    """Read an image, with --spacing-mm instead of its tags if that was given."""
+    from mammo_io import read
+
+    image = read(path)
+    return replace(image, spacing_mm=(spacing_mm, spacing_mm)) if spacing_mm else image
 
 
 def open_for_training(cohort: Path, out: Path, kind: str) -> "Cohort":

@@ -80,8 +80,8 @@ def _outlined(image: Mammogram) -> Tissue:
     return Tissue(image, image.pixels[box] >> 4, depth)
 
 
-def paired_tissue(left: Mammogram, right: Mammogram, spacing_mm: float | None) -> list[Tissue]:
-    """Return both breasts at ``spacing_mm``, or else at the coarser of their spacings."""
+def check_pair(left: Mammogram, right: Mammogram) -> None:
+    """Refuse two images that are known not to be one view of both breasts."""
     if left.laterality and left.laterality == right.laterality:
         raise InputError(
             f"both images show side {left.laterality}; a left and a right one are needed", right.path
@@ -90,6 +90,11 @@ def paired_tissue(left: Mammogram, right: Mammogram, spacing_mm: float | None) -
         raise InputError(
             f"its view is {right.view} but the other's is {left.view}; they must match", right.path
         )
+
+
+def paired_tissue(left: Mammogram, right: Mammogram, spacing_mm: float | None) -> list[Tissue]:
+    """Return both breasts at ``spacing_mm``, or else at the coarser of their spacings."""
+    check_pair(left, right)
     spacing_mm = spacing_mm or max([*(left.spacing_mm or ()), *(right.spacing_mm or ())], default=None)
     return [_outlined(_resampled(image, spacing_mm)) for image in (left, right)]
 

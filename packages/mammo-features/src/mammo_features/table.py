@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from mammo_features.bilateral import bilateral_features
-from mammo_features.density import DENSITY_COLUMNS, Threshold, breast_density
 from mammo_features.names import FEATURE_NAMES
 from mammo_features.regions import FeatureSettings
 from mammo_io import InputError, Mammogram
@@ -20,14 +19,14 @@ from mammo_io.records import Record, record_groups
 
 Measure = Callable[[Mammogram, Mammogram], dict[str, float]]
 
-_PAIR_KEY = [*EXAM_KEY, "view"]
+PAIR_KEY = [*EXAM_KEY, "view"]
 
 log = logging.getLogger(__name__)
 
 
 def paired_images(cohort: Cohort, view: str | None = None) -> pd.DataFrame:
     """Return the rows of ``Cohort.images`` whose exam has that view of both breasts."""
-    images = cohort.images[cohort.images.duplicated(_PAIR_KEY, keep=False)]
+    images = cohort.images[cohort.images.duplicated(PAIR_KEY, keep=False)]
     images = images[images.view == view] if view else images
     if images.empty:
         raise InputError(
@@ -67,16 +66,16 @@ def _measured(folder: Path, key: str, measure: Measure, pair: list[Record]) -> n
     return mapped(cached(folder, f"{key} {image_stamp(pair)}", compute)).copy()
 
 
-def _pair_table(
+def pair_table(
     cohort: Cohort, view: str | None, key: str, columns: Sequence[str], measure: Measure
 ) -> pd.DataFrame:
     """Return the values that ``measure`` gives each exam and view, cached under ``key``."""
     images = paired_images(cohort, view)
     if left_out := len(cohort.exams) - len(images.drop_duplicates(EXAM_KEY)):
         log.warning("%d exams lack a left or right %s image and are left out", left_out, view or "CC or MLO")
-    images = images.sort_values([*_PAIR_KEY, "laterality"])
-    keys = images[_PAIR_KEY].drop_duplicates(ignore_index=True)
-    pairs, count = record_groups(images, images.groupby(_PAIR_KEY).ngroup().to_numpy()), len(keys)
+    images = images.sort_values([*PAIR_KEY, "laterality"])
+    keys = images[PAIR_KEY].drop_duplicates(ignore_index=True)
+    pairs, count = record_groups(images, images.groupby(PAIR_KEY).ngroup().to_numpy()), len(keys)
     job = partial(_measured, cohort.cache.absolute() / "features", key, measure)
     values = np.fromiter(parallel_results(job, pairs, count, "Measuring"), (float, len(columns)), count)
     return pd.concat([keys, pd.DataFrame(values, columns=columns, copy=False)], axis=1)
@@ -86,13 +85,6 @@ def feature_table(cohort: Cohort, settings: FeatureSettings, view: str | None = 
     """Return ``patient_id``, ``exam_id``, ``view`` and the features, for one view or both. It is cached."""
     if settings.spacing_mm and (unknown := paired_images(cohort, view).spacing_mm.isna().sum()):
         log.warning("%d images state no single pixel size, so their texture may not be comparable", unknown)
-    return _pair_table(
+    return pair_table(
         cohort, view, repr(settings), FEATURE_NAMES, partial(bilateral_features, settings=settings)
-    )
-
-
-def density_table(cohort: Cohort, threshold: Threshold = "contrast") -> pd.DataFrame:
-    """Return ``patient_id``, ``exam_id``, ``view`` and `breast_density`. It is cached."""
-    return _pair_table(
-        cohort, None, f"density {threshold}", DENSITY_COLUMNS, partial(breast_density, threshold=threshold)
     )

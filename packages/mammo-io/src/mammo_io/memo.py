@@ -47,44 +47,48 @@ def _examined(examine: Callable[[Item], Findings], items: list[Item]) -> list[tu
 
 
 class Memo:
-    """The file is first written once there is work to lose."""
+    """The file is first written once there is work to lose. With no path, nothing is kept."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None) -> None:
         self._path, self._saved_at = path, time.monotonic()
         self._unsaved: list[tuple[str, bytes, int]] = []
 
     @contextmanager
-    def _database(self) -> Iterator[sqlite3.Connection]:
+    def _database(self, path: Path) -> Iterator[sqlite3.Connection]:
         """Damage, a full disk, or a network drive that cannot lock, costs only time."""
-        with closing(sqlite3.connect(self._path, timeout=60)) as database, database:
+        with closing(sqlite3.connect(path, timeout=60)) as database, database:
             database.execute("CREATE TABLE IF NOT EXISTS findings (key TEXT, value BLOB, checksum INTEGER)")
             yield database
 
-    def _discard_if_damaged(self, error: sqlite3.DatabaseError) -> None:
+    def _discard_if_damaged(self, path: Path, error: sqlite3.DatabaseError) -> None:
         if not getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IO")):
             with suppress(OSError):
-                self._path.unlink()
+                path.unlink()
 
     def _known(self, wanted: set[str]) -> dict[str, bytes]:
+        if self._path is None:
+            return {}
         try:
             if self._path.exists():
-                with self._database() as database:
+                with self._database(self._path) as database:
                     rows = database.execute("SELECT key, CAST(value AS BLOB), checksum FROM findings")
                     return {k: v for k, v, check in rows if k in wanted and v and _checksum(k, v) == check}
         except sqlite3.DatabaseError as error:
-            self._discard_if_damaged(error)
+            self._discard_if_damaged(self._path, error)
         except UnicodeDecodeError:  # SQLite's message quotes the damaged schema.
             self._path.unlink(missing_ok=True)
         return {}
 
     def save(self) -> None:
         rows, self._unsaved, self._saved_at = self._unsaved, [], time.monotonic()
+        if self._path is None:
+            return
         self._path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with self._database() as database:
+            with self._database(self._path) as database:
                 database.executemany("INSERT INTO findings VALUES (?, ?, ?)", rows)
         except sqlite3.DatabaseError as error:
-            self._discard_if_damaged(error)
+            self._discard_if_damaged(self._path, error)
 
     def findings(
         self, examine: Callable[[Any], Findings], asked: Sequence[tuple[Any, ...]], description: str

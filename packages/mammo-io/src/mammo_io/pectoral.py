@@ -75,7 +75,7 @@ def _grid(*axes: np.ndarray) -> np.ndarray:
 
 def _best_edge(pixels: np.ndarray, mask: np.ndarray) -> Edge:
     downhill = np.sum([weight * _downhill(pixels, mask, blur) for blur, weight in BLURS.items()], axis=0)
-    area = max(1, np.count_nonzero(mask))
+    area = max(1, int(np.count_nonzero(mask)))
     widest = np.count_nonzero(mask[:SKIN].any(axis=0)) + SKIN
     lines = _grid(
         np.arange(4, widest, 2.5), np.geomspace(0.12, 0.95, 30) * HEIGHT, np.linspace(-0.06, 0.1, 7)

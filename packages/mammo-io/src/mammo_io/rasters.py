@@ -13,8 +13,15 @@ from mammo_io.outputs import new_file
 
 _FORMATS = ("PNG", "TIFF", "JPEG", "PPM")
 _UNREADABLE = "not a readable DICOM, PNG, TIFF, JPEG or PGM image"
+_SIGNATURE = re.compile(rb"\x89PNG|II[*+]\0|MM\0[*+]|\xff\xd8\xff|P[25]\s")
 _PGM_HEADER = re.compile(rb"P([25])(?:(?:\s|#.*\n)+(\d+)){3}")
 _PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0  # A TIFF tag, and one of its values.
+
+
+def is_raster(path: Path) -> bool:
+    """Return whether a file starts as a PNG, TIFF, JPEG or PGM image does."""
+    with path.open("rb") as file:
+        return bool(_SIGNATURE.match(file.read(4)))
 
 
 def _white_is_zero(path: Path) -> bool:

@@ -7,7 +7,12 @@ from pathlib import Path
 from mammo_io.dicom import describe, display_pixels, is_upside_down, open_dicom
 from mammo_io.mammogram import WHITE, Mammogram
 from mammo_io.polarity import has_white_background
-from mammo_io.rasters import raster_pixels
+from mammo_io.rasters import is_raster, raster_pixels
+
+
+def is_image(path: Path) -> bool:
+    """Return whether a path is a file for `read`, and not a folder or a table."""
+    return path.is_file() and (is_raster(path) or open_dicom(path) is not None)
 
 
 def _as_tagged(path: Path, bits: int | None) -> Mammogram:

@@ -143,10 +143,14 @@ class Selection:
         self.files = self.files.drop(columns=["chest_wall", "inverted"]).join(findings.drop(columns="reason"))
         self._step("Undamaged, with a breast")
 
-    def keep_one_per_view(self) -> None:
-        ranked = self.kept.sort_values(
+    def ranked(self) -> pd.DataFrame:
+        """Return the files that are in by exam, side and view, with the preferred one of each first."""
+        return self.kept.sort_values(
             [*_PLACE, *_PREFERENCE], ascending=[True] * len(_PLACE) + list(_PREFERENCE.values())
         )
+
+    def keep_one_per_view(self) -> None:
+        ranked = self.ranked()
         copy = ranked.duplicated(["instance_uid", "digest"]) & (ranked.instance_uid != "")
         self._exclude(copy, "a copy of another file")
         self._exclude(ranked[~copy].duplicated(_PLACE), "another image of this exam, side and view is used")

@@ -1,0 +1,115 @@
+"""A breast brought to one size, shape and sharpness, whatever the detector and however the file was scaled.
+
+Lengths in the density modules are in pixels of this grid. One is about 0.6 mm in an average breast.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from mammo_features.density.implants import implant_in
+from mammo_io.mammogram import WHITE
+from mammo_io.mask import Outline, bounding_box
+
+AREA = 50_000  # Of the breast without the muscle.
+ASPECT = 1.9  # Its height over its width.
+SHARPNESS = 0.55  # The blur that every breast is brought to, as a Gaussian's standard deviation.
+MARGIN = 2  # Of air, in the outline's pixels, so that the skin does not pass for the frame's edge.
+SKIN = 5  # Nothing this near to the air is dense,
+BORDER = 3  # nor this near to the muscle, an implant or the chest wall.
+CORE = 9  # The statistics of the whole breast leave out this much at the skin.
+
+
+def _distance_inside(region: np.ndarray) -> np.ndarray:
+    return cv2.distanceTransform(region.view(np.uint8), cv2.DIST_L2, 5).clip(0, 1000)
+
+
+def _resized(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    method = cv2.INTER_AREA if values.size > np.prod(shape) else cv2.INTER_LINEAR
+    return cv2.resize(values.astype(np.float32), shape[::-1], interpolation=method)
+
+
+def _crop(outline: Outline) -> tuple[slice, slice]:
+    """Return the breast's box, with a margin on every side but the chest wall's."""
+    rows, columns = bounding_box(outline.mask)
+    left, right = (0, MARGIN) if outline.chest_wall == "left" else (MARGIN, 0)
+    return (
+        slice(max(rows.start - MARGIN, 0), rows.stop + MARGIN),
+        slice(max(columns.start - left, 0), columns.stop + right),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """An upright breast with the chest wall at the left. The arrays are ``(H, W)``, and the masks boolean.
+
+    Attributes:
+        outline: Where it came from.
+        pixels: Brightness from 0 to 1.
+        breast: Everything inside the skin.
+        muscle: The pectoral muscle.
+        implant: Implants and devices, outside the muscle.
+    """
+
+    outline: Outline
+    pixels: np.ndarray
+    breast: np.ndarray
+    muscle: np.ndarray
+    implant: np.ndarray
+
+    @classmethod
+    def of(cls, outline: Outline, muscle: np.ndarray) -> "Grid":
+        """``muscle`` is a mask on the outline's grid."""
+        box = _crop(outline)
+        pixels, breast, muscle = (
+            part[box][outline.upright] for part in (outline.pixels, outline.mask, muscle)
+        )
+        filled = max(np.mean(breast & ~muscle), 0.1)
+        columns = np.sqrt(AREA / filled / ASPECT)
+        shape = (round(ASPECT * columns), round(columns))
+        # An image that had to be enlarged has some of the blur already.
+        variance = max(shape[0] * shape[1] / pixels.size / 4, 1 / 12)
+        blur = np.sqrt(max(SHARPNESS**2 - variance, 0.01))
+        pixels = cv2.GaussianBlur(_resized(pixels, shape) / WHITE, (0, 0), blur)
+        breast = _resized(breast, shape) > 0.5
+        muscle = _resized(muscle, shape) > 0.5
+        return cls(outline, pixels, breast, muscle, implant_in(pixels, breast) & ~muscle)
+
+    def from_outline(self, values: np.ndarray) -> np.ndarray:
+        """Return an array on the outline's grid as ``(H, W)`` float32."""
+        return _resized(values[_crop(self.outline)][self.outline.upright], self.pixels.shape)
+
+    def to_outline(self, values: np.ndarray) -> np.ndarray:
+        """Return ``(H, W)`` values as float32 on the outline's grid, with zeros around the breast's box."""
+        placed = np.zeros(self.outline.mask.shape, np.float32)
+        window = placed[_crop(self.outline)][self.outline.upright]
+        window[:] = _resized(values, window.shape)
+        return placed
+
+    @cached_property
+    def tissue(self) -> np.ndarray:
+        """What the percentage is of."""
+        return self.breast & ~self.muscle & ~self.implant
+
+    @cached_property
+    def below_skin(self) -> np.ndarray:
+        """Each pixel's distance from the air."""
+        return _distance_inside(self.breast)
+
+    @cached_property
+    def from_wall(self) -> np.ndarray:
+        """Each pixel's distance from the chest wall, the muscle or an implant."""
+        clear = ~(self.muscle | self.implant)
+        clear[:, 0] = False
+        return _distance_inside(clear)
+
+    @cached_property
+    def countable(self) -> np.ndarray:
+        """Where dense tissue can be."""
+        return (self.below_skin > SKIN) & (self.from_wall > BORDER)
+
+    @cached_property
+    def core(self) -> np.ndarray:
+        return self.countable & (self.below_skin > CORE)

@@ -1,0 +1,103 @@
+"""The density of one image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mammo_features.density.evidence import gather_evidence
+from mammo_features.density.grid import AREA, Grid
+from mammo_features.density.model import DensityModel, fitted_model
+from mammo_io import Mammogram
+from mammo_io.doubts import why_no_breast
+from mammo_io.mask import Outline, enlarged
+from mammo_io.pectoral import muscle_in
+from mammo_io.polarity import has_white_background
+
+LARGEST_IMPLANT = 0.2  # As a share of the breast. A larger one hides the gland, or squeezes it into a rim.
+FEWEST_PIXELS = 1000  # Of the breast in the source image.
+MOST_SATURATED = 0.6  # The share of the breast that may be pure white.
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """One image's density. If it cannot be measured, the numbers are NaN and ``note`` gives the cause.
+
+    Attributes:
+        percent: The dense area as a percentage of the breast's.
+        density_class: ``"a"`` (almost all fat) to ``"d"`` (extremely dense), or ``None``.
+        breast_area_cm2: With the skin, and without the muscle or an implant. NaN if the spacing is unknown.
+        dense_area_cm2: Likewise NaN if the spacing is unknown.
+        breast: ``(H, W)`` boolean mask on the source grid of what ``breast_area_cm2`` measures.
+        dense: The same for the pixels that were counted as dense.
+        note: Why there is no value, or what was left out of it. Otherwise empty.
+    """
+
+    percent: float
+    density_class: str | None
+    breast_area_cm2: float
+    dense_area_cm2: float
+    breast: np.ndarray
+    dense: np.ndarray
+    note: str = ""
+
+
+def why_unmeasurable(grid: Grid) -> str:
+    """Return why a breast's density would mean nothing, or nothing if it can be measured."""
+    if has_white_background(grid.outline.pixels):
+        return "its background is white; correct `inverted`, or index it again"
+    if cause := why_no_breast(grid.outline):
+        return cause
+    if np.count_nonzero(grid.implant) > LARGEST_IMPLANT * np.count_nonzero(grid.breast):
+        return "an implant hides much of the tissue; use an implant-displaced view"
+    if np.count_nonzero(grid.outline.mask) < FEWEST_PIXELS or np.count_nonzero(grid.core) < AREA / 10:
+        return "too little of the breast shows"
+    if np.mean(grid.pixels[grid.core] > 0.999) > MOST_SATURATED:
+        return "the breast is washed out; check the window or bits"
+    return ""
+
+
+def _highest(scores: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
+    """Return a mask of the ``count`` highest scores within the mask ``among``."""
+    candidates = scores[among]
+    if count >= len(candidates):
+        return among
+    return among & (scores > np.partition(candidates, -count - 1)[-count - 1])
+
+
+def measure_density(image: Mammogram, *, model: DensityModel | None = None) -> Density:
+    """Return the dense tissue of one image, with its area, percentage and class.
+
+    Args:
+        image: A film, or a digital image as processed for display, in any view.
+        model: Weights of your own, instead of those that come with mammo.
+
+    Raises:
+        InputError: The image is blank.
+    """
+    model = model or fitted_model()
+    outline = Outline.of(image)
+    muscle = muscle_in(outline, image.view)
+    grid = Grid.of(outline, muscle)
+    tissue = outline.mask & ~muscle & (grid.to_outline(grid.implant) < 0.5)
+    breast = enlarged(tissue, image.pixels.shape)
+    if cause := why_unmeasurable(grid):
+        return Density(np.nan, None, np.nan, np.nan, breast, np.zeros_like(breast), cause)
+
+    share, scores = model.judge(grid, gather_evidence(grid))
+    countable = tissue & (grid.to_outline(grid.countable) > 0.5)
+    chosen = _highest(grid.to_outline(scores), countable, round(share * np.count_nonzero(tissue)))
+    dense = enlarged(chosen, image.pixels.shape)
+
+    breast_pixels = int(np.count_nonzero(breast))
+    dense_pixels = int(np.count_nonzero(dense))
+    pixel_cm2 = float(np.prod(image.spacing_mm or np.nan)) / 100
+    percent = 100 * dense_pixels / breast_pixels
+    return Density(
+        percent,
+        model.density_class(percent),
+        breast_area_cm2=breast_pixels * pixel_cm2,
+        dense_area_cm2=dense_pixels * pixel_cm2,
+        breast=breast,
+        dense=dense,
+        note="an implant, a device or a like white patch was left out" if grid.implant.any() else "",
+    )

@@ -1,0 +1,62 @@
+"""From the evidence to dense pixels, by a logistic regression. ``tools/fit_density.py`` fits its weights."""
+
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+from pydantic import BaseModel
+
+from mammo_features.density.evidence import Evidence
+from mammo_features.density.grid import Grid
+
+CLASSES = "abcd"
+STRETCH = 0.35
+BRIGHTNESS_VOTE = 3  # In log-odds. Of the pixels that may be dense, a reader expects the brighter first.
+
+
+class Term(BaseModel, frozen=True):
+    """A measure is held within the range that real breasts have, and then weighted."""
+
+    weight: float
+    low: float
+    high: float
+
+
+def stretched(share: float) -> float:
+    """Undo the pull toward the average that any regression has, which is worst for the densest breasts."""
+    return share * (1 + STRETCH * share)
+
+
+class DensityModel(BaseModel, frozen=True):
+    """``terms`` has each measure of `Evidence`. Classes b, c and d begin at ``class_limits`` percent."""
+
+    intercept: float
+    terms: dict[str, Term]
+    class_limits: tuple[float, float, float]
+
+    def density_class(self, percent: float) -> str:
+        return CLASSES[np.searchsorted(self.class_limits, percent, side="right")]
+
+    def _log_odds(self, evidence: Evidence) -> np.ndarray:
+        total = np.full(evidence.ceiling.shape, self.intercept, np.float32)
+        for name, values in (evidence.overall | evidence.local).items():
+            term = self.terms[name]
+            total += term.weight * np.clip(values, term.low, term.high)
+        return total
+
+    def judge(self, grid: Grid, evidence: Evidence) -> tuple[float, np.ndarray]:
+        """Return the dense share of the tissue, and ``(H, W)`` scores that are highest for its pixels."""
+        log_odds = self._log_odds(evidence)
+        chance = evidence.ceiling * (1 + np.tanh(log_odds / 2)) / 2
+        area = np.count_nonzero(grid.tissue)
+        judged = stretched(chance[grid.countable].sum() / area)
+        judged = min(judged, np.count_nonzero(evidence.ceiling[grid.countable]) / area)
+        plain = np.count_nonzero(evidence.height[grid.countable] > 0.5) / area
+        scores = log_odds + BRIGHTNESS_VOTE * (evidence.local["excess_2"] + evidence.ceiling)
+        weight = evidence.plainness
+        return (1 - weight) * judged + weight * plain, (1 - weight) * scores + weight * evidence.height
+
+
+@cache
+def fitted_model() -> DensityModel:
+    return DensityModel.model_validate_json((files("mammo_features.density") / "weights.json").read_bytes())
