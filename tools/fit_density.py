@@ -34,12 +34,12 @@ STEPS = 16
 LOCAL_LIMIT, OVERALL_LIMIT = 4, 3  # In standard deviations.
 
 # How much each part of the loss counts.
-OUTLINED_PIXELS = 15  # For each film.
-OUTLINED_SHARE = 1000
-GRADE = 5
-SAME_EXAM = 150
+OUTLINED_PIXELS = 30  # For each film.
+OUTLINED_SHARE = 1200
+GRADE = 6
+SAME_EXAM = 170
 SAME_IMAGE = 32
-LOCAL_RIDGE, OVERALL_RIDGE, LIMIT_RIDGE = 3, 60, 300
+LOCAL_RIDGE, OVERALL_RIDGE, LIMIT_RIDGE = 3, 60, 700
 
 # Grades are compared with the root of the dense share, whose error is about equal for all breasts.
 GRADE_SLOPE = 25

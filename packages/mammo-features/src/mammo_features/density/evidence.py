@@ -28,14 +28,13 @@ class Evidence:
         local: Measures of each pixel's surroundings.
         overall: Measures of the whole breast.
         ceiling: The most that a pixel can count: 0 if it is no brighter than fat, rising to 1.
-        plainness: See `two_levels`, as for ``height``.
+        two_levels: What the function of that name returns.
     """
 
     local: Maps
     overall: dict[str, float]
     ceiling: np.ndarray
-    plainness: float
-    height: np.ndarray
+    two_levels: np.ndarray | None
 
 
 def _ramp(values: np.ndarray, start: float, stop: float) -> np.ndarray:
@@ -122,11 +121,10 @@ def gather_evidence(grid: Grid) -> Evidence:
     overall = {f"percentile_{rank}": (level - 1) / span for rank, level in zip(ranks, levels, strict=True)}
     overall["contrast"] = float(np.log(contrast))
     overall["range_to_contrast"] = float(np.log(span / contrast))
-    overall["muscle"] = np.count_nonzero(grid.muscle) / np.count_nonzero(grid.breast)
     overall |= _overall_texture(grid, blurred)
     for name, values in texture.items():
         if not name.startswith("detail"):
             overall[f"mean_{name}"] = cv2.mean(values, grid.core.view(np.uint8))[0]
 
     ceiling = _ramp(above_fat / contrast, 0.05, 0.25) * _ramp(above_fat, 0.01, 0.04)
-    return Evidence(local | texture | _place(grid), overall, ceiling, *two_levels(grid, denoised))
+    return Evidence(local | texture | _place(grid), overall, ceiling, two_levels(grid, denoised))

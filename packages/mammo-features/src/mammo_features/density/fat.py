@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import cv2
 import numpy as np
 
 from mammo_features.density.grid import SKIN, Grid
@@ -9,8 +10,8 @@ from mammo_features.density.grid import SKIN, Grid
 LAYERS = (SKIN, 8, 12, 17, 24, 33, 45, 60, 80, 110, np.inf)  # Their limits, in pixels below the skin.
 FEWEST_PIXELS = 60
 FAT_PERCENTILE = 15  # Of a layer.
-# The share of the brighter pixels that lie between fat and dense tissue: it is about 0.75 in most breasts.
-PLAINLY_TWO_LEVELS, PLAINLY_MIXED = 0.2, 0.3
+# Of the step from fat to dense tissue, real breasts climb at most two thirds within this many pixels.
+STEP_PIXELS = 7
 
 
 def _profile(grid: Grid, pixels: np.ndarray, percentile: float) -> tuple[np.ndarray, np.ndarray]:
@@ -31,22 +32,33 @@ def fat_level(grid: Grid, pixels: np.ndarray) -> np.ndarray:
     return np.interp(grid.below_skin, *_profile(grid, pixels, FAT_PERCENTILE)).astype(np.float32)
 
 
-def two_levels(grid: Grid, pixels: np.ndarray) -> tuple[float, np.ndarray]:
-    """Return how plainly the tissue has just two levels of brightness, from 0 to 1, and each pixel's level.
-
-    That level is 0 for fat and 1 for the brightest tissue. With nothing between them, as in a test object,
-    the dense area needs no judgement.
-    """
+def _thinning_alone(grid: Grid, pixels: np.ndarray) -> np.ndarray:
+    """Like `fat_level`, but for layers with no fat it relies on a breast thickening ever more slowly."""
     depth, level = _profile(grid, pixels, 5)
-    # A breast thickens ever more slowly. A layer that is brighter than that allows holds no fat.
     for layer in range(2, len(level)):
         slope = (level[layer - 1] - level[layer - 2]) / (depth[layer - 1] - depth[layer - 2])
-        level[layer] = min(level[layer], level[layer - 1] + max(slope, 0) * (depth[layer] - depth[layer - 1]))
-    contrast = pixels / np.interp(grid.below_skin, depth, level).clip(1e-3) - 1
-    greatest = np.percentile(contrast[grid.core], 97)
-    if greatest < 0.2:
-        return 0.0, np.zeros_like(pixels)
-    height = contrast / greatest
+        highest = level[layer - 1] + max(slope, 0) * (depth[layer] - depth[layer - 1])
+        level[layer] = min(level[layer], highest)
+    return np.interp(grid.below_skin, depth, level).clip(1e-3).astype(np.float32)
+
+
+def two_levels(grid: Grid, pixels: np.ndarray) -> np.ndarray | None:
+    """Return each pixel's height from 0 (fat) to 1 (dense), if the image has just these two levels.
+
+    Test objects do, with a sharp step between them. Their dense area needs no judgement, and a model of real
+    tissue would only get it wrong.
+    """
+    fat = _thinning_alone(grid, pixels)
+    contrast = pixels / fat - 1
+    step = np.percentile(contrast[grid.core], 97)
+    if step < 0.2:
+        return None
+    height = contrast / step
     raised = height[grid.core & (height > 0.3)]
-    between = np.mean(raised < 0.7)
-    return float(np.interp(between, [PLAINLY_TWO_LEVELS, PLAINLY_MIXED], [1, 0])), height
+    if np.mean(raised < 0.7) > 0.4:
+        return None
+    edge = cv2.morphologyEx((height > 0.5).view(np.uint8), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
+    edge = edge.view(bool) & grid.core
+    climb = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, np.ones((STEP_PIXELS, STEP_PIXELS), np.uint8))
+    is_sharp = edge.any() and np.median(climb[edge] / fat[edge]) > 0.7 * step
+    return height if is_sharp else None

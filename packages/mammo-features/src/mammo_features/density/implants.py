@@ -26,7 +26,7 @@ def _is_implant(
     is_sharp = step > span * (0.27 if solidity > 0.95 else 0.55)
     is_even = high - low < 0.27 * step
     is_at_wall = shape[:, 0].any()
-    return bool(is_sharp and is_even and level > (0.7 if is_at_wall else 0.95))
+    return bool(is_sharp and is_even and level > (0.78 if is_at_wall else 0.9))
 
 
 def implant_in(pixels: np.ndarray, breast: np.ndarray) -> np.ndarray:

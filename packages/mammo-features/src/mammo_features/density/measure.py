@@ -99,5 +99,5 @@ def measure_density(image: Mammogram, *, model: DensityModel | None = None) -> D
         dense_area_cm2=dense_pixels * pixel_cm2,
         breast=breast,
         dense=dense,
-        note="an implant, a device or a like white patch was left out" if grid.implant.any() else "",
+        note="an implant, a device or a similar white patch was left out" if grid.implant.any() else "",
     )

@@ -46,15 +46,17 @@ class DensityModel(BaseModel, frozen=True):
 
     def judge(self, grid: Grid, evidence: Evidence) -> tuple[float, np.ndarray]:
         """Return the dense share of the tissue, and ``(H, W)`` scores that are highest for its pixels."""
+        area = np.count_nonzero(grid.tissue)
+        if evidence.two_levels is not None:
+            return float(
+                np.count_nonzero(evidence.two_levels[grid.countable] > 0.5) / area
+            ), evidence.two_levels
         log_odds = self._log_odds(evidence)
         chance = evidence.ceiling * (1 + np.tanh(log_odds / 2)) / 2
-        area = np.count_nonzero(grid.tissue)
-        judged = stretched(chance[grid.countable].sum() / area)
-        judged = min(judged, np.count_nonzero(evidence.ceiling[grid.countable]) / area)
-        plain = np.count_nonzero(evidence.height[grid.countable] > 0.5) / area
+        share = stretched(chance[grid.countable].sum() / area)
+        brighter_than_fat = np.count_nonzero(evidence.ceiling[grid.countable]) / area
         scores = log_odds + BRIGHTNESS_VOTE * (evidence.local["excess_2"] + evidence.ceiling)
-        weight = evidence.plainness
-        return (1 - weight) * judged + weight * plain, (1 - weight) * scores + weight * evidence.height
+        return min(share, float(brighter_than_fat)), scores
 
 
 @cache
