@@ -97,7 +97,7 @@ def print_main_job(images):
             print(f"| `{command[0]}` | {time.perf_counter() - start:.0f} |")
         auc = pd.read_csv(Path(scratch, "report/metrics.csv")).query("metric == 'auc'").iloc[0]
     print(
-        f"\nAUC {auc.value:.2f} ({auc.low:.2f} to {auc.high:.2f}) on {auc.n} test exams, {auc.events} positive."
+        f"\nAUC {auc.value:.2f} ({auc.low:.2f} to {auc.high:.2f}); {auc.events} of {auc.n} test exams are cases."
     )
 
 

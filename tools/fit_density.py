@@ -211,12 +211,13 @@ class Problem:
         return unknowns
 
     def class_limits(self, unknowns):
-        """Return the percentages that give the digital sets' women as many of each class as readers did."""
+        """Return the percentages halfway between the grades, on a scale with their mean and spread."""
         _, share, _ = self.shares(unknowns)
         is_digital = (self.women.source != "mini-MIAS").to_numpy()
-        percent = 100 * (self.by_woman @ stretched(share))[is_digital]
+        root = np.sqrt(100 * self.by_woman @ stretched(share))[is_digital]
         grades = self.women.grade[is_digital]
-        return np.quantile(percent, [np.mean(grades <= grade) for grade in range(3)])
+        standard_scores = (np.array([0.5, 1.5, 2.5]) - grades.mean()) / grades.std(ddof=0)
+        return (root.mean() + standard_scores * root.std()) ** 2
 
 
 def fit_model(images):

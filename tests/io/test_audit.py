@@ -131,7 +131,9 @@ def test_an_outline_that_cannot_be_a_breast_is_left_out_unless_kept(tmp_path):
     rows, columns = np.indices(UPRIGHT.shape)
     shapes = {
         "rectangle": (abs(rows - 120) < 70) & (columns < 120),
-        "hollow": (abs(rows - 120) < 100) & (columns < 150) & ((columns < 25) | (abs(rows - 120) > 75)),
+        "hollow": (abs(rows - 120) < 100)
+        & (columns < 150)
+        & (np.hypot((rows - 120) / 80, (columns - 150) / 125) > 1),
         "chest wall": np.abs(rows - 120) + np.abs(columns - 90) < 75,
     }
     save(dicom(UPRIGHT, PatientID="good"), tmp_path / "in/good")

@@ -95,3 +95,10 @@ def test_a_reviewer_reverses_what_she_was_shown_and_that_holds(manifest, tmp_pat
     review(index(manifest(), tmp_path / "c"), tmp_path / "again")
     again = index(manifest(), tmp_path / "c", overrides=tmp_path / "again/overrides.csv")
     assert again.images.inverted.tolist() == [1, 0]
+
+
+def test_a_film_with_grey_air_and_a_blacked_out_patch_is_not_turned(shared):
+    pixels = read(shared / "data/dicom/film-lossy-12bit", inverted=False).pixels
+    for scale in (1, 0.5, 0.3, 0.14):
+        reduced = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        assert not has_white_background(reduced)

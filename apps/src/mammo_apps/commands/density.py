@@ -63,6 +63,8 @@ def density(
     from mammo_io.tables import write_table
 
     refuse_overwriting([source, left, right], [out])
+    if is_image(out):  # A folder or a manifest may hold it.
+        raise click.ClickException(f"{out}: this is an input, or another image; write to another file")
     if source and not is_image(source):
         if spacing_mm:
             raise click.UsageError("--spacing-mm is for single images; a manifest has the column spacing_mm")

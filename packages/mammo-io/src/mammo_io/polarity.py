@@ -10,9 +10,10 @@ import numpy as np
 SAMPLES = 128  # About this many along the longer side.
 FEWEST_SAMPLES = 16
 END_OF_RANGE = 0.15  # Air lies within this share of the grey range from its end.
+DARK = 0.35  # A film's air may lie this far above a patch that was blacked out.
 EVENNESS = 0.015  # Neighbouring samples of air differ by less than this share.
 RIM = 0.1  # As a share of the shorter side.
-LEAST_AIR = 0.05  # As a share of the rim.
+LEAST_AIR = 0.06  # As a share of the rim.
 LEAST_CURVE = 0.15  # The skin is curved, so the share of air varies among rows and among columns.
 MAJORITY = 2  # White must take this many times as much of the rim as black.
 EDGE_SAMPLES = 3  # A straight edge may be blurred or askew by this much.
@@ -29,15 +30,15 @@ def _band_columns(region: np.ndarray) -> np.ndarray:
     return in_band
 
 
-def _ends_of_range(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+def _ends_of_range(sample: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray, float]:
     """Return what is white, what is black, and the grey range between them."""
     darkest, brightest = np.percentile(sample, [1, 99])
     span = brightest - darkest
-    return sample > brightest - END_OF_RANGE * span, sample < darkest + END_OF_RANGE * span, span
+    return sample > brightest - width * span, sample < darkest + width * span, span
 
 
 def _without_bands(sample: np.ndarray) -> np.ndarray:
-    white, black, _ = _ends_of_range(sample)
+    white, black, _ = _ends_of_range(sample, END_OF_RANGE)
     layers = np.stack([sample, white, black])
     for _ in range(4):  # Each way twice, since a band across hides one that runs down.
         kept = ~(_band_columns(layers[1]) | _band_columns(layers[2]))
@@ -53,15 +54,16 @@ def has_white_background(pixels: np.ndarray) -> bool:
     sample = np.ascontiguousarray(pixels[step // 2 :: step, step // 2 :: step])
     if min(sample.shape) < FEWEST_SAMPLES:
         return False
-    sample = _without_bands(sample)
-    white, black, span = _ends_of_range(sample)
+    sample = _without_bands(cv2.medianBlur(sample, 3))
+    white, black, span = _ends_of_range(sample, END_OF_RANGE)
+    _, dark, _ = _ends_of_range(sample, DARK)
     if min(np.ptp(white.mean(axis=0)), np.ptp(white.mean(axis=1))) < LEAST_CURVE:
         return False
-    smooth = cv2.medianBlur(sample, 3)
-    is_even = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < EVENNESS * span
+    is_even = cv2.morphologyEx(sample, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < EVENNESS * span
     width = round(RIM * min(sample.shape))
     rim = np.ones(sample.shape, bool)
     rim[width:-width, width:-width] = False
     white_air = (white & is_even)[rim].mean()
     black_air = (black & is_even)[rim].mean()
-    return bool(white_air > max(LEAST_AIR, MAJORITY * black_air))
+    dark_air = (dark & is_even)[rim].mean()
+    return bool(white_air > max(LEAST_AIR, MAJORITY * black_air, dark_air))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mammo_features.density.fat import fat_level, two_levels
+from mammo_features.density.fat import fat_level
 from mammo_features.density.grid import Grid
 from mammo_features.density.shapes import Smoother, bright_lines, coherence
 from mammo_io.silhouette import Posture
@@ -28,13 +28,11 @@ class Evidence:
         local: Measures of each pixel's surroundings.
         overall: Measures of the whole breast.
         ceiling: The most that a pixel can count: 0 if it is no brighter than fat, rising to 1.
-        two_levels: What the function of that name returns.
     """
 
     local: Maps
     overall: dict[str, float]
     ceiling: np.ndarray
-    two_levels: np.ndarray | None
 
 
 def _ramp(values: np.ndarray, start: float, stop: float) -> np.ndarray:
@@ -99,11 +97,11 @@ def gather_evidence(grid: Grid) -> Evidence:
     pixels = grid.pixels / max(np.median(grid.pixels[grid.core]), 1e-4)
     denoised = smooth(pixels, 1)
 
-    # Brightness above the fat at the same depth, as a share of the most that this breast has.
+    # Brightness above the fat at the same depth, as a share of that of its brightest tissue.
     fat = fat_level(grid, denoised)
     above_fat = denoised - fat
-    contrast = max(float(np.percentile(above_fat[grid.core], 98)), 0) + 0.01
-    excess = ((pixels - fat) / contrast).clip(-1, 1.6)
+    contrast = max(float(np.percentile(above_fat[grid.core], 93)), 0) + 0.01
+    excess = ((pixels - fat) / contrast).clip(-1, 2)
     blurred = [excess, *(smooth(excess, blur) for blur in BLURS)]
     local = {f"excess_{blur}": image for blur, image in zip(BLURS, blurred[1:], strict=True)}
     local["contrast_to_fat"] = np.tanh(2 * contrast * local["excess_2"])
@@ -127,4 +125,4 @@ def gather_evidence(grid: Grid) -> Evidence:
             overall[f"mean_{name}"] = cv2.mean(values, grid.core.view(np.uint8))[0]
 
     ceiling = _ramp(above_fat / contrast, 0.05, 0.25) * _ramp(above_fat, 0.01, 0.04)
-    return Evidence(local | texture | _place(grid), overall, ceiling, two_levels(grid, denoised))
+    return Evidence(local | texture | _place(grid), overall, ceiling)

@@ -19,7 +19,7 @@ SHARPNESS = 0.55  # The blur that every breast is brought to, as a Gaussian's st
 MARGIN = 2  # Of air, in the outline's pixels, so that the skin does not pass for the frame's edge.
 SKIN = 5  # Nothing this near to the air is dense,
 BORDER = 3  # nor this near to the muscle, an implant or the chest wall.
-CORE = 9  # The statistics of the whole breast leave out this much at the skin.
+CORE = 12  # The statistics of the whole breast leave out this much at the skin.
 
 
 def _distance_inside(region: np.ndarray) -> np.ndarray:
@@ -75,7 +75,7 @@ class Grid:
         pixels = cv2.GaussianBlur(_resized(pixels, shape) / WHITE, (0, 0), blur)
         breast = _resized(breast, shape) > 0.5
         muscle = _resized(muscle, shape) > 0.5
-        return cls(outline, pixels, breast, muscle, implant_in(pixels, breast) & ~muscle)
+        return cls(outline, pixels, breast, muscle, implant_in(pixels, breast & ~muscle))
 
     def from_outline(self, values: np.ndarray) -> np.ndarray:
         """Return an array on the outline's grid as ``(H, W)`` float32."""

@@ -6,8 +6,9 @@ Dense tissue can be as white, but it fades into the fat. Lengths are in pixels o
 import cv2
 import numpy as np
 
-LEVELS = (0.6, 0.8, 0.92)  # At which outlines are tried, between the fat and the brightest tissue.
+LEVELS = (0.6, 0.7, 0.8, 0.92)  # At which outlines are tried, between the fat and the brightest tissue.
 SMALLEST = 0.005  # As a share of the breast. Clips are smaller, and robust statistics deal with them.
+SMALLEST_DEVICE = 0.015  # A white nipple is smaller.
 HALO = 3
 
 
@@ -23,10 +24,15 @@ def _is_implant(
         return False
     step = np.median(pixels[(inside > 1) & (inside <= 4)]) - np.median(surround)
     low, level, high = np.percentile(body, [25, 50, 75])
-    is_sharp = step > span * (0.27 if solidity > 0.95 else 0.55)
-    is_even = high - low < 0.27 * step
-    is_at_wall = shape[:, 0].any()
-    return bool(is_sharp and is_even and level > (0.78 if is_at_wall else 0.9))
+    # What is ragged, or fills the breast as the gland of a white film does, needs a clearer step.
+    is_typical = solidity > 0.93 and body.size < 0.55 * np.count_nonzero(inner)
+    is_sharp = step > span * (0.27 if is_typical else 0.55)
+    is_even = high - low < 0.3 * step
+    if shape[:, 0].any():  # At the chest wall, where implants lie.
+        is_white = level > 0.78
+    else:
+        is_white = level > 0.9 and body.size > SMALLEST_DEVICE * np.count_nonzero(inner)
+    return bool(is_sharp and is_even and is_white)
 
 
 def implant_in(pixels: np.ndarray, breast: np.ndarray) -> np.ndarray:

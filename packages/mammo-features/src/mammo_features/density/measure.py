@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mammo_features.density.evidence import gather_evidence
+from mammo_features.density.fat import two_levels
 from mammo_features.density.grid import AREA, Grid
 from mammo_features.density.model import DensityModel, fitted_model
 from mammo_io import Mammogram
@@ -64,6 +65,16 @@ def _highest(scores: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
     return among & (scores > np.partition(candidates, -count - 1)[-count - 1])
 
 
+def _dense_tissue(grid: Grid, tissue: np.ndarray, model: DensityModel) -> np.ndarray:
+    """Return the dense part of ``tissue``. Both are masks on the outline's grid."""
+    countable = tissue & (grid.to_outline(grid.countable) > 0.5)
+    height = two_levels(grid)
+    if height is not None:
+        return countable & (grid.to_outline(height) > 0.5)
+    share, scores = model.judge(grid, gather_evidence(grid))
+    return _highest(grid.to_outline(scores), countable, round(share * np.count_nonzero(tissue)))
+
+
 def measure_density(image: Mammogram, *, model: DensityModel | None = None) -> Density:
     """Return the dense tissue of one image, with its area, percentage and class.
 
@@ -83,11 +94,7 @@ def measure_density(image: Mammogram, *, model: DensityModel | None = None) -> D
     if cause := why_unmeasurable(grid):
         return Density(np.nan, None, np.nan, np.nan, breast, np.zeros_like(breast), cause)
 
-    share, scores = model.judge(grid, gather_evidence(grid))
-    countable = tissue & (grid.to_outline(grid.countable) > 0.5)
-    chosen = _highest(grid.to_outline(scores), countable, round(share * np.count_nonzero(tissue)))
-    dense = enlarged(chosen, image.pixels.shape)
-
+    dense = enlarged(_dense_tissue(grid, tissue, model), image.pixels.shape)
     breast_pixels = int(np.count_nonzero(breast))
     dense_pixels = int(np.count_nonzero(dense))
     pixel_cm2 = float(np.prod(image.spacing_mm or np.nan)) / 100

@@ -47,15 +47,12 @@ class DensityModel(BaseModel, frozen=True):
     def judge(self, grid: Grid, evidence: Evidence) -> tuple[float, np.ndarray]:
         """Return the dense share of the tissue, and ``(H, W)`` scores that are highest for its pixels."""
         area = np.count_nonzero(grid.tissue)
-        if evidence.two_levels is not None:
-            return float(
-                np.count_nonzero(evidence.two_levels[grid.countable] > 0.5) / area
-            ), evidence.two_levels
         log_odds = self._log_odds(evidence)
         chance = evidence.ceiling * (1 + np.tanh(log_odds / 2)) / 2
         share = stretched(chance[grid.countable].sum() / area)
         brighter_than_fat = np.count_nonzero(evidence.ceiling[grid.countable]) / area
-        scores = log_odds + BRIGHTNESS_VOTE * (evidence.local["excess_2"] + evidence.ceiling)
+        brightness = 2 * evidence.local["brightness_2"] + evidence.local["excess_2"] / 2
+        scores = log_odds + BRIGHTNESS_VOTE * brightness
         return min(share, float(brighter_than_fat)), scores
 
 
