@@ -49,11 +49,10 @@ OLD_PEER_PYTHON ?= 3.11
 
 bench: setup .peers/new/.ready .peers/old/.ready .peers/registration/.ready
 	.peers/new/bin/python benchmarks/reading.py
-	$(BIN)/python benchmarks/masks.py
 	PYTHONPATH=kernels/src .peers/new/bin/python benchmarks/texture.py --peer pictologics
 	.peers/old/bin/python benchmarks/texture.py --peer pyradiomics
 	.peers/old/bin/python benchmarks/features.py
-	$(BIN)/python benchmarks/density.py
+	PYTHONPATH=tools $(BIN)/python benchmarks/real_sets.py
 	$(BIN)/python benchmarks/spatial.py
 	.peers/registration/bin/python benchmarks/registration.py
 	$(BIN)/python benchmarks/regnet_step.py

@@ -96,6 +96,8 @@ def image_cases(folder: Path, shape: tuple[int, int], scratch: Callable[[], Path
         "index": Case(lambda: cohorts.index(folder / "dicom", scratch()), *reading),
         "build_cohort": Case(lambda: cohorts.build_cohort(folder / "dicom", scratch()), *reading),
         "breast_regions": Case(partial(features.breast_regions, left, right), *masks),
+        "measure_density": Case(partial(features.measure_density, left), masks[0], partial(plain_mask, left)),
+        "list_views": Case(partial(cohorts.list_views, folder / "dicom"), *reading),
         "breast_density": Case(partial(features.breast_density, left, right), *masks),
         "bilateral_features": Case(partial(features.bilateral_features, left, right), *masks),
         "texture_features": Case(

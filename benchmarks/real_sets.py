@@ -96,9 +96,8 @@ def print_main_job(images):
             subprocess.run([program, *command], cwd=scratch, check=True, stdout=subprocess.DEVNULL)
             print(f"| `{command[0]}` | {time.perf_counter() - start:.0f} |")
         auc = pd.read_csv(Path(scratch, "report/metrics.csv")).query("metric == 'auc'").iloc[0]
-    print(
-        f"\nAUC {auc.value:.2f} ({auc.low:.2f} to {auc.high:.2f}); {auc.events} of {auc.n} test exams are cases."
-    )
+    print(f"\nAUC {auc.value:.2f} ({auc.low:.2f} to {auc.high:.2f})")
+    print(f"{auc.events} of the {auc.n} test exams are cases.")
 
 
 PARTS = {"reading": print_reading, "density": print_density, "speed": print_speed, "job": print_main_job}

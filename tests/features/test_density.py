@@ -121,6 +121,11 @@ def test_a_small_implant_is_left_out_and_a_large_one_gives_no_value(film):
     assert np.isnan(density.percent) and density.density_class is None and "implant hides" in density.note
 
 
+def test_an_implant_is_found_in_a_dim_image_too(film):
+    image, _ = with_implant(replace(film, pixels=film.pixels // 2), 0.6)
+    assert "implant hides" in measure_density(replace(image, pixels=image.pixels // 2)).note
+
+
 def test_a_failed_outline_gives_no_value_and_the_cause(film):
     negative = measure_density(replace(film, pixels=~film.pixels))
     assert np.isnan(negative.percent) and "white" in negative.note and not negative.dense.any()

@@ -29,7 +29,7 @@ def _is_implant(
     is_sharp = step > span * (0.27 if is_typical else 0.55)
     is_even = high - low < 0.3 * step
     if shape[:, 0].any():  # At the chest wall, where implants lie.
-        is_white = level > 0.78
+        is_white = level > min(0.78, 2.6 * np.median(pixels[inner & (outside > 1)]))
     else:
         is_white = level > 0.9 and body.size > SMALLEST_DEVICE * np.count_nonzero(inner)
     return bool(is_sharp and is_even and is_white)
