@@ -57,7 +57,7 @@ def held_out_densities(images):
         }
         for scheme in SCHEMES
     }
-    images = with_disturbed_copies(images, every=5)
+    images = with_disturbed_copies(images, every=6)
     jobs = (
         delayed(_measure)(row, {scheme: models[scheme][getattr(row, scheme)] for scheme in SCHEMES})
         for row in records(images)
@@ -116,6 +116,7 @@ def figures(rows, scheme, models):
     moved = (rows.percent - rows.path.map(images.set_index("path").percent)).abs()
     for name in DISTURBANCES:
         by_source = moved[rows.disturbance == name].groupby(rows.source).mean()
+        found[f"Points moved by {name}"] = moved[rows.disturbance == name].mean()
         found[f"Points moved by {name}, in the worst source"] = by_source.max()
     return found
 

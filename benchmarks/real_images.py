@@ -66,8 +66,10 @@ def real_images():
 
 
 def with_disturbed_copies(images, every):
-    """Add each disturbance of one image in ``every``."""
-    copies = [images[::every].assign(disturbance=name) for name in DISTURBANCES]
+    """Add each disturbance of one RSNA image in ``every``, and of every other image of the smaller sets."""
+    is_rsna = images.source == "RSNA"
+    chosen = pd.concat([images[is_rsna][::every], images[~is_rsna][::2]])
+    copies = [chosen.assign(disturbance=name) for name in DISTURBANCES]
     return pd.concat([images, *copies], ignore_index=True)
 
 

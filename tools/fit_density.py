@@ -38,7 +38,7 @@ OUTLINED_PIXELS = 30  # For each film.
 OUTLINED_SHARE = 1200
 GRADE = 6
 SAME_EXAM = 170
-SAME_IMAGE = 32
+SAME_IMAGE = 70
 LOCAL_RIDGE, OVERALL_RIDGE, LIMIT_RIDGE = 3, 60, 700
 
 # Grades are compared with the root of the dense share, whose error is about equal for all breasts.

@@ -185,7 +185,8 @@ def test_women_censored_before_the_horizon_are_not_counted_as_healthy(study):
 
 def test_density_regions_and_names(study):
     mammo("density c --out density.csv")
-    assert pd.read_csv("density.csv").left_percent_density.between(0, 100).all()
+    percents = pd.read_csv("density.csv").filter(like="percent").stack().dropna()
+    assert len(percents) == len(pd.read_csv("c/images.csv")) and percents.between(0, 100).all()
     mammo("regions c --patient SIM0-00002 --view mlo --out steps.png")
     assert (study / "steps.png").read_bytes().startswith(b"\x89PNG")
     assert "no pair of images has the patient_id 'x'" in mammo("regions c --patient x --out no.png", status=1)

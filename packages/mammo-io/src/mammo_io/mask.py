@@ -163,7 +163,9 @@ class Outline:
 
 def enlarged(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Return a boolean mask of a reduced image on the source grid."""
-    return cv2.resize(mask.astype(np.uint8) * 255, shape[::-1], interpolation=cv2.INTER_LINEAR) > 127
+    shares = cv2.resize(mask.astype(np.uint8) * 255, shape[::-1], interpolation=cv2.INTER_LINEAR)
+    cv2.threshold(shares, 127, 1, cv2.THRESH_BINARY, dst=shares)  # In place, since the image is large.
+    return shares.view(bool)
 
 
 def breast_mask(image: Mammogram) -> np.ndarray:
