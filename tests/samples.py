@@ -39,6 +39,13 @@ def dicom(stored=None, bits=12, photometric="MONOCHROME2", **tags):
     return dataset
 
 
+def item(**tags):
+    """An item of a sequence."""
+    dataset = Dataset()
+    dataset.update(tags)
+    return dataset
+
+
 def save(dataset, path):
     path.parent.mkdir(parents=True, exist_ok=True)
     dataset.save_as(path, enforce_file_format=True)

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from cohorts import add_exam, indexed, reasons
 from pydicom import uid
 from samples import dicom, phantom, save
 
@@ -15,21 +16,6 @@ from mammo_io.pairs import canvas_pairs
 from mammo_io.rasters import write_png
 from mammo_io.simulate import SimulationSettings, simulate
 from mammo_io.simulate.histories import draw_woman
-
-
-def add_exam(folder, woman, day, **tags):
-    return save(dicom(PatientID=woman, StudyDate=day, **tags), folder / "in" / f"{woman}-{day}")
-
-
-def indexed(folder, outcomes=None, **settings):
-    if outcomes:
-        (folder / "outcomes.csv").write_text(outcomes)
-    index(folder / "in", folder / "c", outcomes and folder / "outcomes.csv", IndexSettings(**settings))
-    return Cohort.load(folder / "c")
-
-
-def reasons(cohort):
-    return {path.rsplit("/")[-1]: reason for path, reason in cohort.excluded.to_numpy()}
 
 
 def test_every_file_is_used_or_excluded_with_its_reason(tmp_path):

@@ -44,6 +44,7 @@ empi_anon,acc_anon,study_date_anon,desc,asses,side,path_severity,bside,procdate_
 3,31,2013-01-01,MG Screening Bilateral,N,,,,,4.0
 3,32,2016-01-01,MG Diagnostic Bilateral,K,,,,,4.0
 4,41,2013-01-01,MG Screening Bilateral,N,,,,,5.0
+6,61,2013-01-01,MG Screening Bilateral,B,L,4.0,L,2013-02-01,2.0
 5,51,2013-01-01,MG Screening Bilateral,N,,,,,2.0
 5,52,2015-01-01,MG Diagnostic Bilateral,S,L,1,L,2015-01-01,2.0
 5,52,2015-01-01,MG Diagnostic Bilateral,S,R,0,R,2015-01-20,2.0
@@ -60,6 +61,7 @@ EMBED_IMAGES = {
     "recalled": "2,22,2014-01-01,L,MLO,2D,",
     "unread": "2,29,2015-01-01,L,MLO,2D,",
     "known": "3,31,2013-01-01,L,CC,2D,",
+    "amended": "6,61,2013-01-01,L,CC,2D,",
     "man": "4,41,2013-01-01,L,CC,2D,",
     "bilateral": "5,51,2013-01-01,L,CC,2D,",
 }
@@ -80,6 +82,7 @@ def embed(tmp_path):
     (root / "tables/EMBED_OpenData_metadata.csv").write_text("\n".join(rows))
     (root / "tables/EMBED_OpenData_metadata_reduced.csv").write_text("\n".join(rows[:2]))
     (root / "tables/EMBED_OpenData_clinical.csv").write_text(EMBED_FINDINGS)
+    (root / "tables/AWS_Open_Data_Clinical_Legend.csv").write_text("Header in export,Code\nside,L")
     return root
 
 
@@ -94,6 +97,7 @@ def test_embed(embed, tmp_path):
     np.testing.assert_allclose(cohort.exams.years_to_event * 365.25, [789, 2191, 1095, 730])
     assert reasons(cohort) == {
         "absent": "no such file",
+        "amended": "recalled",
         "cview": "synthetic 2D image",
         "diagnostic": "a diagnostic exam",
         "found": "within six months before the diagnosis",
@@ -111,7 +115,9 @@ def test_embed_by_its_tables_and_with_other_options(embed, tmp_path):
     metadata = embed / "tables/EMBED_OpenData_metadata.csv"
     with pytest.raises(InputError, match=r"EMBED_OpenData_clinical\.csv; name the table with --outcomes"):
         indexed(metadata, tmp_path / "c", "embed")
-    assert len(indexed(metadata, tmp_path / "c", "embed", clinical, keep_detected=True).exams) == 6
+    (embed / "tables/clinical_v2.csv").write_text(EMBED_FINDINGS)
+    assert len(indexed(embed, tmp_path / "c", "embed").exams) == 4
+    assert len(indexed(metadata, tmp_path / "c", "embed", clinical, keep_detected=True).exams) == 7
     assert indexed(metadata, tmp_path / "c", "embed", clinical, kind="synthetic").images.view.tolist() == [
         "MLO"
     ]
@@ -152,6 +158,37 @@ def test_csaw_cc(tmp_path):
         .excluded.reason.str.contains("several files")
         .any()
     )
+
+
+def test_csaw_cc_keeps_each_exam_within_its_own_timing_and_leaves_out_recalls(tmp_path):
+    exams = [
+        *("1,2010,1,2,0", "1,2012,1,1,1"),  # Eighteen months apart.
+        *("2,2010,1,3,0", "2,2011,1,1,0"),
+        *("3,2009,1,2,0", "3,2014,1,3,0"),  # The second exam must be after the first cancer.
+        *("4,2010,0,NA,1", "4,2012,0,NA,NA"),
+    ]
+    rows = [
+        "anon_patientid,exam_year,x_case,rad_timing,rad_recall,anon_filename,imagelaterality,viewposition"
+    ]
+    for number, exam in enumerate(exams):
+        stripped(tmp_path / f"in/{number}.dcm")
+        rows.append(f"{exam},{number}.dcm,Left,CC")
+    (tmp_path / "in/CSAW-CC.csv").write_text("\n".join(rows))
+    cohort = indexed(tmp_path / "in", tmp_path / "c", "csaw-cc")
+    np.testing.assert_allclose(cohort.exams.years_to_event * 365.25, [729, 731, 395, 0], atol=0.01)
+    assert (reasons(cohort)["5"], reasons(cohort)["6"]) == ("after the diagnosis", "recalled")
+
+
+def test_rsna_marks_implants_and_does_not_guess_which_repeat_is_displaced(tmp_path):
+    rows = ["1,10,L,CC,0,1", "1,11,L,CC,0,1", "1,12,R,CC,0,1", "2,20,L,CC,0,0", "2,21,L,CC,0,0"]
+    (tmp_path / "train.csv").write_text(
+        "\n".join(["patient_id,image_id,laterality,view,cancer,implant", *rows])
+    )
+    for row in rows:
+        stripped(tmp_path / f"train_images/{row[0]}/{row[2:4]}.dcm")
+    cohort = indexed(tmp_path, tmp_path / "c", "rsna")
+    assert cohort.images.doubts.str.contains("implant").tolist() == [True, False]
+    assert [name for name, reason in reasons(cohort).items() if "implant" in reason] == ["10", "11"]
 
 
 def test_rsna_also_as_png(tmp_path):
@@ -209,6 +246,24 @@ def test_cbis_ddsm_joins_a_womans_files_and_keeps_her_on_one_side_of_the_split(t
     ]
     assert (cohort.images.laterality + cohort.images.view).tolist() == ["LCC", "RCC", "LMLO"]
     assert list(reasons(cohort)) == [names[2], names[4]]
+
+
+@pytest.mark.parametrize(
+    "layout", ["{name}/1.2/{series}/000000.png", "jpeg/{series}/1-1.png", "all/{name}_full.png"]
+)
+def test_cbis_ddsm_converted_to_png(tmp_path, layout):
+    whole, crop = "Mass-Test_P_00016_LEFT_CC", "Mass-Test_P_00016_LEFT_CC_1"
+    for name, series in ((whole, "1.3"), (crop, "1.4")):
+        write_png(tmp_path / "in" / layout.format(name=name, series=series), phantom().pixels)
+    write_png(tmp_path / f"in/{whole}_MASK.png", phantom().pixels)
+    (tmp_path / "in/mass_case_description_test_set.csv").write_text(
+        "patient_id,pathology,image file path,cropped image file path\n"
+        f"P_00016,MALIGNANT,{whole}/1.2/1.3/000000.dcm,{crop}/1.2/1.4/000000.dcm"
+    )
+    cohort = indexed(tmp_path / "in", tmp_path / "c", "cbis-ddsm")
+    assert cohort.images.path.tolist() == [str(tmp_path / "in" / layout.format(name=whole, series="1.3"))]
+    assert cohort.exams[["patient_id", "split", "label"]].to_numpy().tolist() == [["P_00016", "test", 1]]
+    assert set(reasons(cohort).values()) == {"a crop or mask of a lesion"}
 
 
 def test_real_cbis_ddsm_files_form_two_whole_exams(tmp_path):

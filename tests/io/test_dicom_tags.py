@@ -1,16 +1,10 @@
 import pytest
-from pydicom import Dataset, uid
+from pydicom import uid
 from pydicom.sr.codedict import codes
-from samples import dicom, save
+from samples import dicom, item, save
 
 from mammo_io import read
 from mammo_io.dicom import describe, is_upside_down, open_dicom
-
-
-def item(**tags):
-    dataset = Dataset()
-    dataset.update(tags)
-    return dataset
 
 
 @pytest.fixture

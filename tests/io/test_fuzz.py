@@ -17,7 +17,7 @@ from samples import dicom, phantom, save
 
 from mammo_io import InputError, read
 from mammo_io.cohort import Cohort, IndexSettings, build_cohort, selection, sources
-from mammo_io.tables import files, read_table, write_table
+from mammo_io.tables import limits, read_table, write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 fuzzed = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -183,7 +183,7 @@ def test_small_files_that_would_make_huge_tables_are_refused(tmp_path, monkeypat
     (tmp_path / "wide.csv").write_text(",".join(["patient_id", *map(str, range(30_000))]) + "\na" * 30_000)
     with ZipFile(tmp_path / "packed.xlsx", "w", ZIP_DEFLATED) as archive:
         archive.writestr("xl/sheet.xml", bytes(1 << 21))
-    monkeypatch.setattr(files, "MAX_BYTES", 1 << 20)
+    monkeypatch.setattr(limits, "MAX_BYTES", 1 << 20)
     for name in ("wide.csv", "packed.xlsx"):
         with pytest.raises(InputError, match="a table may have at most"):
             read_table(tmp_path / name, ["patient_id"])

@@ -1,5 +1,6 @@
 """Commands that make and inspect data."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,13 @@ def info() -> None:
         click.echo("no CUDA device, so the triton kernels are not used")
 
 
+def _labels(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> list[tuple[str, int]]:
+    pairs = [value.rpartition("=") for value in values]
+    if not all(word.strip() and meaning.strip() in ("0", "1") for word, _, meaning in pairs):
+        raise click.BadParameter("write it like Malignant=1 or Benign=0")
+    return [(word.strip(), int(meaning)) for word, _, meaning in pairs]
+
+
 @click.command()
 @click.argument("source", type=EXISTING)
 @out_option("The cohort folder. Women who are already in it keep their split.")
@@ -82,7 +90,16 @@ def info() -> None:
 )
 @click.option("--overrides", type=EXISTING, help="Corrections from `mammo review`. They hold until replaced.")
 @column_option
+@click.option(
+    "--label",
+    "labels",
+    metavar="WORD=1|0",
+    multiple=True,
+    callback=_labels,
+    help="What a word in the label column means, such as M=1 for cancer. Repeat it for others.",
+)
 @date_order_option
+@click.option("--trust-dates", is_flag=True, help="Take dates as they stand, even if they look wrong.")
 @seed_option
 @parallel_options
 def index(source: Path, out: Path, outcomes: Path | None, overrides: Path | None, **settings: Any) -> None:

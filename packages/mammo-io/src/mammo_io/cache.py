@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # Raise this whenever a change to reading, masks, doubts, canvases, fields or features alters a result.
-CACHE_VERSION = 7
+CACHE_VERSION = 8
 
 _stamped = attrgetter(
     *("exam_id", "exam_date", "laterality", "view", "spacing_mm", "bits"),
-    *("chest_wall", "upside_down", "inverted"),
+    *("chest_wall", "upside_down", "inverted", "sideways"),
 )
 _PARSING = Lock()  # NumPy reads a header with `ast`, which in Python 3.11 fails now and then among threads.
 _WHOLE = 0x2144DF1C  # The CRC-32 of any bytes that end in their own.

@@ -56,6 +56,13 @@ def why_no_breast(outline: Outline) -> str:
     return ""
 
 
+def stands_upright(outline: Outline) -> bool:
+    """Return whether the chest wall is plainly at the left or right, and not at the top or bottom."""
+    breast = outline.mask[bounding_box(outline.mask)]
+    left, top, right, bottom = (_wall_coverage(np.rot90(breast, turns)) for turns in range(4))
+    return max(left, right) > max(top, bottom) + 0.25
+
+
 def pixel_doubts(outline: Outline, view: str | None) -> dict[str, float]:
     """Return possible faults, each with a doubt from 0 (looks usual) to 1, which is not a probability."""
     box = bounding_box(outline.mask)

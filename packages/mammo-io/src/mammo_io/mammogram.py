@@ -21,13 +21,16 @@ class Mammogram:
     """A mammogram as it is meant to be seen. What the file does not say is ``None``.
 
     Attributes:
-        pixels: ``(H, W)`` uint16 over 0..65535, windowed, dense tissue bright, on the source grid.
+        pixels: ``(H, W)`` uint16 over 0..65535, windowed, dense tissue bright, on the source grid
+            unless it was ``sideways``.
         laterality: ``"L"`` or ``"R"``.
         view: Such as ``"CC"`` or ``"MLO"``.
         spacing_mm: Distance between rows, then between columns.
         upside_down: Whether the head's side, or in a CC view the armpit's, is at the bottom.
         chest_wall: Its side, if that is settled. Otherwise the breast's outline decides.
         inverted: Whether black and white were swapped, because the file shows a white background.
+        sideways: Whether rows and columns were swapped, because the file has the chest wall at its top or
+            bottom. All else here describes the image after that.
         display: How stored values became ``pixels``, in words.
     """
 
@@ -40,6 +43,7 @@ class Mammogram:
     chest_wall: Side | None = None
     display: str = ""
     inverted: bool = False
+    sideways: bool = False
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 2 or self.pixels.dtype != np.uint16 or not self.pixels.size:

@@ -120,6 +120,12 @@ def register_cohort(cohort: Cohort, model: Method = None) -> CohortRegistration:
     """Align every image with its prior, as `register` does. The results are kept in the cohort's cache."""
     if not (cohort.images.prior_exam_id != "").any():
         raise InputError("no woman has one side and view on two dates, so there is nothing to align")
+    if (sideways := cohort.images.path[cohort.images.sideways == 1]).any():
+        raise InputError(
+            "it lies on its side, and a transform could not map the file's own points; save it upright "
+            "with `mammo convert`, or give it the override drop",
+            Path(sideways.iloc[0]),
+        )
     aligner = aligner_for(model)
     aligned = AlignedPairs.of(cohort, aligner.canvas, aligner)
     table, folder = aligned.pairs.table, cohort.cache / "quality"

@@ -72,6 +72,13 @@ def register(
                 "--allow-mismatch",
                 prior.path,
             )
+    for image in (current, prior):
+        if image.sideways:
+            raise InputError(
+                "it lies on its side, and a transform could not map the file's own points; save it upright "
+                "with `mammo convert`, and register that",
+                image.path,
+            )
     aligner = aligner_for(model)
     canvases, geometries = zip(*fit_on_canvas([current, prior], aligner.canvas), strict=True)
     pair = brightness(np.stack(canvases))[None]

@@ -10,23 +10,21 @@ from pydantic import BaseModel, Field
 
 from mammo_io import InputError
 from mammo_io.cohort import EXAM_KEY, OUTCOME_COLUMNS, Cohort
+from mammo_io.cohort.covariates import UNKNOWN_CODES, read_covariate
 from mammo_io.cohort.outcomes import Outcomes
 from mammo_io.tables import Aliases, Table, read_table
-from mammo_io.tables.table import MISSING, letters
+from mammo_io.tables.table import MISSING, letters, plain_numbers
 
 MOST_CATEGORIES = 20
 LEAST_WOMEN = 5  # A rarer category teaches nothing, and its name could identify a woman.
 _FURTHEST = 4  # In SDs, so that a typing error cannot make a risk.
 _LEAST_HEALTHY = 0.25  # The healthy share of the exams that have a value, over that of all exams.
+_BETRAYING = 0.97  # An AUC or a rank correlation. The best risk factors reach 0.7.
+_WOMEN_TO_JUDGE = 20
 _STRAY = 0.05  # Text in fewer rows of a column of numbers is a mistake, and no category.
 _UNKNOWN = {*MISSING, "n.a.", "unknown", "?"} - {"none"}  # "None" is an answer, as to a question on hormones.
 _ANSWERS = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 _NOT_FACTORS = {*EXAM_KEY, *OUTCOME_COLUMNS, "exam_date", "split", "cancer_side"}
-
-
-def plain_numbers(values: pd.Series) -> pd.Series:
-    """Return text without what surrounds a number: ages come as 90+, or as 045Y from DICOM."""
-    return values.str.replace(r"(?i)^[<>≥≤]?\s*(\d+)\s*(\+|y|%|years?)?$", r"\1", regex=True)
 
 
 def _stated(values: pd.Series) -> pd.Series:
@@ -44,6 +42,33 @@ def _column(exams: pd.DataFrame, name: str) -> str | None:
     return next(
         (column for column in (name, *exams) if column in exams and letters(column) == letters(name)), None
     )
+
+
+def _unknown_code(numbers: pd.Series) -> float | None:
+    """Return a usual code for "unknown", if one lies far outside a column of measurements."""
+    is_code = numbers.isin(UNKNOWN_CODES)
+    others = numbers[~is_code].dropna()
+    if others.nunique() <= MOST_CATEGORIES:
+        return None
+    reach = others.max() - others.min()
+    codes = numbers[is_code & ~numbers.between(others.min() - reach, others.max() + reach)]
+    return codes.iloc[0] if len(codes) else None
+
+
+def _gives_outcome_away(text: pd.Series, numbers: pd.Series, exams: pd.DataFrame) -> bool:
+    """Return whether values tell cases from the others, or the time to the event, as no risk factor does."""
+    is_case = exams.event == 1
+    known = exams.event.notna()
+    women = exams.patient_id[known].groupby(is_case).nunique()
+    if len(women) < 2 or women.min() < 2 or women.sum() < _WOMEN_TO_JUDGE:
+        return False
+    if numbers.nunique() > 2 and abs(numbers.corr(exams.years_to_event, "spearman")) > _BETRAYING:
+        return True
+    if text.nunique() <= min(MOST_CATEGORIES, women.sum() / 3):
+        numbers = is_case[known].groupby(text).transform("mean")
+    ranks = numbers[known].rank(pct=True)
+    auc = 0.5 + ranks[is_case].mean() - ranks[~is_case].mean()
+    return max(auc, 1 - auc) > _BETRAYING
 
 
 class Factor(BaseModel, frozen=True, allow_inf_nan=False):
@@ -75,6 +100,14 @@ class Factor(BaseModel, frozen=True, allow_inf_nan=False):
                 f"--factor {name}: hardly a woman without a diagnosis has it, so it betrays the outcome"
             )
         numbers = _numbers(text)
+        if _gives_outcome_away(text, numbers, stated):
+            raise InputError(
+                f"--factor {name}: it tells who gets cancer, so it is an outcome and no risk factor"
+            )
+        if code := _unknown_code(numbers):
+            raise InputError(
+                f"--factor {name}: {code:g} looks like a code for unknown; leave such cells empty"
+            )
         if numbers.notna().all() and numbers.nunique() > 2:
             return cls(name=column, mean=numbers.mean(), sd=numbers.std())
         if text.nunique() > MOST_CATEGORIES or 0 < numbers.isna().mean() < _STRAY:
@@ -129,7 +162,7 @@ def read_factors(path: Path, names: Sequence[str], aliases: Aliases = ()) -> tup
             path,
         )
     key = EXAM_KEY if table.text("exam_id").any() else EXAM_KEY[:1]
-    rows = pd.DataFrame({c: table.filled(c) for c in key} | {n: table.covariate(n) for n in found})
+    rows = pd.DataFrame({c: table.filled(c) for c in key} | {n: read_covariate(table, n) for n in found})
     rows = rows.drop_duplicates()
     table.refuse(rows.duplicated(key), key[-1], "already has a different row; keep one, or add exam_id")
     return Outcomes(path, rows[key], rows), table

@@ -8,6 +8,7 @@ import pandas as pd
 
 from mammo_io import InputError
 from mammo_io.cohort import EXAM_KEY, OUTCOME_COLUMNS, Cohort
+from mammo_io.cohort.labels import read_labels
 from mammo_io.models import TrainedOn
 from mammo_io.tables import Aliases, Table, check_aliases, read_table
 from mammo_risk import YEARS
@@ -115,7 +116,7 @@ def _predictions(table: Table, by: Sequence[str], columns: Aliases) -> pd.DataFr
             frame.event.isna() != frame.years_to_event.isna(), "event", "and years_to_event go together"
         )
     elif "label" in table:
-        frame["label"] = table.flags("label")
+        frame["label"] = read_labels(table)
     else:
         raise InputError("it has no outcomes: years_to_event with event, or label, is needed", path)
     return frame.reset_index(drop=True)

@@ -37,7 +37,7 @@ _TABLES = {
 _ALL_COLUMNS = {"images": IMAGE_COLUMNS, "applied_overrides": OVERRIDE_COLUMNS}
 _OPTIONAL_TABLES = ("unmatched", "applied_overrides")
 _NUMBERS = {
-    "images": ["spacing_mm", "bits", "recalled", "upside_down", "inverted", "doubt"],
+    "images": ["spacing_mm", "bits", "recalled", "upside_down", "inverted", "sideways", "doubt"],
     "exams": OUTCOME_COLUMNS,
 }
 COHORT_FOLDER = OutputFolder("cohort.json", (*(f"{name}.csv" for name in _TABLES), "cohort.html"))
@@ -127,7 +127,7 @@ def load_table(path: Path) -> pd.DataFrame:
     name = path.stem
     if name in _OPTIONAL_TABLES and not path.exists():
         return pd.DataFrame(columns=_ALL_COLUMNS.get(name, _TABLES[name]))
-    table = read_table(path, _TABLES[name], allow_empty=True)
+    table = read_table(path, _TABLES[name], allow_empty=True, ours=True)
     frame = pd.DataFrame({column: table.text(column) for column in _ALL_COLUMNS.get(name, table.cells)})
     for column in frame.columns.intersection(_NUMBERS.get(name, [])):
         frame[column] = table.numbers(column)
@@ -140,7 +140,8 @@ def read_row(row: Any) -> Mammogram:
     """Read the image of one row of ``Cohort.images``, whose filled columns override the file's tags."""
     bits = None if pd.isna(row.bits) else int(row.bits)
     inverted = None if pd.isna(row.inverted) else bool(row.inverted)
-    image = read(row.path, bits=bits, inverted=inverted)
+    sideways = None if pd.isna(row.sideways) else bool(row.sideways)
+    image = read(row.path, bits=bits, inverted=inverted, sideways=sideways)
     return replace(
         image,
         laterality=row.laterality,

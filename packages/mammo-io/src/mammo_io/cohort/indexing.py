@@ -1,13 +1,18 @@
 """From a folder, a manifest or a public data set, and outcomes, to a cohort."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
+from mammo_io.cohort.ages import with_ages
 from mammo_io.cohort.datasets import dataset_source
+from mammo_io.cohort.false_dates import TRUST, dummy_day
 from mammo_io.cohort.folder import COHORT_FOLDER, IMAGE_COLUMNS, Cohort, CohortInfo, load_table
+from mammo_io.cohort.identity import check_identities
 from mammo_io.cohort.outcomes import EXAM_KEY
+from mammo_io.cohort.outcomes_table import OutcomesTable
 from mammo_io.cohort.overrides import read_overrides
 from mammo_io.cohort.page import write_cohort_page
 from mammo_io.cohort.priors import with_priors
@@ -20,11 +25,49 @@ from mammo_io.errors import InputError
 from mammo_io.memo import Memo
 from mammo_io.stored import load_description
 
+log = logging.getLogger(__name__)
+
+
+def _check_headers(
+    selection: Selection, table: OutcomesTable | None, source: Path, trust_dates: bool
+) -> None:
+    """Check who is who, and when. A public data set needs no such check, since its own table says."""
+    is_followed = table is not None and table.is_dated
+    while not trust_dates and (dummy := dummy_day(selection.kept, is_followed)):
+        day, evidence = dummy
+        cause = f"{evidence}, which must be an anonymiser's date"
+        if is_followed:
+            raise InputError(f"{cause}; give the true ones as exam_date in a manifest. {TRUST}", source)
+        log.warning("%s: %s, so those exams count as undated", source, cause)
+        selection.undate(day)
+    check_identities(selection.kept, source)
+
+
+def _exam_table(images: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+    """Return the exams, and the age at each according to its headers."""
+    by_exam = images.assign(age=images.age.fillna(images.age_by_birth)).groupby(EXAM_KEY, as_index=False)
+    # By its latest date, no image of an exam can pass for one from before a diagnosis.
+    exams = by_exam.agg(exam_date=("exam_date", "max"), age=("age", "median"))
+    return exams.drop(columns="age").assign(split=""), exams.age
+
+
+def _stated_splits(files: pd.DataFrame, table: OutcomesTable | None, women: pd.Series) -> dict[str, str]:
+    stated = dict(files.loc[files.split != "", ["patient_id", "split"]].to_numpy())
+    if not table:
+        return stated
+    for woman in sorted(table.splits.keys() & set(women)):
+        if stated.setdefault(woman, table.splits[woman]) != table.splits[woman]:
+            raise InputError(
+                f"it puts {woman!r} in {table.splits[woman]}, but the manifest has her in {stated[woman]}; "
+                "keep one of the two split columns",
+                table.table.path,
+            )
+    return stated
+
 
 def _split(
-    files: pd.DataFrame, exams: pd.DataFrame, earlier: Mapping[str, str], seed: int, source: Path
+    stated: Mapping[str, str], exams: pd.DataFrame, earlier: Mapping[str, str], seed: int, source: Path
 ) -> dict[str, str]:
-    stated = dict(files.loc[files.split != "", ["patient_id", "split"]].to_numpy())
     for woman, split in stated.items():
         if woman in earlier and earlier[woman] not in split.split(" or "):
             raise InputError(
@@ -42,7 +85,7 @@ def _image_table(images: pd.DataFrame, exams: pd.DataFrame) -> pd.DataFrame:
         images.sort_values(["patient_id", "exam_date", "exam_id", "laterality", "view"], ignore_index=True)
     )
     prior_exam = images.exam_id[images.prior].set_axis(images.index).where(images.gap_years > 0, "")
-    return images.assign(prior_exam_id=prior_exam).astype({"inverted": int})[IMAGE_COLUMNS]
+    return images.assign(prior_exam_id=prior_exam).astype({"inverted": int, "sideways": int})[IMAGE_COLUMNS]
 
 
 def build_cohort(
@@ -60,12 +103,19 @@ def build_cohort(
     memo = Memo(folder / "cache" / "files.sqlite")
     selection = Selection(source, offered.files, corrections, settings, memo)
     selection.keep_screening_views()
-    # By its latest date, no image of an exam can pass for one from before a diagnosis.
-    exams = selection.kept.groupby(EXAM_KEY, as_index=False).exam_date.max().assign(split="")
-    unmatched = pd.DataFrame(columns=["patient_id", "problem"])
-    if offered.outcomes:  # Mistakes in the tables show before the slow part.
-        unmatched = offered.outcomes.unmatched(exams)
-        exams = offered.outcomes.added_to(exams)
+    table = offered.outcomes if isinstance(offered.outcomes, OutcomesTable) else None
+    if not settings.dataset:
+        _check_headers(selection, table, source, settings.trust_dates)
+    exams, header_ages = _exam_table(selection.kept)
+    known = (
+        offered.outcomes.for_exams(exams) if isinstance(offered.outcomes, OutcomesTable) else offered.outcomes
+    )
+    if known:  # Mistakes in the tables show before the slow part.
+        unmatched = known.unmatched(exams)
+        exams = known.added_to(exams, header_ages)
+    else:
+        unmatched = pd.DataFrame(columns=["patient_id", "problem"])
+        exams = with_ages(exams, header_ages)
     enriched = offered.enriched or settings.min_followup
     sampling = "case-control" if "label" in exams else "enriched" if enriched else "undeclared"
     if settings.screening and sampling != "undeclared":
@@ -78,7 +128,9 @@ def build_cohort(
     memo.save()
     files, images = selection.files, selection.images()
     exams = exams.merge(images[EXAM_KEY].drop_duplicates())
-    splits = _split(files, exams, earlier_splits or {}, settings.seed, source)
+    stated = _stated_splits(files, table, exams.patient_id)
+    stated_in = table.table.path if table and table.splits else source
+    splits = _split(stated, exams, earlier_splits or {}, settings.seed, stated_in)
     exams = exams.assign(split=exams.patient_id.map(splits))
     exams = exams.sort_values(["patient_id", "exam_date", "exam_id"], ignore_index=True)
     info = CohortInfo(
@@ -88,7 +140,7 @@ def build_cohort(
         sampling="screening" if settings.screening else sampling,
         caveat=offered.caveat,
         flow=tuple(selection.flow),
-        varying_covariates=offered.outcomes.varying if offered.outcomes else (),
+        varying_covariates=known.varying if known else (),
     )
     return Cohort(
         info,

@@ -24,7 +24,7 @@ from mammo_io.records import Record
 _NO_TAGS = asdict(Tags())
 _DECODED_WITH = [
     *("path", "bits", "laterality", "view", "spacing_mm"),
-    *("chest_wall", "tagged_wall", "upside_down", "inverted", "flip", "insisted"),
+    *("chest_wall", "tagged_wall", "upside_down", "inverted", "sideways", "flip", "insisted"),
 ]
 
 
@@ -44,7 +44,9 @@ def _tags(asked: tuple[str, bool]) -> Findings:
         raise InputError("its path cannot be kept in a table; rename it in UTF-8, with no space at the end")
     if dataset is None and not may_be_raster:
         raise InputError("not a DICOM file" if path.stat().st_size else "an empty file")
-    return {} if dataset is None else vars(describe(dataset, path))
+    if dataset is None:
+        return {}
+    return {name: value for name, value in vars(describe(dataset, path)).items() if value != _NO_TAGS[name]}
 
 
 def _header_row(stated: dict[str, Any], found: Findings) -> dict[str, Any]:
@@ -55,12 +57,16 @@ def _header_row(stated: dict[str, Any], found: Findings) -> dict[str, Any]:
     spacing = tags["spacing_mm"] or (np.nan, np.nan)
     return (
         tags
-        | dict.fromkeys(["bits", "recalled", "inverted"], np.nan)
+        | dict.fromkeys(["bits", "recalled", "inverted", "sideways"], np.nan)
         | {
             "damage": found.get("reason", ""),
             "exam_id": dated or tags["study_uid"] or tags["exam_date"] or "1",
             "spacing_mm": spacing[0] if abs(spacing[0] - spacing[1]) < 1e-5 else np.nan,
             "spacing_source": "manifest" if "spacing_mm" in stated else tags["spacing_source"],
+            "from_manifest": "patient_id" in stated,
+            "tagged_id": tags["patient_id"],
+            "tagged_sideways": tags["sideways"],
+            "age_by_birth": tags["age_by_birth"] if dated in (None, tags["exam_date"]) else None,
             "tagged_wall": tags["chest_wall"] or "",
             "chest_wall": "",
             "upside_down": is_upside_down(tags["downwards"], tags["laterality"] or stated.get("laterality")),
@@ -74,7 +80,8 @@ def header_table(memo: Memo, files: list[dict[str, Any]]) -> pd.DataFrame:
     """Return a row for each of `Source.files`."""
     asked = [(file["path"], "patient_id" in file) for file in files if "ruled_out" not in file]
     found = iter(memo.findings(_tags, asked, "Reading headers"))
-    return _table(_header_row(file, {} if "ruled_out" in file else next(found)) for file in files)
+    headers = _table(_header_row(file, {} if "ruled_out" in file else next(found)) for file in files)
+    return headers.astype(dict.fromkeys(["birth_year", "age", "age_by_birth"], float))
 
 
 def _findings(asked: tuple[Any, ...]) -> Findings:
@@ -94,6 +101,7 @@ def _findings(asked: tuple[Any, ...]) -> Findings:
     return {
         "chest_wall": wall,
         "inverted": int(image.inverted),
+        "sideways": int(image.sideways),
         "display": image.display,
         "doubts": {cause: round(doubt, 2) for cause, doubt in doubts.items() if doubt},
         "digest": sha256(outline.pixels.tobytes()).hexdigest()[:16],
@@ -103,9 +111,8 @@ def _findings(asked: tuple[Any, ...]) -> Findings:
 def pixel_table(memo: Memo, files: pd.DataFrame) -> pd.DataFrame:
     """Decode each image, since some damage shows only then and must not stop a training run later."""
     # The side and the spacing do not affect what is found.
-    rows = files.assign(laterality=None, spacing_mm=np.nan).astype({"bits": float, "inverted": float})[
-        _DECODED_WITH
-    ]
+    rows = files.assign(laterality=None, spacing_mm=np.nan)[_DECODED_WITH]
+    rows = rows.astype(dict.fromkeys(["bits", "inverted", "sideways"], float))
     found = memo.findings(_findings, list(rows.itertuples(index=False, name=None)), "Reading images")
-    columns = ["reason", "chest_wall", "inverted", "display", "doubts", "digest"]
+    columns = ["reason", "chest_wall", "inverted", "sideways", "display", "doubts", "digest"]
     return _table(found).reindex(columns=columns).astype(object).set_axis(files.index)

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mammo_io.cohort.settings import IndexSettings
+from mammo_io.cohort.ages import with_ages
 from mammo_io.errors import InputError
-from mammo_io.tables import Table, parse_dates
 
 EXAM_KEY = ["patient_id", "exam_id"]
 OUTCOME_COLUMNS = ["years_to_event", "event", "label"]
@@ -21,10 +20,7 @@ CANCER_SIDES = (
     SIDES | dict.fromkeys(["b", "both", "bilateral"], "B") | dict.fromkeys(["unknown", "u", "?"], "")
 )
 
-_DATES = ["diagnosis_date", "last_followup_date"]
-_RESERVED = (
-    r"^(exam_id|exam_date|split|years_to_event|event|(predicted_)?label|score|risk_\d|notes|laterality|view)$"
-)
+DATES = ["diagnosis_date", "last_followup_date"]
 
 log = logging.getLogger(__name__)
 
@@ -59,13 +55,20 @@ def _plain_id(woman: str) -> str:
     return re.sub(r"(?<!\d)0+(?=\d)", "", woman.removesuffix(".0")).lower()
 
 
-def _key(rows: pd.DataFrame) -> list[str]:
-    return [column for column in EXAM_KEY if column in rows]
+def _keyed(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows if "exam_id" in rows else rows.assign(exam_id="")
+
+
+def _named_exams(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the exams about which the rows say something."""
+    rows = _keyed(rows)
+    says_something = len(rows.columns) > len(EXAM_KEY)
+    return rows.loc[(rows.exam_id != "") & says_something, EXAM_KEY]
 
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """Two tables, each with a row per ``patient_id``, or per exam if it also has ``exam_id``.
+    """Two tables, each with a row per ``patient_id``. A row that has an ``exam_id`` is for that exam alone.
 
     Attributes:
         known: ``diagnosis_date`` and ``last_followup_date``; or ``years_to_event`` and ``event``; or
@@ -98,10 +101,11 @@ class Outcomes:
                 f"images' {len(unlisted)} are {_some(unlisted)}",
                 self.path,
             )
-        found = self.known.merge(exams[_key(self.known)].drop_duplicates(), how="left", indicator=True)
+        named = pd.concat(_named_exams(rows) for rows in (self.known, self.covariates))
+        found = named.merge(exams[EXAM_KEY].drop_duplicates(), how="left", indicator=True)
         problems = {
             "have a row but no usable image": strangers,
-            "have a row whose exam_id matches no usable image": sorted(
+            "have a row whose exam matches no usable image": sorted(
                 imaged & set(found.patient_id[found["_merge"] == "left_only"])
             ),
             "have images but no row": unlisted,
@@ -112,30 +116,44 @@ class Outcomes:
         rows = [(name, problem) for problem, names in problems.items() for name in names]
         return pd.DataFrame(rows, columns=["patient_id", "problem"])
 
-    def added_to(self, exams: pd.DataFrame) -> pd.DataFrame:
+    def _joined(self, exams: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+        """Give each exam its own row, or else the row of its woman that names no exam."""
+        rows = _keyed(rows)
+        if len(rows.columns) == len(EXAM_KEY):
+            return exams
+        general = rows[rows.exam_id == ""].drop(columns="exam_id").merge(exams[EXAM_KEY])
+        named = rows.merge(exams[EXAM_KEY])
+        if general.empty and named.empty:
+            raise InputError(
+                f"no row belongs to an exam; an exam_id is like {exams.exam_id.iloc[0]!r}", self.path
+            )
+        if "label" in rows:
+            general = general[~general.patient_id.isin(rows.patient_id[rows.exam_id != ""])]
+            labelled = general.patient_id[general.label.notna()]
+            if labelled.duplicated().any():
+                woman = labelled[labelled.duplicated()].iloc[0]
+                raise InputError(
+                    f"{woman!r} has several exams; add an exam_id column to say which is meant", self.path
+                )
+        return exams.merge(pd.concat([named, general]).drop_duplicates(EXAM_KEY), how="left", on=EXAM_KEY)
+
+    def added_to(self, exams: pd.DataFrame, header_ages: pd.Series | None = None) -> pd.DataFrame:
         """Add ``label``, or ``years_to_event`` and ``event``, and the covariates. What is unknown is NaN.
 
-        ``years_to_event`` is negative for an exam after the diagnosis.
+        ``years_to_event`` is negative for an exam after the diagnosis. ``header_ages`` has one for each exam.
         """
-        for rows in (self.known, self.covariates):
-            if exams.merge(rows[_key(rows)]).empty:
-                raise InputError(
-                    f"no row belongs to an exam; an exam_id is like {exams.exam_id.iloc[0]!r}", self.path
-                )
-        joined = exams.merge(self.known, how="left", on=_key(self.known))
+        joined = self._joined(exams.reset_index(drop=True), self.known)
         if "diagnosis_date" in joined:
             joined = self._with_times(joined)
-        if (
-            "label" in self.known
-            and (repeats := joined.label.notna() & joined.duplicated(_key(self.known))).any()
-        ):
-            woman = joined.patient_id[repeats].iloc[0]
-            raise InputError(
-                f"{woman!r} has several exams; add an exam_id column to say which is meant", self.path
+        joined = self._joined(joined, self.covariates)
+        if "cancer_side" in self.covariates and "label" not in self.known:  # It is hers, not an exam's.
+            joined["cancer_side"] = joined.patient_id.map(
+                self.covariates.groupby("patient_id").cancer_side.first()
             )
-        joined = joined.merge(self.covariates, how="left", on=_key(self.covariates))
-        described = self.covariates.columns.drop(_key(self.covariates))
-        return joined.astype(dict.fromkeys(described, object)).fillna(dict.fromkeys(described, ""))
+        described = self.covariates.columns.difference(EXAM_KEY)
+        joined = joined.astype(dict.fromkeys(described, object)).fillna(dict.fromkeys(described, ""))
+        untouched = joined.columns.difference(described)
+        return with_ages(joined, header_ages, fixed=[*self.varying, *untouched])
 
     def _with_times(self, exams: pd.DataFrame) -> pd.DataFrame:
         if exams.exam_date.isna().all():
@@ -143,67 +161,7 @@ class Outcomes:
         diagnosed = exams.diagnosis_date.notna()
         end = exams.diagnosis_date.fillna(exams.last_followup_date)
         years = (end - exams.exam_date).dt.days / DAYS_PER_YEAR
-        return exams.drop(columns=_DATES).assign(
+        return exams.drop(columns=DATES).assign(
             years_to_event=years.where(diagnosed, years.clip(lower=0)),
             event=diagnosed.astype(float).where(end.notna()),
         )
-
-
-def _dates(table: Table, settings: IndexSettings) -> pd.DataFrame:
-    if absent := [column for column in _DATES if column not in table]:
-        raise InputError(
-            f"no column called {absent[0]}; give {' and '.join(_DATES)}, or label alone. "
-            f"If it has another name, pass --column {absent[0]}=YOURS",
-            table.path,
-        )
-    dates = parse_dates(table, _DATES, settings.date_order)
-    woman = dates.groupby(table.filled("patient_id")).transform("count")
-    table.refuse(woman.sum(axis=1) == 0, "last_followup_date", "is needed for a woman with no diagnosis_date")
-    table.refuse(
-        (woman.diagnosis_date == 0) & table.words("label").isin(["1", "true", "yes"]),
-        "label",
-        "says cancer, but she has no diagnosis_date",
-    )
-    if future := (dates > pd.Timestamp.now()).any(axis=1).sum():
-        log.warning(
-            "%s: %d rows have a date in the future, which is wrong unless dates were shifted",
-            table.path,
-            future,
-        )
-    return dates
-
-
-def _covariates(table: Table, used: list[str]) -> pd.DataFrame:
-    covariates = {
-        re.sub(_RESERVED, r"outcomes_\g<0>", column): table.covariate(column)
-        for column in table.cells.columns.drop(used)
-    }
-    if "cancer_side" in table:
-        covariates["cancer_side"] = table.choices("cancer_side", CANCER_SIDES, "L, R or B").fillna("")
-    return pd.DataFrame(covariates, table.cells.index)
-
-
-def read_outcomes(path: Path, settings: IndexSettings) -> tuple[Outcomes, Table]:
-    """Read a user's table of dates for each woman, or of a label for each woman or exam."""
-    table = settings.read_table(path, ["patient_id"], ["exam_id", "label", "cancer_side", *_DATES])
-    dated = "label" not in table or "diagnosis_date" in table
-    by_exam = "exam_id" in table and (
-        not dated or table.cells.drop_duplicates(EXAM_KEY).patient_id.duplicated().any()
-    )
-    key = pd.concat(map(table.filled, EXAM_KEY if by_exam else ["patient_id"]), axis=1)
-    known = key.join(_dates(table, settings) if dated else table.flags("label").rename("label"))
-    covariates = _covariates(table, list(known))
-    rows, described = known.join(covariates).drop_duplicates(), [*key, *covariates]
-    if dated:
-        # A registry has a row for each tumour or visit. The first diagnosis counts, else the last visit.
-        rows = rows.sort_values([*_DATES, *described], ascending=[True, False] + [True] * len(described))
-        known = rows.drop_duplicates("patient_id")[["patient_id", *_DATES]]
-        if "cancer_side" in rows:
-            first = first_diagnoses(rows)
-            rows["cancer_side"] = rows.patient_id.map(cancer_sides(first.patient_id, first.cancer_side))
-    else:
-        table.refuse(rows.duplicated(list(key)), key.columns[-1], "already has a different row; keep one")
-        known = rows[list(known)]
-    varies = rows.groupby(list(key))[list(covariates)].nunique().gt(1).any()
-    kept = rows.drop_duplicates(list(key))[described]
-    return Outcomes(path, known, kept, tuple(varies.index[varies])), table

@@ -16,6 +16,7 @@ ACTIONS = {
     "keep": "use it although its tags call it a spot view or the like, or its outline is not a breast's",
     "flip": "the chest wall is on the other side",
     "turn": "top and bottom are swapped",
+    "rotate": "it lies on its side, so rows and columns are swapped",
     "invert": "black and white are swapped",
 }
 OVERRIDE_COLUMNS = ["path", "action", "chest_wall", "inverted"]
@@ -71,6 +72,9 @@ def overridden(files: pd.DataFrame, overrides: pd.DataFrame) -> pd.DataFrame:
     return files.assign(
         upside_down=(files.upside_down.astype(bool) ^ has["turn"]).astype(int),
         inverted=inverted.mask(has["invert"], reversed_polarity),
+        sideways=files.sideways.mask(
+            has["rotate"], 1 - files.sideways.fillna(files.tagged_sideways.astype(float))
+        ),
         unsuitable=files.unsuitable.mask(has["keep"], ""),
         chest_wall=files.chest_wall.mask(wall.notna(), wall),
         flip=has["flip"] & wall.isna(),

@@ -7,16 +7,20 @@ from typing import Any
 import pandas as pd
 
 from mammo_io.cohort.folder import Step, reason_counts
+from mammo_io.cohort.identity import without_dummy_births
 from mammo_io.cohort.inspection import header_table, pixel_table
 from mammo_io.cohort.outcomes import DAYS_PER_YEAR, EXAM_KEY, LONGEST_EXAM
 from mammo_io.cohort.overrides import overridden
 from mammo_io.cohort.settings import IndexSettings
+from mammo_io.dicom import BIOPSY
 from mammo_io.doubts import DOUBTFUL
 from mammo_io.errors import InputError
 from mammo_io.memo import Memo
 
 MAX_IMAGES_OF_A_WOMAN = 1000
 SCREENING_VIEWS = ("CC", "MLO")
+MOST_RETAKES = 3  # More images of one view in one series may be slices,
+FEWEST_SLICES = 10  # and this many are.
 DETECTION_YEARS = 0.5  # An exam this close to a diagnosis shows a cancer being found, not predicted.
 
 _KINDS = {
@@ -26,7 +30,15 @@ _KINDS = {
 }
 _PLACE = [*EXAM_KEY, "laterality", "view"]
 # Of several images of one exam, side and view, the first in this order is used. True is ascending.
-_PREFERENCE = {"secondary": True, "lossy": True, "acquired": False, "instance_uid": True, "path": True}
+_PREFERENCE = {
+    "oddities": True,
+    "secondary": True,
+    "lossy": True,
+    "original": False,
+    "acquired": False,
+    "instance_uid": True,
+    "path": True,
+}
 _SHARED_PIXELS = "another image has the same pixels"
 
 log = logging.getLogger(__name__)
@@ -58,7 +70,7 @@ class Selection:
         if not stated:
             raise InputError("the folder holds no files", source)
         self._source, self._settings, self._memo = source, settings, memo
-        files = header_table(memo, stated)
+        files = without_dummy_births(header_table(memo, stated))
         self.files = files = overridden(_dated(files), overrides).assign(reason="")
         self.flow = [Step(name="Files found", files=len(files))]
         self._counted = pd.Series(False, files.index)
@@ -91,6 +103,31 @@ class Selection:
         self.flow.append(Step(name=name, files=len(kept), women=women, left_out=causes))
         self._counted = left_out
 
+    def _exclude_men(self) -> None:
+        """An anonymiser may call everyone male. An identifier with both sexes is for `check_identities`."""
+        files = self.files
+        women = files.patient_id[files.sex == "F"]
+        if len(women):
+            is_man = (files.sex == "M") & ~files.patient_id.isin(women)
+            self._exclude(is_man & ~files.insisted, "a man, by PatientSex")
+
+    def _exclude_slices(self) -> None:
+        """Slices of tomosynthesis whose tags do not say so still come many to a series."""
+        kept = self.kept
+        alike = kept[kept.series_uid != ""].groupby([*_PLACE, "series_uid", "oddities", "original"])
+        in_series = alike.instance_uid.transform("nunique").reindex(self.files.index, fill_value=1)
+        self.files["oddities"] += 2 * (in_series > MOST_RETAKES)
+        self._exclude(
+            (in_series >= FEWEST_SLICES) & ~self.files.insisted,
+            "one of many images of this view in its series, as slices of tomosynthesis are",
+        )
+
+    def undate(self, day: pd.Timestamp) -> None:
+        """Forget a date that is not the true one, and the ages that were reckoned from it."""
+        on_that_day = self.files.exam_date == day
+        self.files.loc[on_that_day, "exam_date"] = pd.NaT
+        self.files.loc[on_that_day, "age_by_birth"] = None
+
     def keep_screening_views(self) -> None:
         files = self.files
         self._exclude(files.dropped, "dropped by an override")
@@ -101,6 +138,8 @@ class Selection:
             self._exclude(unknown, f"its {column} is missing or contradictory; state it in a manifest")
         other_view = files.view.map("the view is {}, not CC or MLO".format)
         self._exclude(~files.view.isin(SCREENING_VIEWS), other_view)
+        self._exclude_men()
+        self._exclude_slices()
         self._step("Standard screening views")
         counts = self.kept.drop_duplicates(_PLACE).patient_id.value_counts()
         if counts.max() > MAX_IMAGES_OF_A_WOMAN:
@@ -135,12 +174,16 @@ class Selection:
             raise InputError("--min-followup needs outcomes with dates", self._source)
         if not settings.keep_detected:
             self._exclude(self.files.groupby(EXAM_KEY).recalled.transform("max") == 1, "recalled")
+            if "recalled" in exams:
+                stated = self.files[EXAM_KEY].merge(exams[[*EXAM_KEY, "recalled"]], how="left")
+                self._exclude(stated.recalled == "1", "recalled")
         self._step("Of eligible exams")
 
     def keep_decodable(self) -> None:
         findings = pixel_table(self._memo, self.kept)
         self._exclude(findings.reason.notna(), findings.reason)
-        self.files = self.files.drop(columns=["chest_wall", "inverted"]).join(findings.drop(columns="reason"))
+        stated = self.files.drop(columns=["chest_wall", "inverted", "sideways"])
+        self.files = stated.join(findings.drop(columns="reason"))
         self._step("Undamaged, with a breast")
 
     def ranked(self) -> pd.DataFrame:
@@ -163,9 +206,16 @@ class Selection:
         repeated = kept.digest.isin(places.digest[places.duplicated("digest")])
         if repeated.any():
             log.warning("%d images have the same pixels as another; see `mammo review`", repeated.sum())
+        has_biopsy = (self.files.unsuitable == BIOPSY).groupby([self.files[key] for key in EXAM_KEY])
+        signs = {
+            _SHARED_PIXELS: 1.0 * repeated,
+            "the breast has an implant": 0.6 * kept.implant.astype(float),
+            "its exam also has a biopsy or contrast image": 0.6 * has_biopsy.transform("any")[kept.index],
+            "its tags say that it lies on its side": 0.6 * (kept.tagged_sideways & (kept.sideways == 0)),
+        }
         doubts = [
-            found | dict.fromkeys(remarks, 0.6) | {_SHARED_PIXELS: float(shared)}
-            for found, remarks, shared in zip(kept.doubts, kept.remarks, repeated, strict=True)
+            found | dict.fromkeys(remarks, 0.6) | dict(zip(signs, values, strict=True))
+            for found, remarks, *values in zip(kept.doubts, kept.remarks, *signs.values(), strict=True)
         ]
         return kept.assign(
             doubt=[max(row.values()) for row in doubts],

@@ -19,6 +19,8 @@ class IndexSettings(BaseModel, frozen=True):
         keep_detected: Keep recalled exams, and those in the six months before a diagnosis.
         min_followup: Drop women with no diagnosis and fewer years than this after their first exam.
         columns: Pairs of our name for a column and the user's.
+        labels: Pairs of a word in the ``label`` column, and 1 if it means cancer or else 0.
+        trust_dates: Take dates as they stand, even if they look like placeholders or do not fit the exams.
         dataset: The public data set whose layout the source has.
         kind: The one kind of image to use, since kinds are not comparable.
         screening: The women were not chosen by their outcome, so the cohort shows absolute risks.
@@ -29,6 +31,8 @@ class IndexSettings(BaseModel, frozen=True):
     date_order: DateOrder | None = None
     min_followup: float = Field(default=0, ge=0, le=100)
     columns: tuple[tuple[str, str], ...] = ()
+    labels: tuple[tuple[str, Literal[0, 1]], ...] = ()
+    trust_dates: bool = False
     dataset: DatasetName | None = None
     kind: ImageKind = "conventional"
     screening: bool = False

@@ -9,9 +9,10 @@ from typing import Any
 import pandas as pd
 from pydicom.misc import is_dicom
 
-from mammo_io.cohort.outcomes import EXAM_KEY, LONGEST_EXAM, SIDES, Outcomes, read_outcomes
+from mammo_io.cohort.outcomes import EXAM_KEY, LONGEST_EXAM, SIDES, Outcomes
+from mammo_io.cohort.outcomes_table import OutcomesTable
 from mammo_io.cohort.settings import IndexSettings
-from mammo_io.cohort.splits import SPLIT_SPELLINGS
+from mammo_io.cohort.splits import read_splits
 from mammo_io.errors import InputError
 from mammo_io.outputs import PARTIAL
 from mammo_io.tables import Table, check_aliases, parse_dates
@@ -19,7 +20,7 @@ from mammo_io.tables import Table, check_aliases, parse_dates
 MAX_FILES = 5_000_000
 MANIFEST_COLUMNS = [
     *("path", "patient_id", "exam_id", "exam_date", "laterality", "view", "spacing_mm", "bits", "recalled"),
-    *("split", "chest_wall", "upside_down", "inverted"),
+    *("split", "chest_wall", "upside_down", "inverted", "sideways"),
 ]
 
 
@@ -29,13 +30,14 @@ class Source:
 
     Attributes:
         files: For each file its ``path`` and whichever of the manifest's columns are stated. A data set may
-            also state an image's ``kind``, or why it is ``ruled_out``.
+            also state an image's ``kind``, an ``implant``, or why it is ``unsuitable`` or ``ruled_out``.
+        outcomes: A data set's, or the user's table of them.
         enriched: Whether cases are known to be commoner here than in screening.
         caveat: What a reader must know about the outcomes.
     """
 
     files: list[dict[str, Any]]
-    outcomes: Outcomes | None = None
+    outcomes: Outcomes | OutcomesTable | None = None
     enriched: bool = False
     caveat: str = ""
 
@@ -91,18 +93,14 @@ def manifest_frame(table: Table, settings: IndexSettings) -> pd.DataFrame:
             "view": table.words("view").str.upper(),
             "spacing_mm": table.numbers("spacing_mm"),
             "bits": table.numbers("bits"),
-            "split": table.choices("split", SPLIT_SPELLINGS, "train, validation or test"),
+            "split": read_splits(table),
             "chest_wall": chest_walls(table),
-            **{column: table.flags(column) for column in ("recalled", "upside_down", "inverted")},
+            **{column: table.flags(column) for column in ("recalled", "upside_down", "inverted", "sideways")},
         }
     )
     spacing, bits = stated.spacing_mm, stated.bits
     table.refuse(spacing.notna() & ~spacing.between(0.01, 10), "spacing_mm", "is not between 0.01 and 10 mm")
     table.refuse(bits.notna() & ~bits.isin(range(6, 17)), "bits", "is not a whole number from 6 to 16")
-    first_split = stated.groupby("patient_id").split.transform("first")
-    table.refuse(
-        stated.split.notna() & (stated.split != first_split), "split", "differs from this woman's other rows"
-    )
     owner = stated.groupby("path").patient_id.transform("first")
     table.refuse(stated.patient_id != owner, "path", "is also listed for another woman")
     stated = stated.drop_duplicates()
@@ -116,9 +114,11 @@ def manifest_frame(table: Table, settings: IndexSettings) -> pd.DataFrame:
 def own_source(source: Path, skip: Path, outcomes: Path | None, settings: IndexSettings) -> Source:
     """List a manifest's rows, or a folder's files except those under ``skip``."""
     known, tables = None, []
+    if settings.labels and not outcomes:
+        raise InputError("--label explains the words in a table of outcomes; pass that with --outcomes")
     if outcomes:
-        known, table = read_outcomes(outcomes, settings)
-        tables.append(table)
+        known = OutcomesTable.read(outcomes, settings)
+        tables.append(known.table)
     if source.is_dir():
         files = [{"path": path} for path in files_under(source, skip)]
     elif source.is_file() and is_dicom(source):

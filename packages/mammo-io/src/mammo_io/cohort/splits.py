@@ -8,13 +8,23 @@ from hashlib import sha256
 import numpy as np
 import pandas as pd
 
+from mammo_io.tables import Table
+
 SPLITS = {"train": 5, "validation": 2, "test": 3}
 UNTESTED = "train or validation"  # Of a data set that sets only its test women aside.
 SPLIT_SPELLINGS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validation", "valid", "val", "dev"], "validation"),
-    **dict.fromkeys(["test", "testing"], "test"),
+    **dict.fromkeys(["test", "testing", "holdout", "hold-out"], "test"),
 }
+
+
+def read_splits(table: Table) -> pd.Series:
+    """Return each row's ``split``, NaN if it states none. A woman's rows must agree."""
+    splits = table.choices("split", SPLIT_SPELLINGS, "train, validation or test")
+    first = splits.groupby(table.text("patient_id")).transform("first")
+    table.refuse(splits.notna() & (splits != first), "split", "differs from this woman's other rows")
+    return splits
 
 
 def assign_splits(strata: Mapping[str, str], settled: Mapping[str, str], seed: int) -> dict[str, str]:

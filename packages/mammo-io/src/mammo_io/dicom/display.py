@@ -7,21 +7,14 @@ from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset
-from pydicom.pixels import apply_modality_lut
 
 from mammo_io.dicom.codecs import stored_values
-from mammo_io.dicom.files import damage_reported, text_of, values_of
+from mammo_io.dicom.elements import decimals_of, text_of, values_of
+from mammo_io.dicom.files import damage_reported
 from mammo_io.dicom.kinds import is_raw
+from mammo_io.dicom.luts import Lut
 from mammo_io.errors import InputError
 from mammo_io.mammogram import apply_brightness, check_bits, check_size
-
-
-def _through_lut(values: np.ndarray, item: Dataset, little_endian: bool) -> np.ndarray:
-    entries, first, bits = item.LUTDescriptor
-    entries, data = entries % 65536 or 65536, item.LUTData  # The count is unsigned, even in signed data.
-    if isinstance(data, bytes):
-        data = np.frombuffer(data, "u1" if len(data) < 2 * entries else "<u2" if little_endian else ">u2")
-    return np.ravel(data)[np.clip(values - first, 0, entries - 1).astype(int)] / (2**bits - 1)
 
 
 def _through_window(values: np.ndarray, centre: float, width: float, function: str) -> np.ndarray:
@@ -35,22 +28,34 @@ def _through_window(values: np.ndarray, centre: float, width: float, function: s
 
 
 def _modality_values(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
-    stated = dataset.get("ModalityLUTSequence") or all(
-        values_of(dataset, f"Rescale{part}") for part in ("Slope", "Intercept")
-    )
-    return apply_modality_lut(stored, dataset) if stated else stored
+    if lut := Lut.first_in(dataset, "ModalityLUTSequence"):
+        return lut(stored)
+    slope = next(iter(decimals_of(dataset, "RescaleSlope")), 0) or 1  # Some write 0 for none.
+    intercept = next(iter(decimals_of(dataset, "RescaleIntercept")), 0)
+    return stored * slope + intercept
 
 
 def _voi(values: np.ndarray, in_range: np.ndarray, dataset: Dataset) -> tuple[np.ndarray, str]:
-    if luts := [item for item in dataset.get("VOILUTSequence") or () if item.get("LUTData") is not None]:
-        return _through_lut(values, luts[0], dataset.file_meta.TransferSyntaxUID.is_little_endian), "VOI LUT"
-    centres, widths = values_of(dataset, "WindowCenter"), values_of(dataset, "WindowWidth")
+    if lut := Lut.first_in(dataset, "VOILUTSequence"):
+        return lut(values) / lut.white, "VOI LUT"
+    centres = decimals_of(dataset, "WindowCenter")
+    widths = decimals_of(dataset, "WindowWidth")
     function = text_of(dataset, "VOILUTFunction").upper() or "LINEAR"
     for centre, width in zip(centres, widths, strict=False):
-        if float(width) > 0:
-            return _through_window(values, float(centre), float(width), function), f"{function} window"
+        if width > 0:
+            return _through_window(values, centre, width, function), f"{function} window"
     possible = values[in_range]
     return (values - possible.min()) / np.ptp(possible), f"{len(possible).bit_length() - 1}-bit range"
+
+
+def _is_padding(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
+    padding = values_of(dataset, "PixelPaddingValue")
+    if not padding:
+        return np.zeros(len(stored), bool)
+    # Writers mix up signed and unsigned here, so go by the 16 bits.
+    limits = np.array(padding + values_of(dataset, "PixelPaddingRangeLimit"))
+    limits = limits.astype(np.int16 if dataset.get("PixelRepresentation") else np.uint16)
+    return (stored >= limits.min()) & (stored <= limits.max())
 
 
 def _brightness(dataset: Dataset, table_bits: int, bits: int) -> tuple[np.ndarray, str]:
@@ -67,9 +72,7 @@ def _brightness(dataset: Dataset, table_bits: int, bits: int) -> tuple[np.ndarra
         brightness, display = _voi(_modality_values(stored, dataset), in_range, dataset)
         if dataset.PhotometricInterpretation == "MONOCHROME1":
             brightness, display = 1 - brightness, f"{display}, inverted"
-    if padding := values_of(dataset, "PixelPaddingValue"):
-        limits = padding + values_of(dataset, "PixelPaddingRangeLimit")
-        brightness[(stored >= min(limits)) & (stored <= max(limits))] = 0
+    brightness[_is_padding(stored, dataset)] = 0
     return brightness, display
 
 

@@ -1,22 +1,19 @@
-"""Opening DICOM files, and getting at their elements."""
+"""Opening DICOM files."""
 
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from pydicom import Dataset, dcmread
 from pydicom.filereader import read_dataset, read_preamble
-from pydicom.multival import MultiValue
-from pydicom.tag import Tag
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
+from mammo_io.dicom.groups import lift_functional_groups
 from mammo_io.errors import InputError, require_file
 from mammo_io.mammogram import MAX_PIXELS, check_size
 
-_tag = cache(Tag)
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")  # How a file without the preamble starts.
 
 
@@ -62,26 +59,5 @@ def open_dicom(path: Path) -> Dataset | None:
             dataset.file_meta.TransferSyntaxUID = (
                 ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
             )
+        lift_functional_groups(dataset)
     return dataset
-
-
-def values_of(dataset: Dataset, keyword: str) -> list[Any]:
-    """Return an element's values as a list, whether it has none, one or several."""
-    element = dataset.get(_tag(keyword))  # By keyword, an absent one costs an exception.
-    value = None if element is None else element.value
-    if isinstance(value, MultiValue | list):
-        return list(value)
-    return [] if value is None or value == "" else [value]
-
-
-def text_of(dataset: Dataset, keyword: str) -> str:
-    return "\\".join(map(str, values_of(dataset, keyword))).strip()
-
-
-def numbers_of(dataset: Dataset, keyword: str) -> list[float]:
-    """Return an optional element's positive numbers; none if it holds anything else."""
-    try:
-        numbers = [float(value) for value in values_of(dataset, keyword)]
-    except ValueError:
-        return []
-    return numbers if all(0 < number < float("inf") for number in numbers) else []

@@ -1,6 +1,5 @@
 """Who, when and what: the tags that decide where an image belongs in a cohort."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -8,29 +7,19 @@ from unicodedata import normalize
 
 from pydicom import Dataset, uid
 
-from mammo_io.dicom.files import damage_reported, numbers_of, text_of
-from mammo_io.dicom.kinds import ImageKind, is_secondary_capture, kind_of, unsuitable
+from mammo_io.dicom.elements import numbers_of, says, text_of
+from mammo_io.dicom.files import damage_reported
+from mammo_io.dicom.kinds import ImageKind, is_diagnostic, is_secondary_capture, kind_of, unsuitable
+from mammo_io.dicom.oddities import is_original, is_partial, oddities
+from mammo_io.dicom.patient import age_on, disguised, issuer_of, name_parts, stated_age
+from mammo_io.dicom.views import StatedView, orientation_of, view_of
 from mammo_io.mammogram import Side
 
 SIMULATOR = "mammo simulator"  # How the Manufacturer of a simulated image starts.
 
-# SNOMED RT code, SNOMED CT code, then meanings in letters only.
-_VIEWS = {
-    "CC": ("R-10242", "399162004", "craniocaudal", "cc"),
-    "MLO": ("R-10226", "399368009", "mediolateraloblique", "mlo"),
-    "ML": ("R-10224", "399260004", "mediolateral"),
-    "LM": ("R-10228", "399352003", "lateromedial"),
-    "LMO": ("R-10230", "399099002", "lateromedialoblique"),
-    "XCCL": ("R-1024A", "399192008", "Y-X1770", "craniocaudalexaggeratedlaterally"),
-    "XCCM": ("R-1024B", "399101009", "Y-X1771", "craniocaudalexaggeratedmedially"),
-    "FB": ("R-10244", "399196006", "caudocranial"),
-    "SIO": ("R-102D0", "399188001", "superolateraltoinferomedialoblique"),
-    "ISO": ("R-40AAA", "441555000", "inferomedialtosuperolateraloblique"),
-    "SPECIMEN": ("G-8310", "127457009", "tissuespecimenfrombreast"),
-}
-_VIEW_OF = {code: view for view, codes in _VIEWS.items() for code in codes}
 _LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
 _MAY_BE_LOSSY = (uid.JPEG2000, uid.HTJ2K)
+_PLACEHOLDER_DAYS = (date(1901, 1, 1), date(1970, 1, 1))
 
 
 @dataclass(frozen=True)
@@ -38,19 +27,32 @@ class Tags:
     """What is absent is empty.
 
     Attributes:
-        chest_wall: Its side of the image according to PatientOrientation.
-        downwards: The direction from top to bottom, in the letters of PatientOrientation.
+        name: Digests of the words in PatientName.
+        birthday: A digest of the birth date. It is empty for 1 January, which may stand for a whole year.
+        age: PatientAge, in years.
+        age_by_birth: Her age according to the birth date and ``exam_date``.
+        sideways, chest_wall, downwards: As in `Orientation`.
+        oddities: How many signs there are that it is not the whole, standard view.
         unsuitable: Why a cohort should not take the image, whatever its ``kind``.
         remarks: What someone who reviews the image should know.
     """
 
     patient_id: str = ""
+    issuer: str = ""
+    name: str = ""
+    birth_year: int | None = None
+    birthday: str = ""
+    sex: str = ""
+    age: float | None = None
+    age_by_birth: float | None = None
     study_uid: str = ""
+    series_uid: str = ""
     instance_uid: str = ""
     exam_date: date | None = None
     acquired: str = ""
     laterality: str | None = None
     view: str | None = None
+    sideways: bool = False
     chest_wall: Side | None = None
     downwards: str = ""
     spacing_mm: tuple[float, float] | None = None
@@ -58,46 +60,49 @@ class Tags:
     manufacturer: str = ""
     lossy: bool = False
     secondary: bool = False
+    original: bool = False
+    implant: bool = False
+    oddities: int = 0
     kind: ImageKind = "conventional"
     unsuitable: str = ""
     remarks: tuple[str, ...] = ()
 
 
-def is_upside_down(downwards: str, side: str | None) -> bool:
-    """Return whether down is towards the head or, as in a CC view, straight towards the armpit."""
-    return "H" in downwards or downwards == side
-
-
 def _sides(dataset: Dataset) -> set[str]:
-    stated = [text_of(dataset, "ImageLaterality"), text_of(dataset, "Laterality")]
-    for group in dataset.get("SharedFunctionalGroupsSequence", []):
-        stated += [text_of(item, "FrameLaterality") for item in group.get("FrameAnatomySequence", [])]
+    stated = [text_of(dataset, keyword) for keyword in ("ImageLaterality", "Laterality", "FrameLaterality")]
     return {side[0].upper() for side in stated if side.upper() in ("L", "R", "B", "LEFT", "RIGHT")}
 
 
-def _coded_view(dataset: Dataset) -> str:
-    for item in dataset.get("ViewCodeSequence", []):
-        meaning = text_of(item, "CodeMeaning")
-        letters = "".join(filter(str.isalpha, meaning)).lower()
-        if view := _VIEW_OF.get(text_of(item, "CodeValue")) or _VIEW_OF.get(letters):
-            return view
-    return ""
+def side_of(dataset: Dataset) -> str | None:
+    """Return ``"L"`` or ``"R"``, if all tags that state a side agree."""
+    sides = _sides(dataset)
+    return min(sides) if sides in ({"L"}, {"R"}) else None
 
 
-def _spacing(dataset: Dataset) -> tuple[tuple[float, float] | None, str]:
+def spacing_of(dataset: Dataset) -> tuple[tuple[float, float] | None, str]:
+    """Return the distances between rows and between columns in mm, and the tag that gave them."""
     for keyword in ("PixelSpacing", "ImagerPixelSpacing"):
         if sides := numbers_of(dataset, keyword):
             return (sides[0], sides[-1]), keyword
     return None, ""
 
 
-def _exam_date(dataset: Dataset) -> date | None:
-    for keyword in ("StudyDate", "AcquisitionDate", "ContentDate"):
-        with suppress(ValueError):
-            day = date.fromisoformat(text_of(dataset, keyword).replace(".", ""))
-            if 1900 < day.year <= 2200:  # Others are an anonymiser's placeholders.
-                return day
-    return None
+def _day(dataset: Dataset, keyword: str) -> date | None:
+    text = text_of(dataset, keyword)
+    if not text:
+        return None
+    try:
+        day = date.fromisoformat(text.replace(".", ""))
+    except ValueError:
+        return None
+    is_placeholder = day in _PLACEHOLDER_DAYS or not 1900 < day.year <= 2200
+    return None if is_placeholder else day
+
+
+def _exam_date(dataset: Dataset, birth: date | None) -> date | None:
+    """An anonymiser may write one day into every date, so an exam on her day of birth is undated."""
+    days = (_day(dataset, keyword) for keyword in ("StudyDate", "AcquisitionDate", "ContentDate"))
+    return next((day for day in days if day and day != birth), None)
 
 
 def _acquired(dataset: Dataset) -> str:
@@ -109,56 +114,68 @@ def _acquired(dataset: Dataset) -> str:
 
 
 def _lossy(dataset: Dataset) -> bool:
-    syntax, stated = dataset.file_meta.TransferSyntaxUID, text_of(dataset, "LossyImageCompression")
-    return stated == "01" or syntax in _LOSSY or (syntax in _MAY_BE_LOSSY and stated != "00")
-
-
-def _remarks(dataset: Dataset, sides: set[str], views: set[str]) -> tuple[str, ...]:
-    shape, inverse = (
-        text_of(dataset, "PresentationLUTShape"),
-        text_of(dataset, "PhotometricInterpretation") == "MONOCHROME1",
+    syntax = dataset.file_meta.TransferSyntaxUID
+    stated = text_of(dataset, "LossyImageCompression")
+    if stated == "01" or syntax in _LOSSY:
+        return True
+    return stated != "00" and (
+        syntax in _MAY_BE_LOSSY or bool(text_of(dataset, "LossyImageCompressionMethod"))
     )
+
+
+def _remarks(dataset: Dataset, view: StatedView) -> tuple[str, ...]:
+    shape = text_of(dataset, "PresentationLUTShape")
+    is_inverse = text_of(dataset, "PhotometricInterpretation") == "MONOCHROME1"
     remarks = {
-        "its tags disagree about the side": len(sides) > 1,
-        "its tags disagree about the view": len(views) > 1,
-        "its tags disagree about polarity": shape and (shape == "INVERSE") != inverse,
-        "it shows only part of the breast": text_of(dataset, "PartialView") == "YES",
-        "the breast has an implant": text_of(dataset, "BreastImplantPresent") == "YES",
+        "its tags disagree about the side": len(_sides(dataset)) > 1,
+        "its tags disagree about the view": view.is_disputed,
+        "its view has an unknown code": view.has_unknown_code,
+        "its tags disagree about polarity": shape and (shape == "INVERSE") != is_inverse,
+        "it shows only part of the breast": is_partial(dataset),
+        "it is from a diagnostic exam": is_diagnostic(dataset),
     }
     return tuple(remark for remark, applies in remarks.items() if applies)
 
 
 def describe(dataset: Dataset, path: Path) -> Tags:
-    """Read the tags. A side is given only if all tags that state one agree."""
+    """Read the tags. ``path`` is for messages."""
     with damage_reported(path):
-        sides, orientation = _sides(dataset), text_of(dataset, "PatientOrientation").upper()
-        side = min(sides) if sides in ({"L"}, {"R"}) else None
-        # CBIS-DDSM keeps the view in PatientOrientation.
-        views = [
-            _coded_view(dataset),
-            text_of(dataset, "ViewPosition").upper(),
-            orientation * (orientation in _VIEWS),
-        ]
-        view = next(filter(None, views), None)
-        rightwards, _, downwards = orientation.partition("\\")
-        walls: dict[str, Side] = {"A": "left", "P": "right"}
-        spacing_mm, spacing_source = _spacing(dataset)
+        view = view_of(dataset)
+        orientation = orientation_of(dataset)
+        spacing_mm, spacing_source = spacing_of(dataset)
+        birth = _day(dataset, "PatientBirthDate")
+        exam_date = _exam_date(dataset, birth)
+        age_by_birth = age_on(exam_date, birth)
+        if exam_date and not age_by_birth:
+            birth = None
         return Tags(
             patient_id=normalize("NFC", text_of(dataset, "PatientID")),
+            issuer=issuer_of(dataset),
+            name=name_parts(dataset),
+            birth_year=birth.year if birth else None,
+            birthday=disguised(str(birth)) if birth and (birth.month, birth.day) != (1, 1) else "",
+            sex=text_of(dataset, "PatientSex").upper(),
+            age=stated_age(dataset),
+            age_by_birth=age_by_birth,
             study_uid=text_of(dataset, "StudyInstanceUID"),
+            series_uid=text_of(dataset, "SeriesInstanceUID"),
             instance_uid=text_of(dataset, "SOPInstanceUID"),
-            exam_date=_exam_date(dataset),
+            exam_date=exam_date,
             acquired=_acquired(dataset),
-            laterality=side,
-            view=view,
-            chest_wall=walls.get(rightwards[:1]),
-            downwards=downwards,
+            laterality=side_of(dataset),
+            view=view.name,
+            sideways=orientation.sideways,
+            chest_wall=orientation.chest_wall,
+            downwards=orientation.downwards,
             spacing_mm=spacing_mm,
             spacing_source=spacing_source,
             manufacturer=text_of(dataset, "Manufacturer"),
             lossy=_lossy(dataset),
             secondary=is_secondary_capture(dataset),
+            original=is_original(dataset),
+            implant=says(dataset, "BreastImplantPresent", "YES"),
+            oddities=oddities(dataset, view),
             kind=kind_of(dataset),
             unsuitable=unsuitable(dataset),
-            remarks=_remarks(dataset, sides, set(views) & _VIEWS.keys()),
+            remarks=_remarks(dataset, view),
         )

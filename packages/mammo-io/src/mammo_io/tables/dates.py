@@ -14,6 +14,7 @@ from mammo_io.tables.table import Table
 DateOrder = Literal["day-first", "month-first"]
 
 _YEAR_LAST = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d\d(\d\d)?\b")
+_NO_DATE = r"\b(?:0000|0001|1753|1899|2999|9999)"  # The years of databases' first and last days.
 _YEAR_FIRST = re.compile(r"\d{4}[-/. ]+\d\d?[-/. ]+\d\d?(?!\d)|\d{8}\b")
 
 
@@ -45,6 +46,26 @@ def _day(text: str, order: DateOrder) -> datetime | None:
     return datetime(year, one.month, one.day) if one == other and 1900 <= year <= 2200 else None
 
 
+def _check_half_converted(table: Table, text: pd.DataFrame) -> None:
+    """A spreadsheet that expects the other order swaps days up to the 12th, and leaves the rest as text."""
+    spellings = text.stack().drop_duplicates().astype(str)
+    typed = spellings.str.extract(rf"^{_YEAR_LAST.pattern}")[[0, 1]].dropna().astype(int)
+    if typed.empty or (typed.max(axis=1) <= 12).any():
+        return
+    converted = spellings.str.extract(r"^\d{4}-(\d\d)-(\d\d)").dropna().astype(int)
+    if (converted[1] > 12).any():
+        return
+    swapped = spellings[converted.index[converted[0] != converted[1]]]
+    for column in text:
+        table.refuse(
+            text[column].isin(swapped),
+            column,
+            f"seems to have day and month swapped: a spreadsheet converted the dates that it could, and left "
+            f"others such as {spellings[typed.index[0]]!r} as text. Go back to the original, and write all "
+            "dates as 2020-03-15",
+        )
+
+
 def parse_dates(table: Table, columns: Sequence[str], order: DateOrder | None) -> pd.DataFrame:
     """Return the columns as dates, NaT where missing.
 
@@ -63,6 +84,8 @@ def parse_dates(table: Table, columns: Sequence[str], order: DateOrder | None) -
         table.refuse(
             serial, column, "is not a date but a spreadsheet's day number; format the cells as dates"
         )
+        placeholder = text[column].isin(invalid) & text[column].str.contains(_NO_DATE)
+        table.refuse(placeholder, column, "is a placeholder; leave the cell empty if there is no such date")
         table.refuse(
             text[column].isin(invalid), column, "is not a date like the others; write it as 2020-03-15"
         )
@@ -71,4 +94,9 @@ def parse_dates(table: Table, columns: Sequence[str], order: DateOrder | None) -
             column,
             "could be day-first or month-first; pass --date-order day-first or --date-order month-first",
         )
+    if any(map(_YEAR_LAST.match, spellings)):
+        for column in columns:
+            _check_half_converted(table, text[[column]])
+        if any(spelling.endswith(" 00:00:00") for spelling in spellings):  # As a workbook's date cells read.
+            _check_half_converted(table, text)
     return pd.DataFrame({column: pd.to_datetime(text[column].astype(object).map(best)) for column in columns})

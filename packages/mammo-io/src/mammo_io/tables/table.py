@@ -13,7 +13,7 @@ from mammo_io.errors import InputError
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—")
 _PLAIN = re.compile(r"[-+0-9.eE]*")
-_FLAGS = {
+FLAGS = {
     **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], 1.0),
     **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n"], 0.0),
 }
@@ -21,6 +21,11 @@ _FLAGS = {
 
 def letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
+
+
+def plain_numbers(values: pd.Series) -> pd.Series:
+    """Return text without what surrounds a number: ages come as 90+, or as 045Y from DICOM."""
+    return values.str.replace(r"(?i)^[<>≥≤]?\s*(\d+)\s*(\+|y|%|years?)?$", r"\1", regex=True)
 
 
 @dataclass(frozen=True)
@@ -96,4 +101,4 @@ class Table:
 
     def flags(self, column: str) -> pd.Series:
         """Return 1.0, 0.0 or NaN."""
-        return self.choices(column, _FLAGS, "1 or 0, yes or no, true or false").astype(float)
+        return self.choices(column, FLAGS, "1 or 0, yes or no, true or false").astype(float)

@@ -7,9 +7,9 @@ import pandas as pd
 
 from mammo_io import InputError
 from mammo_io.cohort import Cohort
+from mammo_io.tables.table import plain_numbers
 from mammo_risk import YEARS
 from mammo_risk.evaluation.subgroups import MOST_GROUPS, as_numbers
-from mammo_risk.factors import plain_numbers
 from mammo_risk.predictions import RISK_COLUMNS, SEEN, SIMULATED
 
 _NAMES = {

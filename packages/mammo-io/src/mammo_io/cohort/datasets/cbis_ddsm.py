@@ -7,39 +7,66 @@ from typing import Any
 
 import pandas as pd
 
-from mammo_io.cohort.datasets.release import Release, density_letters
+from mammo_io.cohort.datasets.release import IMAGE_SUFFIX, Release, density_letters
 from mammo_io.cohort.outcomes import SIDES, Outcomes, cancer_sides
 from mammo_io.cohort.sources import Source
 from mammo_io.cohort.splits import UNTESTED
 from mammo_io.dicom import describe, open_dicom
 from mammo_io.errors import InputError
 from mammo_io.parallel import parallel_map
+from mammo_io.tables import Table
 
 _NAME = re.compile(
     r"(?:(?:Mass|Calc)-(?P<set>Training|Test)_)?(?P<woman>P_\d+)_(?P<side>LEFT|RIGHT)_(?P<view>CC|MLO)(?P<lesion>_\d+)?"
 )
+_PART = re.compile("(?<![a-z])(mask|crop|roi)", re.IGNORECASE)
+_PATHS = ["image_file_path", "cropped_image_file_path", "roi_mask_file_path"]
+_OPTIONAL = ["left_or_right_breast", "breast_density", *_PATHS]
 _PATHOLOGY = {"malignant": 1.0, "benign": 0.0, "benign_without_callback": 0.0}
 
 
-def _stated(path: str) -> dict[str, Any]:
+def _patient_id(path: str) -> str | None:
+    """Return a DICOM's PatientID, nothing for a converted image, and None for any other file."""
     with suppress(InputError):  # Indexing meets the same damage, and gives the reason.
         if (dataset := open_dicom(Path(path))) is not None:
-            name = _NAME.match(describe(dataset, Path(path)).patient_id)
-            if not name:
-                return {"path": path, "ruled_out": "its PatientID is not one of CBIS-DDSM"}
-            if name["lesion"]:
-                return {"path": path, "ruled_out": "a crop or mask of a lesion"}
-            stated = {"patient_id": name["woman"], "laterality": name["side"][0], "view": name["view"]}
-            split = "test" if name["set"] == "Test" else UNTESTED
-            return {"path": path, "exam_id": "1", **stated, "split": split}
-    return {"path": path}
+            return describe(dataset, Path(path)).patient_id
+        if IMAGE_SUFFIX.search(path):
+            return ""
+    return None
 
 
-def _outcomes(release: Release, paths: list[Path]) -> Outcomes:
-    tables = [
-        release.read(path, ["patient_id", "pathology"], ["left_or_right_breast", "breast_density"])
-        for path in paths
-    ]
+def _series_names(tables: list[Table]) -> dict[str, str]:
+    """Return the PatientID of each series. Some conversions keep only the series' UID, as a folder."""
+    names: dict[str, str] = {}
+    for column in reversed(_PATHS):
+        for table in tables:
+            parts = table.text(column).str.extract(r"^([^/]+)/[^/]+/([^/]+)/").dropna()
+            names |= dict(zip(parts[1], parts[0], strict=True))
+    return names
+
+
+def _stated(path: str, patient_id: str | None, root: Path, series: dict[str, str]) -> dict[str, Any]:
+    if patient_id is None:
+        return {"path": path}
+    parts = Path(path).relative_to(root).parts
+    texts = [patient_id] if patient_id else [series.get(part, part) for part in parts]
+    names = [name for text in texts if (name := _NAME.search(text))]
+    if not names:
+        return {"path": path, "ruled_out": "neither its PatientID nor its path has a name of CBIS-DDSM"}
+    name = names[-1]
+    if any(one["lesion"] for one in names) or (not patient_id and _PART.search(" ".join(parts[-2:]))):
+        return {"path": path, "ruled_out": "a crop or mask of a lesion"}
+    return {
+        "path": path,
+        "patient_id": name["woman"],
+        "exam_id": "1",
+        "laterality": name["side"][0],
+        "view": name["view"],
+        "split": "test" if any(one["set"] == "Test" for one in names) else UNTESTED,
+    }
+
+
+def _outcomes(tables: list[Table]) -> Outcomes:
     lesions = pd.concat(
         (
             pd.DataFrame(
@@ -57,14 +84,20 @@ def _outcomes(release: Release, paths: list[Path]) -> Outcomes:
     women = lesions.groupby("patient_id")[["label", "density"]].max()
     sides = cancer_sides(lesions.patient_id, lesions.side.where(lesions.label == 1))
     covariates = women[[]].assign(density=density_letters(women.density), cancer_side=sides)
-    return Outcomes(paths[0], women.label.reset_index(), covariates.reset_index())
+    return Outcomes(tables[0].path, women.label.reset_index(), covariates.reset_index())
 
 
 def load(release: Release) -> Source:
-    files = parallel_map(_stated, release.files, "Reading names")
     named = [path for path in (release.source, release.outcomes) if path and path.is_file()]
-    paths = sorted({path.resolve() for path in (*named, *release.named(".*_case_description_.*"))})
-    outcomes = _outcomes(release, paths) if paths else None
+    paths = sorted({path.resolve() for path in (*named, *release.named("[^.~].*_case_description_.*"))})
+    tables = [release.read(path, ["patient_id", "pathology"], _OPTIONAL) for path in paths]
+    series = _series_names(tables)
+    patient_ids = parallel_map(_patient_id, release.files, "Reading names")
+    files = [
+        _stated(path, patient_id, release.root.resolve(), series)
+        for path, patient_id in zip(release.files, patient_ids, strict=True)
+    ]
+    outcomes = _outcomes(tables) if tables else None
     # The mass and calcification sets were split apart, so a woman can be on both sides.
     tested = {file["patient_id"] for file in files if file.get("split") == "test"}.union(
         *(table.text("patient_id") for table in release.tables if "test_set" in table.path.name)

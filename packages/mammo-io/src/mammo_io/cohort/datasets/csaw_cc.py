@@ -1,10 +1,12 @@
 """CSAW-CC: one table with a row for each image, whose only date is the year."""
 
+import numpy as np
 import pandas as pd
 
 from mammo_io.cohort.datasets.release import Release, as_text
 from mammo_io.cohort.outcomes import CANCER_SIDES, DAYS_PER_YEAR, EXAM_KEY, SIDES, Outcomes, cancer_sides
 from mammo_io.cohort.sources import Source
+from mammo_io.tables.identifiers import identifiers_in
 
 _COLUMNS = [
     "anon_patientid",
@@ -15,37 +17,48 @@ _COLUMNS = [
     "x_case",
     "rad_timing",
 ]
-# The middles of 0–59 and 60–729 days. The last interval, 730 days or more, has none.
-_YEARS_BY_TIMING = {1: 30 / DAYS_PER_YEAR, 2: 395 / DAYS_PER_YEAR, 3: 3.0}
+# The days from an exam to the diagnosis, by rad_timing. The last interval has no middle and no end.
+_INTERVALS = pd.DataFrame(
+    {"least": [0, 60, 731], "middle": [30, 395, 3 * DAYS_PER_YEAR], "most": [59, 729, np.inf]},
+    index=[1, 2, 3],
+)
+
+
+def _years_to_diagnosis(woman: pd.Series, year: pd.Series, timing: pd.Series) -> pd.Series:
+    """An exam's own timing bounds its time. Within that, her last timed exam places it most closely."""
+    interval = _INTERVALS.reindex(timing).set_axis(timing.index) / DAYS_PER_YEAR
+    latest_possible = (year + 1 + interval.most).groupby(woman).transform("min")
+    is_after = year >= latest_possible  # Its timing is of a second cancer.
+    last_year = year.where(timing.notna() & ~is_after).groupby(woman).transform("max")
+    diagnosis = (year + interval.middle).where(year == last_year).groupby(woman).transform("min")
+    years = diagnosis - year
+    return years.where(is_after, years.clip(interval.least, interval.most))
 
 
 def load(release: Release) -> Source:
-    path = release.find("CSAW-CC.*", "CSAW-CC_breast_cancer_screening_data.csv")
-    table = release.read(path, _COLUMNS, ["x_cancer_laterality", "libra_percentdensity"])
-    woman, year, timing = (
-        table.filled("anon_patientid"),
-        table.numbers("exam_year"),
-        table.numbers("rad_timing"),
-    )
-    table.refuse(~year.isin(range(1900, 2200)), "exam_year", "is not a year")
-    table.refuse(timing.notna() & ~timing.isin(_YEARS_BY_TIMING), "rad_timing", "is not 1, 2 or 3")
+    path = release.find("CSAW-CC.*", "CSAW-CC_breast_cancer_screening_data.csv", _COLUMNS)
+    table = release.read(path, _COLUMNS, ["x_cancer_laterality", "libra_percentdensity", "rad_recall"])
+    woman = identifiers_in(table, "anon_patientid")
+    year = table.numbers("exam_year")
+    timing = table.numbers("rad_timing")
     case = table.flags("x_case").groupby(woman).transform("max")
-    # The last exam that has a timing places the diagnosis most closely.
-    timed = year == year.where(timing.notna()).groupby(woman).transform("max")
-    diagnosis = (year + timing.map(_YEARS_BY_TIMING)).where(timed).groupby(woman).transform("min")
-    end = diagnosis.where(case == 1, year.groupby(woman).transform("max").where(case == 0))
+    table.refuse(~year.isin(range(1900, 2200)), "exam_year", "is not a year")
+    table.refuse(timing.notna() & ~timing.isin(_INTERVALS.index), "rad_timing", "is not 1, 2 or 3")
+    table.refuse(timing.notna() & (case == 0), "rad_timing", "is a time to diagnosis, but her x_case is 0")
+    followed = year.groupby(woman).transform("max") - year
+    years = _years_to_diagnosis(woman, year, timing).where(case == 1, followed.where(case == 0))
     sides = cancer_sides(woman, table.choices("x_cancer_laterality", CANCER_SIDES, "Left or Right"))
     rows = pd.DataFrame(
         {
             "patient_id": woman,
             "exam_id": as_text(year),
-            "years_to_event": (end - year).round(6),
-            "event": case.where(end.notna()),
+            "years_to_event": years.round(6),
+            "event": case.where(years.notna()),
             "percent_density": table.numbers("libra_percentdensity"),
         }
     )
     exams = rows.groupby(EXAM_KEY, as_index=False).agg(
-        {"years_to_event": "first", "event": "first", "percent_density": "mean"}
+        {"years_to_event": "min", "event": "first", "percent_density": "mean"}
     )
     covariates = exams[EXAM_KEY].assign(
         percent_density=as_text(exams.percent_density.round(2)),
@@ -56,6 +69,7 @@ def load(release: Release) -> Source:
         exam_date=pd.to_datetime(rows.exam_id + "-07-01"),
         laterality=table.choices("imagelaterality", SIDES, "Left or Right"),
         view=table.words("viewposition").str.upper(),
+        recalled=table.flags("rad_recall"),
     )
     return Source(
         release.located(stated, depth=1),

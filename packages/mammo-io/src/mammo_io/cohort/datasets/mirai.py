@@ -11,7 +11,7 @@ _NO_CANCER = 100
 
 
 def load(release: Release) -> Source:
-    path = release.find(".*", "Mirai's table")
+    path = release.find(".*", "Mirai's table", _REQUIRED)
     table = release.read(path, _REQUIRED, ["split_group", "exam_date", "spacing_mm", "bits"])
     table.filled("exam_id")
     manifest = replace(table, cells=table.cells.rename(columns={"file_path": "path", "split_group": "split"}))

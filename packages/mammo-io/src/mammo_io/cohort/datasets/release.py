@@ -17,7 +17,7 @@ from mammo_io.errors import InputError
 from mammo_io.tables import Table
 
 _TABLE_SUFFIX = r"\.(csv|tsv|xlsx)"
-_IMAGE_SUFFIX = re.compile(r"\.(dcm|dicom|png|tiff?|jpe?g|pgm)$", re.IGNORECASE)
+IMAGE_SUFFIX = re.compile(r"\.(dcm|dicom|png|tiff?|jpe?g|pgm)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,32 @@ class Release:
         name = re.compile(pattern + _TABLE_SUFFIX, re.IGNORECASE)
         return [Path(file) for file in self.files if name.fullmatch(file.rpartition(os.sep)[2])]
 
-    def find(self, pattern: str, example: str, *, images: bool = True, outcomes: bool = True) -> Path:
-        """Return the table that lists the ``images``, the ``outcomes`` or both."""
+    def _has_columns(self, path: Path, required: Sequence[str]) -> bool:
+        try:
+            self.settings.read_table(path, required, (), others=False)
+        except InputError:
+            return False
+        return True
+
+    def _candidates(self, pattern: str, example: str, required: Sequence[str]) -> list[Path]:
+        """A download also holds legends and reduced copies, whose names are like the table's."""
+        found = self.named(pattern)
+        found = [path for path in found if path.name.lower() == example.lower()] or found
+        found = [path for path in found if "legend" not in path.name.lower()]
+        if len(found) > 1:
+            found = [path for path in found if self._has_columns(path, required)] or found[:1]
+        return [path for path in found if "_reduced" not in path.name] or found
+
+    def find(
+        self,
+        pattern: str,
+        example: str,
+        required: Sequence[str],
+        *,
+        images: bool = True,
+        outcomes: bool = True,
+    ) -> Path:
+        """Return the table, with the ``required`` columns, of the ``images``, ``outcomes`` or both."""
         if images and self.source.is_file():
             if outcomes and self.outcomes and not self.outcomes.samefile(self.source):
                 raise InputError(
@@ -54,8 +78,7 @@ class Release:
             return self.source
         if outcomes and self.outcomes:
             return self.outcomes
-        found = self.named(pattern)
-        found = [path for path in found if "_reduced" not in path.name] or found
+        found = self._candidates(pattern, example, required)
         if len(found) != 1:
             problem = f"both {found[0]} and {found[1]} look like" if found else "it does not hold"
             raise InputError(
@@ -72,7 +95,7 @@ class Release:
         """Return `Source.files`. A ``path`` is found by its last ``depth`` parts, in any image format."""
 
         def ending(path: str) -> str:
-            return "/".join(_IMAGE_SUFFIX.sub("", path).replace("\\", "/").split("/")[-depth:])
+            return "/".join(IMAGE_SUFFIX.sub("", path).replace("\\", "/").split("/")[-depth:])
 
         copies = defaultdict(list)
         for file in self.files:

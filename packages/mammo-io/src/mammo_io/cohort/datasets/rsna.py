@@ -2,16 +2,18 @@
 
 import pandas as pd
 
+from mammo_io.cohort.covariates import read_covariate
 from mammo_io.cohort.datasets.release import Release
 from mammo_io.cohort.outcomes import SIDES, Outcomes, cancer_sides
 from mammo_io.cohort.sources import Source
 
+_REQUIRED = ["patient_id", "image_id", "laterality", "view", "cancer"]
 _COVARIATES = ["age", "density", "implant", "site_id", "machine_id"]
 
 
 def load(release: Release) -> Source:
-    path = release.find("train", "train.csv")
-    table = release.read(path, ["patient_id", "image_id", "laterality", "view", "cancer"], _COVARIATES)
+    path = release.find("train", "train.csv", _REQUIRED)
+    table = release.read(path, _REQUIRED, _COVARIATES)
     woman, side, cancer = (
         table.filled("patient_id"),
         table.choices("laterality", SIDES, "L or R"),
@@ -26,9 +28,13 @@ def load(release: Release) -> Source:
             "view": table.words("view").str.upper(),
         }
     )
-    covariates = (
-        pd.DataFrame({column: table.covariate(column) for column in _COVARIATES}).groupby(woman).max()
-    )
+    has_implant = table.flags("implant").groupby(woman).transform("max") == 1
+    # Nothing says which of her repeats have the implant pushed aside, so her two sides might not compare.
+    is_repeated = stated.duplicated(["patient_id", "laterality", "view"], keep=False)
+    stated["implant"] = has_implant
+    stated.loc[has_implant & is_repeated, "unsuitable"] = "one of several with an implant, displaced or not"
+    covariates = pd.DataFrame({column: read_covariate(table, column) for column in _COVARIATES})
+    covariates = covariates.groupby(woman).max()
     covariates["cancer_side"] = cancer_sides(woman, side.where(cancer == 1))
     return Source(
         release.located(stated, depth=2),

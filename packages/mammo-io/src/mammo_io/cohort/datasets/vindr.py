@@ -6,17 +6,16 @@ from mammo_io.cohort.datasets.release import Release
 from mammo_io.cohort.outcomes import SIDES, Outcomes
 from mammo_io.cohort.sources import Source
 from mammo_io.cohort.splits import SPLIT_SPELLINGS, UNTESTED
+from mammo_io.tables.identifiers import identifiers_in
+
+_REQUIRED = ["study_id", "image_id", "laterality", "view_position"]
 
 
 def load(release: Release) -> Source:
-    path = release.find("breast-level_annotations", "breast-level_annotations.csv")
-    table = release.read(
-        path,
-        ["study_id", "image_id", "laterality", "view_position"],
-        ["breast_birads", "breast_density", "split"],
-    )
+    path = release.find("breast-level_annotations", "breast-level_annotations.csv", _REQUIRED)
+    table = release.read(path, _REQUIRED, ["breast_birads", "breast_density", "split"])
     study, split = (
-        table.filled("study_id").rename("patient_id"),
+        identifiers_in(table, "study_id").rename("patient_id"),
         table.choices("split", SPLIT_SPELLINGS, "training or test"),
     )
     stated = pd.DataFrame(

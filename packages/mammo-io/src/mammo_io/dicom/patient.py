@@ -1,0 +1,61 @@
+"""What a header says about the woman, beyond her identifier."""
+
+import re
+from datetime import date
+from hashlib import sha256
+from unicodedata import combining, normalize
+
+from pydicom import Dataset
+
+from mammo_io.dicom.elements import items_of, text_of
+
+YOUNGEST, OLDEST = 10, 115  # Years, at a mammogram.
+# What anonymisers and registration desks write in place of a name or an identifier.
+NOBODY = re.compile(
+    r"anon(ym(ous|i[sz]ed|e)?)?|unknown|none|null|n/?a|removed|redacted|de-?identified|patient|x{3,}", re.I
+)
+
+_TITLES = {"mrs", "ms", "miss", "dr"}
+_UNITS_IN_A_YEAR = {"": 1, "Y": 1, "M": 12}
+
+
+def disguised(text: str) -> str:
+    """Return a short digest, which can be compared but not read, since headers are cached."""
+    return sha256(text.encode(errors="replace")).hexdigest()[:8] if text else ""
+
+
+def name_parts(dataset: Dataset) -> str:
+    """Return digests of the words in her name, whatever their order, case and accents."""
+    name = text_of(dataset, "PatientName")
+    if not name or name == text_of(dataset, "PatientID"):
+        return ""
+    plain = "".join(letter for letter in normalize("NFKD", name).casefold() if not combining(letter))
+    plain = re.sub(r"([aou])e", r"\1", plain)  # Müller is also written Mueller.
+    words = {word for word in re.findall(r"[^\W_]+", plain.replace("'", "")) if not NOBODY.fullmatch(word)}
+    words -= _TITLES
+    without_initials = {word for word in words if len(word) > 1 or word.isdigit()}
+    return " ".join(sorted(map(disguised, without_initials or words)))
+
+
+def issuer_of(dataset: Dataset) -> str:
+    qualifiers = items_of(dataset, "IssuerOfPatientIDQualifiersSequence")
+    universal = text_of(qualifiers[0], "UniversalEntityID") if qualifiers else ""
+    return text_of(dataset, "IssuerOfPatientID").upper() or universal
+
+
+def _plausible(years: float) -> float | None:
+    return years if YOUNGEST <= years <= OLDEST else None
+
+
+def stated_age(dataset: Dataset) -> float | None:
+    """Return PatientAge in years, unless it is a placeholder."""
+    age = re.fullmatch(r"(\d+) ?([YM]?)", text_of(dataset, "PatientAge").upper())
+    return _plausible(int(age[1]) // _UNITS_IN_A_YEAR[age[2]]) if age else None
+
+
+def age_on(day: date | None, birth: date | None) -> float | None:
+    """Return her age in whole years, unless one of the dates must be a placeholder."""
+    if not (day and birth):
+        return None
+    before_birthday = (day.month, day.day) < (birth.month, birth.day)
+    return _plausible(day.year - birth.year - before_birthday)
