@@ -192,3 +192,21 @@ def test_density_regions_and_names(study):
     assert "no pair of images has the patient_id 'x'" in mammo("regions c --patient x --out no.png", status=1)
     mammo("features --names --out names.csv")
     assert tuple(pd.read_csv("names.csv").name) == FEATURE_NAMES
+
+
+def test_index_takes_the_users_label_words_and_odd_dates():
+    women = pd.read_csv("s/outcomes.csv", dtype=str)
+    exams = pd.read_csv("c/exams.csv").drop_duplicates("patient_id")[["patient_id", "exam_id"]]
+    exams.assign(label=np.resize(["M", "B", "B"], len(exams))).to_csv("words.csv", index=False)
+    command = "index s/dicom --outcomes words.csv --out words"
+    assert "--label M=1" in mammo(command, status=1)
+    assert "Malignant=1" in mammo(f"{command} --label M=yes", status=2)
+    mammo(f"{command} --label m=1 --label B=0")
+    labels = pd.read_csv("words/exams.csv").set_index("exam_id").label[exams.exam_id]
+    assert labels.tolist() == np.resize([1, 0, 0], len(exams)).tolist()
+
+    women.assign(last_followup_date="2099-12-31").to_csv("late.csv", index=False)
+    command = "index s/dicom --outcomes late.csv --out late"
+    assert "--trust-dates" in mammo(command, status=1)
+    mammo(f"{command} --trust-dates")
+    assert pd.read_csv("late/exams.csv").query("event == 0").years_to_event.min() > 60

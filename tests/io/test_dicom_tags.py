@@ -137,3 +137,4 @@ def test_vendor_files(shared):
     assert (ge.laterality, ge.view, ge.chest_wall, ge.unsuitable) == ("R", "MLO", "right", "")
     assert (film.laterality, film.view, film.lossy, film.unsuitable) == ("L", "MLO", True, "")
     assert "biopsy" in biopsy.unsuitable
+    assert ge.oddities == 0

@@ -64,6 +64,26 @@ def test_columns_that_leak_or_say_nothing_are_refused(name, message):
         Factor.fit(name, table)
 
 
+def test_an_outcome_under_another_name_is_refused():
+    years = np.random.default_rng(0).uniform(1, 8, 60)
+    table = exams(
+        group=["A", "B"] * 30,
+        months=[f"{12 * time:.0f}" for time in years],
+        years_to_event=years,
+        bmi=[str(20 + number % 13) for number in range(60)],
+    )
+    for name in ("group", "months"):
+        with pytest.raises(InputError, match="it is an outcome"):
+            Factor.fit(name, table)
+    assert Factor.fit("bmi", table).mean == pytest.approx(25.667, abs=1e-3)
+
+
+def test_a_code_for_unknown_among_measurements_is_refused():
+    table = exams(waist=[*map(str, range(60, 119)), "999"], years_to_event=[3.0, 4.0, 5.0] * 20)
+    with pytest.raises(InputError, match="999 looks like a code for unknown"):
+        Factor.fit("waist", table)
+
+
 def test_a_training_womans_bilateral_score_never_saw_her(monkeypatch):
     """Her features are noise, the same in both of her exams, so any skill is a leak."""
     women, rng = np.repeat(np.arange(120), 2), np.random.default_rng(0)

@@ -27,8 +27,9 @@ def _striped_columns(pixels: np.ndarray, darkest: int, brightest: int) -> np.nda
     """
     rows = np.linspace(0, len(pixels) - 1, LINES_SAMPLED).round().astype(int)
     lines = (pixels[rows].T.astype(np.float32) - darkest) / (brightest - darkest or 1)
-    padded = np.pad(lines, ((REACH, REACH), (0, 0)), mode="edge")
-    edge = np.abs(np.median(padded[2 * REACH :] - padded[: -2 * REACH], axis=1)) > STEP
+    padded = lines.take(np.arange(-REACH, len(lines) + REACH), axis=0, mode="clip")
+    jumps = np.sort(padded[2 * REACH :] - padded[: -2 * REACH])
+    edge = np.abs(jumps[:, LINES_SAMPLED // 2]) > STEP  # The median, several times as fast.
     bright = np.sort(lines)[:, LINES_SAMPLED // 16] > 0.3
     striped = edge & bright
     for start, stop in pairwise([0, *np.flatnonzero(np.diff(edge)) + 1, len(edge)]):

@@ -16,6 +16,12 @@ def _between(value: float, usual: float, wrong: float) -> float:
     return float(np.clip((value - usual) / (wrong - usual), 0, 1))
 
 
+def _percentiles(pixels: np.ndarray, breast: np.ndarray, percents: list[int]) -> np.ndarray:
+    """Sorting a sample of 16-bit values is several times as fast as `numpy.percentile`."""
+    ordered = np.sort(pixels[breast][::7])
+    return ordered[(len(ordered) - 1) * np.array(percents) // 100].astype(float)
+
+
 def _solidity(mask: np.ndarray) -> float:
     outline = np.concatenate(
         cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
@@ -37,7 +43,7 @@ def _upended_log_odds(pixels: np.ndarray, breast: np.ndarray) -> float:
     wall = slice(1 + columns // 6)
     corners = [(slice(1 + rows // 4), wall), (slice(-1 - rows // 4, None), wall)]
     top, bottom = (cv2.mean(pixels[corner], breast[corner].astype(np.uint8))[0] for corner in corners)
-    dark, bright = np.percentile(pixels[breast][::7], [10, 90])
+    dark, bright = _percentiles(pixels, breast, [10, 90])
     brighter_below = np.clip((bottom - top) / (bright - dark + 1), -2, 2)
     posture = Posture.of(breast)
     return 11 * (posture.bottom - posture.top) + 23 * (0.5 - posture.nipple) + 3 * brighter_below
@@ -63,16 +69,21 @@ def stands_upright(outline: Outline) -> bool:
     return max(left, right) > max(top, bottom) + 0.25
 
 
-def pixel_doubts(outline: Outline, view: str | None) -> dict[str, float]:
-    """Return possible faults, each with a doubt from 0 (looks usual) to 1, which is not a probability."""
+def pixel_doubts(outline: Outline, view: str | None, *, air_checked: bool = False) -> dict[str, float]:
+    """Return possible faults, each with a doubt from 0 (looks usual) to 1, which is not a probability.
+
+    Args:
+        air_checked: `read` has already found that the background is not white.
+    """
     box = bounding_box(outline.mask)
     breast, pixels = outline.mask[box][outline.upright], outline.pixels[box][outline.upright]
-    middle, brighter, brightest = np.percentile(pixels[breast][::7], [50, 75, 99])
+    middle, brighter, brightest = _percentiles(pixels, breast, [50, 75, 99])
     # Air has no texture, and fills the mask of a negative.
     flatness = 1 - (brightest - middle) / max(middle - outline.pixels.min(), 1)
     upended = _between(_upended_log_odds(pixels, breast), -1, 4.6) if view == "MLO" else 0
+    has_white_air = not air_checked and has_white_background(outline.pixels)
     return {
-        "it may be inverted": max(_between(flatness, 0.88, 0.97), has_white_background(outline.pixels)),
+        "it may be inverted": max(_between(flatness, 0.88, 0.97), has_white_air),
         "it may be upside down": 0.9 * upended,
         "no straight chest wall is at its side": _between(_wall_coverage(breast), 0.8, 0.4),
         "the chest wall's side is unclear": _between(abs(lean(breast)), 2 * CLEAR_LEAN, 0),

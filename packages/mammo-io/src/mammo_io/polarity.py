@@ -19,10 +19,14 @@ MAJORITY = 2  # White must take this many times as much of the rim as black.
 EDGE_SAMPLES = 3  # A straight edge may be blurred or askew by this much.
 
 
+def _column_shares(region: np.ndarray) -> np.ndarray:
+    return region.view(np.uint8).sum(axis=0, dtype=np.uint16) / len(region)
+
+
 def _band_columns(region: np.ndarray) -> np.ndarray:
     """Return which columns of a boolean region form bands that end abruptly."""
-    share = region.mean(axis=0)
-    is_full = np.r_[False, share > 0.85, False]
+    share = _column_shares(region)
+    is_full = np.concatenate([[False], share > 0.85, [False]])
     in_band = np.zeros(len(share), bool)
     for start, stop in np.flatnonzero(np.diff(is_full)).reshape(-1, 2):
         nearby = share[max(0, start - EDGE_SAMPLES) : stop + EDGE_SAMPLES]
@@ -30,22 +34,25 @@ def _band_columns(region: np.ndarray) -> np.ndarray:
     return in_band
 
 
-def _ends_of_range(sample: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return what is white, what is black, and the grey range between them."""
-    darkest, brightest = np.percentile(sample, [1, 99])
-    span = brightest - darkest
-    return sample > brightest - width * span, sample < darkest + width * span, span
+def _grey_shares(sample: np.ndarray) -> tuple[np.ndarray, int]:
+    """Return each sample's place from the 1st percentile (0) to the 99th (1), and the range between them."""
+    ordered = np.sort(sample, axis=None)
+    margin = len(ordered) // 100
+    darkest, brightest = int(ordered[margin]), int(ordered[-1 - margin])
+    span = max(brightest - darkest, 1)
+    return (sample.astype(np.float32) - darkest) / span, span
 
 
 def _without_bands(sample: np.ndarray) -> np.ndarray:
-    white, black, _ = _ends_of_range(sample, END_OF_RANGE)
-    layers = np.stack([sample, white, black])
+    grey, _ = _grey_shares(sample)
+    white = grey > 1 - END_OF_RANGE
+    black = grey < END_OF_RANGE
     for _ in range(4):  # Each way twice, since a band across hides one that runs down.
-        kept = ~(_band_columns(layers[1]) | _band_columns(layers[2]))
-        if kept.sum() >= FEWEST_SAMPLES:
-            layers = layers[..., kept]
-        layers = layers.swapaxes(1, 2)
-    return np.ascontiguousarray(layers[0])
+        kept = ~(_band_columns(white) | _band_columns(black))
+        if FEWEST_SAMPLES <= np.count_nonzero(kept) < len(kept):
+            sample, white, black = sample[:, kept], white[:, kept], black[:, kept]
+        sample, white, black = sample.T, white.T, black.T
+    return np.ascontiguousarray(sample)
 
 
 def has_white_background(pixels: np.ndarray) -> bool:
@@ -55,15 +62,16 @@ def has_white_background(pixels: np.ndarray) -> bool:
     if min(sample.shape) < FEWEST_SAMPLES:
         return False
     sample = _without_bands(cv2.medianBlur(sample, 3))
-    white, black, span = _ends_of_range(sample, END_OF_RANGE)
-    _, dark, _ = _ends_of_range(sample, DARK)
-    if min(np.ptp(white.mean(axis=0)), np.ptp(white.mean(axis=1))) < LEAST_CURVE:
+    grey, span = _grey_shares(sample)
+    white = grey > 1 - END_OF_RANGE
+    if min(np.ptp(_column_shares(white)), np.ptp(_column_shares(white.T))) < LEAST_CURVE:
         return False
     is_even = cv2.morphologyEx(sample, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < EVENNESS * span
     width = round(RIM * min(sample.shape))
     rim = np.ones(sample.shape, bool)
     rim[width:-width, width:-width] = False
-    white_air = (white & is_even)[rim].mean()
-    black_air = (black & is_even)[rim].mean()
-    dark_air = (dark & is_even)[rim].mean()
-    return bool(white_air > max(LEAST_AIR, MAJORITY * black_air, dark_air))
+    air = grey[rim & is_even]
+    white_air = np.count_nonzero(air > 1 - END_OF_RANGE)
+    black_air = np.count_nonzero(air < END_OF_RANGE)
+    dark_air = np.count_nonzero(air < DARK)
+    return bool(white_air > max(LEAST_AIR * np.count_nonzero(rim), MAJORITY * black_air, dark_air))

@@ -96,7 +96,8 @@ def _findings(asked: tuple[Any, ...]) -> Findings:
     disputed = not (row.chest_wall or row.flip) and row.tagged_wall not in ("", wall)
     if row.flip:
         wall = OPPOSITE[wall]
-    doubts = pixel_doubts(replace(outline, chest_wall=wall), image.view)
+    air_checked = pd.isna(row.inverted) and not image.inverted
+    doubts = pixel_doubts(replace(outline, chest_wall=wall), image.view, air_checked=air_checked)
     doubts["its tags put the chest wall on the other side"] = 0.7 * disputed
     return {
         "chest_wall": wall,

@@ -21,7 +21,8 @@ _OTHER_IMAGE = re.compile(
     r"|(?<![A-Z])(MAG|CAD|DBT|3D|TOMO)(?![A-Z])"
 )
 _BREAST = "BREAST|T-04000|76752008|MAMM"
-_LOSSY_COMPRESSION = "113040"
+# Derivations that keep the picture: lossy compression, uncompressed predecessor, and full fidelity.
+_SAME_PICTURE = {"", "113040", "121320", "121327"}
 
 
 def is_partial(dataset: Dataset) -> bool:
@@ -60,7 +61,7 @@ def _shows_other_anatomy(dataset: Dataset) -> bool:
 
 def _is_reworked(dataset: Dataset) -> bool:
     derivations = {text_of(item, "CodeValue") for item in items_of(dataset, "DerivationCodeSequence")}
-    return bool(derivations - {"", _LOSSY_COMPRESSION}) or says(dataset, "ConversionType", "WSD|SYN|DRW")
+    return bool(derivations - _SAME_PICTURE) or says(dataset, "ConversionType", "WSD|SYN|DRW")
 
 
 def _has_slice_position(dataset: Dataset) -> bool:
