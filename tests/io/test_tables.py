@@ -108,7 +108,7 @@ def test_bad_tables_are_refused(table_of, text, message):
 @given(st.text("=+-@'1a,\";é", min_size=1))
 def test_text_survives_writing_and_is_no_formula(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "written.csv"
-    write_table(pd.DataFrame({"patient_id": [text], "n": [-1.5]}), path)
-    assert read_table(path, ["patient_id"]).cells.to_numpy().tolist() == [[text, "-1.5"]]
-    cell = pd.read_csv(path, dtype=str).patient_id[0]
+    write_table(pd.DataFrame({"site": [text], "n": [-1.5]}), path)
+    assert read_table(path, ["site"]).cells.to_numpy().tolist() == [[text, "-1.5"]]
+    cell = pd.read_csv(path, dtype=str).site[0]
     assert cell[0] not in "=+-@" or cell[1:].replace(",", "").isdigit()

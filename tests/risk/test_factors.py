@@ -11,7 +11,8 @@ from mammo_risk.factors import Factor
 
 def exams(**columns):
     count = len(next(iter(columns.values())))
-    return pd.DataFrame({"patient_id": map(str, range(count)), "event": np.arange(count) % 2, **columns})
+    outcomes = {"event": np.arange(count) % 2, "years_to_event": 1.0 + np.arange(count) % 7}
+    return pd.DataFrame({"patient_id": map(str, range(count))} | outcomes | columns)
 
 
 def test_numbers_are_standardised_and_a_missing_one_is_typical():

@@ -61,7 +61,7 @@ def _shows_other_anatomy(dataset: Dataset) -> bool:
 
 def _is_reworked(dataset: Dataset) -> bool:
     derivations = {text_of(item, "CodeValue") for item in items_of(dataset, "DerivationCodeSequence")}
-    return bool(derivations - _SAME_PICTURE) or says(dataset, "ConversionType", "WSD|SYN|DRW")
+    return bool(derivations - _SAME_PICTURE) or says(dataset, "ConversionType", "SYN|DRW")
 
 
 def _has_slice_position(dataset: Dataset) -> bool:
