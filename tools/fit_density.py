@@ -1,7 +1,7 @@
 """Fit the density model to real mammograms, and write the package's ``weights.json``.
 
 Run it as ``PYTHONPATH=benchmarks python tools/fit_density.py``, with the data that
-``benchmarks/real_images.py`` names. Then raise `CACHE_VERSION`, and run ``benchmarks/real_sets.py``.
+``benchmarks/real_images.py`` names. Then raise the version of its cache, and run ``benchmarks/real_sets.py``.
 
 One logistic regression gives each pixel its chance of being dense. Four things pull on its weights: the
 outlines on the DDSM films, each woman's grade, agreement among the images of one exam, and agreement with

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from mammo_io.outputs import OutputFolder, scratch_folder
+from mammo_io.drafts import scratch_folder
+from mammo_io.outputs import OutputFolder
 
-KIND = OutputFolder("marker", ("table", "pictures", "optional"))
+KIND = OutputFolder("marker", ("table", "pictures", "optional"), b"old|new")
 
 
 def write(path, text, optional):

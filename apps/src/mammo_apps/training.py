@@ -9,12 +9,14 @@ import torch
 from mammo_apps.trainer import fit, is_first_process, say
 from mammo_io import InputError
 from mammo_io.cohort import Cohort
+from mammo_io.cohort.acquisition import check_shortcuts
+from mammo_io.cohort.sampling import shows_absolute_risk
 from mammo_io.models import TrainedOn
 from mammo_register.model import RegNetCard, RegNetModel
 from mammo_register.settings import RegNetSettings
 from mammo_register.training import RegNetData, RegNetModule
-from mammo_risk.deep.calibration import MIN_CASES, Calibration
-from mammo_risk.deep.data import RiskData
+from mammo_risk.deep.calibration import MIN_CASES, Calibration, can_calibrate
+from mammo_risk.deep.data import RiskData, check_outcomes
 from mammo_risk.deep.encoder import make_encoder
 from mammo_risk.deep.model import RiskCard, RiskModel
 from mammo_risk.deep.settings import RiskSettings
@@ -57,6 +59,42 @@ def _meaning(calibration: Calibration) -> str:
     return "Its risks only rank women. For absolute ones, index with --screening or train with --incidence"
 
 
+def _check_regnet(regnet: RegNetModel, cohort: Cohort, settings: RiskSettings, unrelated: bool) -> None:
+    if not settings.aligns_images:
+        raise InputError("--regnet is only for --align img or img-feat, with a prior")
+    if regnet.canvas.crop != settings.canvas.crop:
+        raise InputError(
+            "only one of the --regnet model and this one crops its canvas, so the alignment would be wrong. "
+            "Train both with one --preset, or set canvas.crop alike with --config"
+        )
+    test = cohort.of_exams(cohort.exams[cohort.exams.split == "test"])
+    seen = regnet.card.trained_on.seen_women(test)
+    if seen:
+        raise InputError(
+            f"the --regnet model was trained on {len(seen)} of these test women; train one on this cohort"
+        )
+    if seen is None and not unrelated:
+        raise InputError(
+            "the --regnet model comes from another cohort or split, so it may have seen these test women. "
+            "Train one on this cohort, or pass --unrelated-regnet if they share no woman"
+        )
+
+
+def _check_incidence(cohort: Cohort, settings: RiskSettings) -> None:
+    if settings.incidence and not can_calibrate(cohort.exams[cohort.exams.split == "validation"]):
+        raise InputError(
+            f"--incidence needs {MIN_CASES} validation women with a diagnosis within five years, and some "
+            "follow-up that long; index more women, or leave it out for scores that only rank"
+        )
+
+
+def _trained_on(cohort: Cohort, regnet: RegNetModel | None, shortcuts: tuple[str, ...]) -> TrainedOn:
+    """What its MammoRegNet has seen, a model has seen too."""
+    own = TrainedOn.of(cohort, shortcuts=shortcuts)
+    borrowed = regnet.card.trained_on.seen_images if regnet else None
+    return own.model_copy(update={"seen_images": frozenset({*(own.seen_images or ()), *(borrowed or ())})})
+
+
 def train_risk(
     cohort: Cohort,
     settings: RiskSettings,
@@ -65,17 +103,14 @@ def train_risk(
     *,
     unrelated_regnet: bool = False,
     encoder_weights: Path | None = None,
+    accept_shortcuts: bool = False,
 ) -> RiskModel:
     """Without a ``regnet``, images are aligned by the method with no weights."""
-    if regnet and not settings.aligns_images:
-        raise InputError("--regnet is only for --align img or img-feat, with a prior")
-    if regnet and regnet.card.trained_on.fingerprint != cohort.info.fingerprint and not unrelated_regnet:
-        raise InputError(
-            "the --regnet model comes from another cohort or split, so it may have seen these test women. "
-            "Train one on this cohort, or pass --unrelated-regnet if they share no woman"
-        )
-    if regnet and regnet.canvas.crop != settings.canvas.crop:
-        say("Warning: only one of the --regnet model and this one crops its canvas, so alignment may be poor")
+    check_outcomes(cohort)
+    if regnet:
+        _check_regnet(regnet, cohort, settings, unrelated_regnet)
+    _check_incidence(cohort, settings)
+    shortcuts = check_shortcuts(cohort.only("train", "validation"), accepted=accept_shortcuts)
     make_encoder(settings, encoder_weights or settings.pretrained)  # Fail before the images are aligned.
     data = RiskData(cohort, settings, regnet)
     torch.manual_seed(settings.seed)
@@ -92,7 +127,7 @@ def train_risk(
         say("Training the risk")
     checkpoints.append(run(module, identity=identity))
     card = RiskCard(
-        trained_on=TrainedOn.of(cohort),
+        trained_on=_trained_on(cohort, regnet, shortcuts),
         settings=settings,
         regnet=regnet.card if regnet else None,
         factors=data.inputs.factors,
@@ -100,7 +135,7 @@ def train_risk(
     )
     model = RiskModel(card, module.network, regnet, scores)
     if is_first_process():
-        model = model.calibrated(data, screening=cohort.info.sampling == "screening")
+        model = model.calibrated(data, screening=shows_absolute_risk(cohort.info.sampling, cohort.exams))
         model.save(out)
         for checkpoint in checkpoints:
             checkpoint.unlink(missing_ok=True)

@@ -82,8 +82,8 @@ class Concordance:
             raise ValueError(
                 "time, event, risk and group must be vectors of one length, and no group negative"
             )
-        if np.isnan(time).any() or np.isnan(risk).any():
-            raise ValueError("time and risk must not hold NaN")
+        if np.isnan(time).any() or np.isnan(risk).any() or any(map(np.ma.is_masked, (time, event, risk))):
+            raise ValueError("time, event and risk must not hold NaN or masked values")
         event, self._groups = event.astype(bool), group.max(initial=-1) + 1
         self._case_groups, case = group[event], np.where(event, event.cumsum() - 1, -1)
         # Only the order against the events' risks matters, which keeps the tree small.

@@ -5,16 +5,19 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from mammo_apps import __version__
 from mammo_apps.commands.options import (
     EXISTING,
     PATH,
     Size,
+    cache_option,
     column_option,
     date_order_option,
     echo_exclusions,
     echo_table,
+    load_cohort,
     out_option,
     parallel_options,
     refuse_overwriting,
@@ -62,10 +65,11 @@ def _labels(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -
 
 @click.command()
 @click.argument("source", type=EXISTING)
-@out_option("The cohort folder. Women who are already in it keep their split.")
+@out_option("The cohort folder. If it holds one, its split, outcomes, overrides and options hold.")
 @click.option("--outcomes", type=EXISTING, help="A table of diagnosis and follow-up dates, or of labels.")
 @click.option(
-    "--keep-detected", is_flag=True, help="Keep recalled exams, and those within 6 months of a diagnosis."
+    "--keep-detected/--no-keep-detected",
+    help="Keep recalled exams, and those within 6 months of a diagnosis.",
 )
 @click.option(
     "--min-followup",
@@ -86,9 +90,10 @@ def _labels(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -
     help="The one kind of image to use.",
 )
 @click.option(
-    "--screening", is_flag=True, help="Declare that the women were not chosen by outcome, for absolute risks."
+    "--screening/--no-screening",
+    help="Declare that the women were not chosen by outcome, for absolute risks.",
 )
-@click.option("--overrides", type=EXISTING, help="Corrections from `mammo review`. They hold until replaced.")
+@click.option("--overrides", type=EXISTING, help="Corrections from `mammo review`. They hold from then on.")
 @column_option
 @click.option(
     "--label",
@@ -106,9 +111,18 @@ def index(source: Path, out: Path, outcomes: Path | None, overrides: Path | None
     """Make a cohort from SOURCE: a folder of DICOMs, a manifest table or a public data set."""
     from mammo_io import cohort
 
-    refuse_overwriting([source, outcomes], [out / name for name in cohort.COHORT_FOLDER.others])
-    built = cohort.index(source, out, outcomes, cohort.IndexSettings(**settings), overrides)
-    echo_table(built.summary())
+    context = click.get_current_context()
+    given = {
+        name: value
+        for name, value in settings.items()
+        if context.get_parameter_source(name) is not ParameterSource.DEFAULT
+    }
+    built = cohort.index(source, out, outcomes, cohort.IndexSettings(**given), overrides)
+    for name, value in built.info.settings.model_dump(exclude=set(given), exclude_defaults=True).items():
+        click.echo(f"As before: {name.replace('_', '-')} = {value}")
+    if built.info.outcomes_file and not outcomes:
+        click.echo(f"As before: outcomes from {built.info.outcomes_file}")
+    echo_table(built.summary().rename(columns={"cases": "women with cancer"}))
     echo_exclusions(built.excluded)
     if applied := len(built.applied_overrides):
         click.echo(f"{applied} overrides applied")
@@ -121,12 +135,12 @@ def index(source: Path, out: Path, outcomes: Path | None, overrides: Path | None
 @click.argument("cohort", type=EXISTING)
 @out_option("The folder for the sheets, and for a table of overrides to fill in.")
 @click.option("--images", type=click.IntRange(1), default=180, help="How many to show.")
+@cache_option
 def review(cohort: Path, out: Path, images: int) -> None:
     """Show the images of COHORT with their masks and chest walls, most doubtful first."""
     from mammo_io import review
-    from mammo_io.cohort import Cohort
 
-    loaded = Cohort.load(cohort)
+    loaded = load_cohort(cohort)
     shown = review.review(loaded, out, images)
     if hidden := (loaded.images.doubts != "").sum() - (shown.doubts != "").sum():
         click.echo(f"{hidden} more images are doubtful; raise --images to see them")

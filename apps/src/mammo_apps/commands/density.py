@@ -8,12 +8,15 @@ import click
 from mammo_apps.commands.options import (
     EXISTING,
     PATH,
+    cache_option,
     column_option,
     date_order_option,
+    load_cohort,
     out_option,
     parallel_options,
     read_image,
     refuse_overwriting,
+    refuse_overwriting_sources,
 )
 
 
@@ -37,6 +40,7 @@ from mammo_apps.commands.options import (
 )
 @date_order_option
 @column_option
+@cache_option
 @parallel_options
 def density(
     source: Path | None,
@@ -58,7 +62,7 @@ def density(
 
     from mammo_features import breast_density
     from mammo_features.density.table import density_of_images, density_table
-    from mammo_io.cohort import IndexSettings
+    from mammo_io.cohort import COHORT_FOLDER, IndexSettings
     from mammo_io.reading import is_image
     from mammo_io.tables import write_table
 
@@ -68,7 +72,12 @@ def density(
     if source and not is_image(source):
         if spacing_mm:
             raise click.UsageError("--spacing-mm is for single images; a manifest has the column spacing_mm")
-        table = density_table(source, threshold, pictures=pictures, settings=IndexSettings(**tables))
+        cohort = load_cohort(source) if COHORT_FOLDER.is_at(source) else None
+        if cohort:
+            refuse_overwriting_sources(cohort, out)
+        table = density_table(
+            cohort or source, threshold, pictures=pictures, settings=IndexSettings(**tables)
+        )
     elif threshold == "paper":
         if pictures or not (left and right):
             raise click.UsageError("--threshold paper needs both breasts, and draws no pictures")

@@ -8,11 +8,14 @@ import click
 
 from mammo_apps.commands.options import (
     EXISTING,
+    cache_option,
     levels_option,
+    load_cohort,
     out_option,
     parallel_options,
     read_image,
     refuse_overwriting,
+    refuse_overwriting_sources,
 )
 
 if TYPE_CHECKING:
@@ -46,9 +49,9 @@ def _open(
         return read_image(left, spacing_mm), read_image(right, spacing_mm)
     if not cohort or left or right or spacing_mm:
         raise click.UsageError("give either COHORT, or --left and --right")
-    from mammo_io.cohort import Cohort
-
-    return Cohort.load(cohort)
+    loaded = load_cohort(cohort)
+    refuse_overwriting_sources(loaded, out)
+    return loaded
 
 
 def _write(table: "pd.DataFrame | list[dict[str, Any]]", out: Path) -> None:
@@ -65,6 +68,7 @@ def _write(table: "pd.DataFrame | list[dict[str, Any]]", out: Path) -> None:
 @out_option("The CSV file.")
 @levels_option
 @click.option("--names", is_flag=True, help="Instead list each feature's name and its number in the paper.")
+@cache_option
 @parallel_options
 def features(out: Path, n_levels: int, names: bool, **source: Any) -> None:
     """Write the 592 bilateral features of each exam and view in COHORT, or of two images."""
@@ -96,7 +100,7 @@ def regions(out: Path, patient: str | None, exam: str | None, view: str | None, 
     """Draw the steps for one exam: grey value, optical density, and the whole and dense regions."""
     from mammo_features.figure import steps_figure
     from mammo_features.table import one_pair
-    from mammo_io.outputs import new_file
+    from mammo_io.drafts import new_file
 
     if out.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.BadParameter("it must end in .png, .svg or .pdf", param_hint="--out")

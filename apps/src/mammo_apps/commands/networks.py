@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from mammo_apps.commands.options import EXISTING, Size, open_for_training, out_option, parallel_options
+from mammo_apps.commands.options import (
+    EXISTING,
+    Size,
+    cache_option,
+    open_for_training,
+    out_option,
+    overwrite_option,
+    parallel_options,
+    shortcuts_option,
+)
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -27,6 +36,8 @@ def _network_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
         click.argument("cohort", type=EXISTING),
         out_option("The model folder. A run that was stopped resumes from it."),
+        overwrite_option,
+        cache_option,
         preset_option,
         click.option(
             "--config", type=FILE, help="A TOML file of settings, over the preset and under the flags."
@@ -92,9 +103,9 @@ def network_settings(
     help="The share of pairs made by deforming one image.  [default: enough to fill an epoch]",
 )
 @parallel_options
-def regnet(cohort: Path, out: Path, **options: Any) -> None:
+def regnet(cohort: Path, out: Path, overwrite: bool, **options: Any) -> None:
     """MammoRegNet, which aligns a prior to the current image."""
-    loaded = open_for_training(cohort, out, "regnet")
+    loaded = open_for_training(cohort, out, "regnet", overwrite)
     from mammo_apps.trainer import say
     from mammo_apps.training import train_regnet
     from mammo_register.settings import PRESETS
@@ -111,7 +122,11 @@ def regnet(cohort: Path, out: Path, **options: Any) -> None:
     help="Where the prior is aligned: nowhere, in the features, in the image, or implicitly.  [default: img]",
 )
 @click.option("--regnet", type=EXISTING, help="A model from `train regnet`.  [default: no training needed]")
-@click.option("--unrelated-regnet", is_flag=True, help="Vouch that --regnet saw none of this cohort's women.")
+@click.option(
+    "--unrelated-regnet",
+    is_flag=True,
+    help="Vouch that --regnet, if it cannot tell, saw none of these test women.",
+)
 @click.option("--priors", type=click.IntRange(0, 4), help="The most for each view.  [default: the preset's]")
 @click.option(
     "--fusion", type=click.Choice(["fixed", "learned"]), help="Of views and priors.  [default: the preset's]"
@@ -142,6 +157,7 @@ def regnet(cohort: Path, out: Path, **options: Any) -> None:
 @click.option(
     "--incidence", type=float, help="The share diagnosed each year, such as 0.006, for absolute risks."
 )
+@shortcuts_option
 @parallel_options
 def risk(
     cohort: Path,
@@ -149,21 +165,27 @@ def risk(
     regnet: Path | None,
     unrelated_regnet: bool,
     encoder_weights: Path | None,
+    overwrite: bool,
+    accept_shortcuts: bool,
     **options: Any,
 ) -> None:
     """One- to five-year risk from the current and the prior images."""
-    loaded = open_for_training(cohort, out, "risk")
+    loaded = open_for_training(cohort, out, "risk", overwrite, [regnet, encoder_weights])
     from mammo_apps.trainer import say
     from mammo_apps.training import train_risk
     from mammo_register import RegNetModel
-    from mammo_risk.deep.data import check_outcomes
     from mammo_risk.deep.settings import PRESETS
 
-    check_outcomes(loaded)
     options["factors"] = options["factors"] or None
     options["pretrained"] = True if encoder_weights else options["pretrained"]
     settings, aligner = network_settings(PRESETS, **options), RegNetModel.load(regnet) if regnet else None
     train_risk(
-        loaded, settings, out, aligner, unrelated_regnet=unrelated_regnet, encoder_weights=encoder_weights
+        loaded,
+        settings,
+        out,
+        aligner,
+        unrelated_regnet=unrelated_regnet,
+        encoder_weights=encoder_weights,
+        accept_shortcuts=accept_shortcuts,
     )
     say(f"Wrote {out}")

@@ -1,9 +1,10 @@
 """Options and output that several commands share."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import wraps
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +56,21 @@ view_option = click.option(
 )
 horizon_option = click.option(
     "--horizon", type=click.FloatRange(0, 50, min_open=True), default=2.0, help="Years that count as near."
+)
+cache_option = click.option(
+    "--cache",
+    type=click.Path(file_okay=False, path_type=Path),
+    expose_value=False,
+    callback=lambda ctx, _, folder: ctx.meta.update(cache=folder),
+    help="Keep results for each image here, and not in the cohort, as when that is read-only.",
+)
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace a model in --out that is of another kind or cohort."
+)
+shortcuts_option = click.option(
+    "--accept-shortcuts",
+    is_flag=True,
+    help="Train even if the vendor, date or the like gives the outcome away.",
 )
 date_order_option = click.option(
     "--date-order",
@@ -120,27 +136,38 @@ def read_image(path: Path, spacing_mm: float | None) -> "Mammogram":
     return replace(image, spacing_mm=(spacing_mm, spacing_mm)) if spacing_mm else image
 
 
-def open_for_training(cohort: Path, out: Path, kind: str) -> "Cohort":
-    """Load the cohort, and find out now, not after training, if the model cannot be saved."""
+def load_cohort(folder: Path) -> "Cohort":
+    """Open a cohort, with the cache that --cache names."""
     from mammo_io.cohort import Cohort
-    from mammo_io.models import MODEL_FOLDER, model_kind, own_part
 
-    MODEL_FOLDER.check(out)
-    own_part(out, "training")
-    if (out / MODEL_FOLDER.marker).exists() and (found := model_kind(out)) != kind:
-        raise click.ClickException(
-            f"{out}: it holds a {found} model, which would be lost; use another folder"
-        )
-    return Cohort.load(cohort)
+    return Cohort.load(folder, click.get_current_context().meta.get("cache"))
 
 
-def refuse_overwriting(inputs: Sequence[Path | None], outputs: Sequence[Path | None]) -> None:
+def open_for_training(
+    cohort: Path, out: Path, kind: str, overwrite: bool, inputs: Sequence[Path | None] = ()
+) -> "Cohort":
+    """Load the cohort, and find out now, not after training, if the model cannot be saved."""
+    from mammo_io.models import MODEL_FOLDER, check_model_folder
+
+    refuse_overwriting(inputs, MODEL_FOLDER.files_in(out))
+    loaded = load_cohort(cohort)
+    check_model_folder(out, kind, loaded, overwrite=overwrite)
+    return loaded
+
+
+def refuse_overwriting(inputs: Iterable[Path | None], outputs: Sequence[Path | None]) -> None:
     """Refuse to write over an input file, or over a part of an input cohort or model."""
     from mammo_io.cohort import COHORT_FOLDER
     from mammo_io.models import MODEL_FOLDER
+    from mammo_io.outputs import refuse_overwriting as refuse
 
-    parts = [name for kind in (COHORT_FOLDER, MODEL_FOLDER) for name in (kind.marker, *kind.others)]
-    read = {(path / part).resolve() for path in inputs if path for part in ("", *parts)}
-    for path in outputs:
-        if path and path.is_file() and path.resolve() in read:
-            raise click.ClickException(f"{path}: this is an input; write to another file")
+    parts = ["", *COHORT_FOLDER.names, *MODEL_FOLDER.names]
+    refuse((path / part for path in inputs if path for part in parts), outputs)
+
+
+def refuse_overwriting_sources(cohort: "Cohort", out: Path | None) -> None:
+    """Refuse to write over what a cohort was made from."""
+    from mammo_io.outputs import refuse_overwriting as refuse
+
+    tables = [cohort.info.outcomes_file, *set(cohort.applied_overrides.table)]
+    refuse(chain(tables, cohort.images.path, cohort.excluded.path), [out])

@@ -10,17 +10,21 @@ import click
 from mammo_apps.commands.options import (
     EXISTING,
     PATH,
+    cache_option,
     column_option,
     date_order_option,
     echo_exclusions,
+    load_cohort,
     parallel_options,
     refuse_overwriting,
+    refuse_overwriting_sources,
 )
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from mammo_io.cohort import Cohort
+    from mammo_io.models import TrainedOn
     from mammo_risk.bilateral import BilateralModel
     from mammo_risk.deep.model import RiskModel
 
@@ -33,6 +37,16 @@ def _model(folder: Path, kind: str) -> "BilateralModel | RiskModel":
     from mammo_risk.deep.model import RiskModel
 
     return RiskModel.load(folder)
+
+
+def _new_women(trained_on: "TrainedOn", cohort: "Cohort") -> "Cohort":
+    new = trained_on.new_part(cohort)
+    test_women = set(cohort.exams.patient_id[cohort.exams.split == "test"])
+    if seen := test_women - set(new.exams.patient_id):
+        click.echo(
+            f"{len(seen)} of this cohort's test women are left out: the model was trained on their images"
+        )
+    return new
 
 
 def _write(predictions: "pd.DataFrame", out: Path, new_files: Path | None) -> None:
@@ -65,13 +79,18 @@ def _explain(model: Any, cohort: "Cohort", out: Path, patient: str | None, exam:
 @click.argument("model", type=EXISTING)
 @click.argument("source", type=EXISTING)
 @click.option("--out", type=PATH, help="The CSV file.")
-@click.option("--split", type=click.Choice(["train", "validation", "test", "all"]), help="[default: test]")
+@click.option(
+    "--split",
+    type=click.Choice(["train", "validation", "test", "all"]),
+    help="Of a cohort.  [default: the women whom the model has not seen]",
+)
 @click.option("--factors", type=EXISTING, help="A table of patient_id and the model's risk factors.")
 @click.option("--explain", type=PATH, help="A folder for a page that explains one exam's risk.")
 @click.option("--patient", help="Whose exam to explain, in any split.  [default: the first woman's]")
 @click.option("--exam", help="Which exam to explain.  [default: her latest]")
 @date_order_option
 @column_option
+@cache_option
 @parallel_options
 def predict(
     model: Path,
@@ -84,14 +103,14 @@ def predict(
     exam: str | None,
     **tables: Any,
 ) -> None:
-    """Score the exams of SOURCE: a cohort's test split, or all of a DICOM folder or a manifest."""
+    """Score the exams of SOURCE: a cohort, a DICOM folder or a manifest."""
     if not (target := out or explain):
         raise click.UsageError("give --out, --explain or both")
     if (patient or exam) and not explain:
         raise click.UsageError("--patient and --exam choose the exam for --explain")
-    from mammo_io.cohort import COHORT_FOLDER, SPLITS, Cohort, IndexSettings, build_cohort
+    from mammo_io.cohort import COHORT_FOLDER, IndexSettings, build_cohort
+    from mammo_io.drafts import scratch_folder
     from mammo_io.models import model_kind
-    from mammo_io.outputs import scratch_folder
     from mammo_io.tables import check_aliases, read_table
     from mammo_risk.factors import read_factors, with_factors
 
@@ -113,7 +132,7 @@ def predict(
         check_aliases([pair for pair in aliases if pair not in tables["columns"]], [table])
     with ExitStack() as stack:
         if is_cohort:
-            everyone = Cohort.load(source)
+            everyone = load_cohort(source)
         else:
             settings = IndexSettings(keep_detected=True, kind=loaded.card.trained_on.image_kind, **tables)
             # Beside the result, where a cluster can reach it.
@@ -121,9 +140,11 @@ def predict(
             everyone = build_cohort(source, scratch, settings=settings)
             echo_exclusions(everyone.excluded)
         everyone = with_factors(everyone, given) if given else everyone
-        splits = [split or "test"] if is_cohort and split != "all" else SPLITS
-        refuse_overwriting([Path(path) for path in everyone.images.path if path.endswith(target.name)], [out])
+        refuse_overwriting_sources(everyone, out)
+        chosen = everyone
+        if is_cohort and split != "all" and (out or not (patient or exam)):
+            chosen = everyone.only(split) if split else _new_women(loaded.card.trained_on, everyone)
         if explain:
-            _explain(loaded, everyone if patient or exam else everyone.only(*splits), explain, patient, exam)
+            _explain(loaded, everyone if patient or exam else chosen, explain, patient, exam)
         if out:
-            _write(loaded.predict(everyone.only(*splits)), out, None if is_cohort else source)
+            _write(loaded.predict(chosen), out, None if is_cohort else source)

@@ -4,16 +4,24 @@ from pathlib import Path
 
 import click
 
-from mammo_apps.commands.options import EXISTING, echo_table, out_option, parallel_options, refuse_overwriting
+from mammo_apps.commands.options import (
+    EXISTING,
+    cache_option,
+    echo_table,
+    load_cohort,
+    out_option,
+    parallel_options,
+    refuse_overwriting,
+)
 
 
 def _register_cohort(folder: Path, out: Path, model: Path | None, split: str) -> None:
-    from mammo_io.cohort import SPLITS, Cohort
+    from mammo_io.cohort import SPLITS
     from mammo_register import register_cohort
     from mammo_register.export import COHORT_REGISTRATION_FOLDER, save_cohort_registration
 
     COHORT_REGISTRATION_FOLDER.check(out)
-    registration = register_cohort(Cohort.load(folder).only(*SPLITS if split == "all" else [split]), model)
+    registration = register_cohort(load_cohort(folder).only(*SPLITS if split == "all" else [split]), model)
     save_cohort_registration(registration, out)
     echo_table(registration.summary().round(3))
     doubtful, kind = (registration.table.doubts != "").sum(), " (simulated)" * registration.simulated
@@ -33,6 +41,7 @@ def _register_cohort(folder: Path, out: Path, model: Path | None, split: str) ->
 @click.option(
     "--split", type=click.Choice(["train", "validation", "test", "all"]), default="all", help="Of a cohort."
 )
+@cache_option
 @parallel_options
 def register(
     current: Path,
@@ -55,9 +64,7 @@ def register(
     from mammo_register import register
     from mammo_register.export import REGISTRATION_FOLDER, save_registration
 
-    refuse_overwriting(
-        [current, prior, points, prior_points], [out / name for name in REGISTRATION_FOLDER.others]
-    )
+    refuse_overwriting([current, prior, points, prior_points], REGISTRATION_FOLDER.files_in(out))
     registration = register(read(current), read(prior), model, allow_mismatch=allow_mismatch)
     save_registration(registration, out, points, prior_points)
     summary = (

@@ -8,10 +8,13 @@ import click
 from mammo_apps.commands.networks import FILE, epochs_option, network_settings, preset_option, size_option
 from mammo_apps.commands.options import (
     EXISTING,
+    cache_option,
     horizon_option,
+    load_cohort,
     out_option,
     parallel_options,
     seed_option,
+    shortcuts_option,
     view_option,
 )
 from mammo_apps.reproduce import OTHER_DATA
@@ -37,23 +40,28 @@ def reproduce() -> None:
 @click.option("--unit", type=click.Choice(["exam", "view"]), default="view", help="view is the paper's.")
 @click.option("--config", type=FILE, help="A TOML file of settings for all risk models.")
 @click.option("--regnet-config", type=FILE, help="The same for MammoRegNet.")
+@shortcuts_option
+@cache_option
 @seed_option
 @parallel_options
 def alignment(
-    cohort: Path, out: Path, unit: str, config: Path | None, regnet_config: Path | None, **options: Any
+    cohort: Path,
+    out: Path,
+    unit: str,
+    config: Path | None,
+    regnet_config: Path | None,
+    accept_shortcuts: bool,
+    **options: Any,
 ) -> None:
     """Train MammoRegNet and nine risk models, and report on the test women."""
-    from mammo_io.cohort import Cohort
-
-    loaded = Cohort.load(cohort)
+    loaded = load_cohort(cohort)
     from mammo_apps.reproduce.alignment import reproduce_alignment
     from mammo_register import settings as regnet
     from mammo_risk.deep import settings as risk
 
     registering = network_settings(regnet.PRESETS, config=regnet_config, **options)
-    reproduce_alignment(
-        loaded, out, registering, network_settings(risk.PRESETS, config=config, unit=unit, **options)
-    )
+    base = network_settings(risk.PRESETS, config=config, unit=unit, **options)
+    reproduce_alignment(loaded, out, registering, base, accept_shortcuts=accept_shortcuts)
     _finish(loaded.info.simulated, out)
 
 
@@ -64,13 +72,14 @@ def alignment(
 @horizon_option
 @click.option("--preset", type=click.Choice(["paper", "default"]), default="paper", help="Of the schemes.")
 @click.option("--repeats", type=click.IntRange(1, 100), default=10, help="Of five-fold cross-validation.")
+@shortcuts_option
+@cache_option
 @seed_option
 @parallel_options
 def optical_density(cohort: Path, out: Path, horizon: float, **options: Any) -> None:
     """Compare the five schemes, on one split and by cross-validation."""
     from mammo_apps.reproduce.optical_density import reproduce_optical_density
-    from mammo_io.cohort import Cohort
 
-    loaded = Cohort.load(cohort)
+    loaded = load_cohort(cohort)
     reproduce_optical_density(loaded, out, horizon_years=horizon, **options)
     _finish(loaded.info.simulated, out)

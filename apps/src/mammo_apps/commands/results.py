@@ -21,12 +21,17 @@ from mammo_apps.commands.options import (
 @out_option("The folder for the report.")
 @click.option("--by", multiple=True, metavar="COLUMN", help="Also report by subgroup. Repeat it for others.")
 @click.option(
-    "--cohort", type=EXISTING, help="Add Cox models of age and density, fitted to its training women."
+    "--cohort",
+    type=EXISTING,
+    help="Add baselines of age, density and acquisition, fitted to its training women.",
 )
 @click.option(
     "--horizon", type=click.IntRange(1, 5), help="The year of the curves.  [default: the last reached]"
 )
 @click.option("--threshold", type=float, help="A score above it calls a case.  [default: 0.5 for one score]")
+@click.option(
+    "--own-rows", is_flag=True, help="Judge each model on all its rows, not on those that all share."
+)
 @column_option
 @seed_option
 def evaluate(
@@ -44,18 +49,22 @@ def evaluate(
     from mammo_risk import evaluation
     from mammo_risk.evaluation.document import REPORT_FOLDER
 
-    refuse_overwriting(
-        predictions,
-        [file for name in REPORT_FOLDER.others for file in (out / name, *(out / name).rglob("*"))],
-    )
+    refuse_overwriting(predictions, REPORT_FOLDER.files_in(out))
+    REPORT_FOLDER.check(out)
     by = tuple("_".join(column.lower().split()) for column in by)
     models = evaluation.read_models(predictions, by, columns)
     if cohort:
         key = [column for column in EXAM_KEY if all(column in table for table in models.values())]
         scored = pd.concat(table[key] for table in models.values())
-        models |= evaluation.cox_baselines(Cohort.load(cohort), scored)
-    echo_table(evaluation.summary_table(evaluation.evaluate(models, out, by=by, **options)))
-    click.echo("\n".join([*evaluation.cautions(models), f"Wrote {out / 'report.html'}"]))
+        loaded = Cohort.load(cohort, cache=cohort / "cache")  # Nothing is cached, so it may be read-only.
+        models |= evaluation.cox_baselines(loaded, scored)
+        models |= evaluation.acquisition_baseline(loaded, scored)
+    assessment = evaluation.assess(models, by=by, **options)
+    evaluation.write_report(assessment, out)
+    echo_table(evaluation.summary_table(assessment.metrics))
+    for sentence in (*evaluation.cautions(assessment.models), *evaluation.omissions(assessment)):
+        click.echo(sentence)
+    click.echo(f"Wrote {out / 'report.html'}")
 
 
 @click.command()

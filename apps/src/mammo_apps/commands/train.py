@@ -8,12 +8,15 @@ import click
 from mammo_apps.commands.networks import regnet, risk
 from mammo_apps.commands.options import (
     EXISTING,
+    cache_option,
     horizon_option,
     levels_option,
     open_for_training,
     out_option,
+    overwrite_option,
     parallel_options,
     seed_option,
+    shortcuts_option,
     view_option,
 )
 
@@ -49,15 +52,18 @@ def train() -> None:
     help="paper does what WEKA does, on a 138:30 split of the training and validation women.",
 )
 @levels_option
+@shortcuts_option
+@overwrite_option
+@cache_option
 @seed_option
 @parallel_options
-def bilateral(cohort: Path, out: Path, horizon: float, **options: Any) -> None:
+def bilateral(cohort: Path, out: Path, horizon: float, overwrite: bool, **options: Any) -> None:
     """Near-term risk from the differences between the left and right breast."""
     from mammo_features import FEATURES
     from mammo_risk.bilateral import BilateralModel
 
     model = BilateralModel.train(
-        open_for_training(cohort, out, "bilateral"), horizon_years=horizon, **options
+        open_for_training(cohort, out, "bilateral", overwrite), horizon_years=horizon, **options
     )
     model.save(out)
     card = model.card
@@ -71,7 +77,7 @@ def bilateral(cohort: Path, out: Path, horizon: float, **options: Any) -> None:
         click.echo("  and more; see model.json")
     if held_out := card.held_out:
         click.echo(
-            "On {women} held-out {kind}women, {cases} of them cases: AUC {auc:.2f}; at 0.5, "
+            "On {women} held-out {kind}women, {cases} with cancer: AUC {auc:.2f}; at 0.5, "
             "accuracy {accuracy:.0%}, sensitivity {sensitivity:.0%}, specificity {specificity:.0%}".format(
                 kind="simulated " * card.trained_on.simulated, **held_out.model_dump()
             )

@@ -13,7 +13,9 @@ from mammo_io.stored import Versioned
 from mammo_risk.evaluation import assess, cautions, summary_table, write_report
 from mammo_risk.evaluation.document import REPORT_FOLDER
 
-DEMO_FOLDER = OutputFolder("demo.json", ("real", "simulated", REPORT_FOLDER.marker, *REPORT_FOLDER.others))
+DEMO_FOLDER = OutputFolder(
+    "demo.json", ("real", "simulated", *REPORT_FOLDER.names), rb'^\{\s*"format_version": 1\s*\}'
+)
 
 
 def run_demo(out: Path, women: int = 200) -> None:

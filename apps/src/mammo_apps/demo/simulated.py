@@ -53,6 +53,6 @@ def simulated_sections(folder: Path, women: int) -> tuple[list[Section], dict[st
             "screening. The network trains for a few epochs, to show the steps and not to rank the models. "
             "The figures below are for the test women."
         ],
-        table=cohort.summary().rename(columns=str.capitalize),
+        table=cohort.summary().rename(columns={"cases": "women with cancer"}).rename(columns=str.capitalize),
     )
     return [described, _registration_section(test)], predictions

@@ -13,6 +13,7 @@ from mammo_apps.reproduce import OTHER_DATA, published
 from mammo_apps.training import train_regnet, train_risk
 from mammo_io import InputError
 from mammo_io.cohort import Cohort, mean_by_woman, read_row
+from mammo_io.cohort.acquisition import check_shortcuts
 from mammo_io.models import MODEL_FOLDER
 from mammo_io.pages import Section
 from mammo_io.tables import write_table
@@ -53,8 +54,11 @@ def _once(
         click.echo(f"Training {folder.name}")
         train()
     model = kind.load(folder)
-    if (model.card.settings, model.card.trained_on.fingerprint) != (settings, cohort.info.fingerprint):
-        raise InputError("this model has other settings or another cohort; choose a new --out", folder)
+    trained_on = model.card.trained_on
+    if (trained_on.content, trained_on.sampling) != (cohort.content_digest(), cohort.info.sampling):
+        raise InputError("this model is from other images, outcomes or splits; choose a new --out", folder)
+    if model.card.settings != settings:
+        raise InputError("this model has other settings; choose a new --out", folder)
     return model
 
 
@@ -70,7 +74,7 @@ def _table_1(metrics: pd.DataFrame) -> Exhibit:
         for data, values in zip(("EMBED", "CSAW-CC"), sets, strict=True):
             lines.append(("", f"Published, {data}", *map("{:.3f}".format, values)))
     table = pd.DataFrame(lines, columns=["Model", "From", *map(label, _TABLE_1)])
-    return Exhibit("table_1", Section("The five models (table 1)", table=table))
+    return Exhibit("table_1", Section("The five models (table 1)", table=table, notes=[OTHER_DATA]))
 
 
 def _registration(test: Cohort, regnet: RegNetModel) -> Exhibit:
@@ -142,15 +146,36 @@ def _joint_or_separate(predictions: dict[str, pd.DataFrame], metrics: pd.DataFra
         (name, *_cells(metrics, name, ["c_index", "c_index_paper"]), f"{c:.3f}") for name, c in theirs.items()
     ]
     paired = assess({name: predictions[name] for name in theirs}, seed=seed).differences.iloc[0]
-    gain = with_interval(paired.difference, paired.low, paired.high, "+.3f")
+    gain = with_interval(paired.difference, paired.low, paired.high)
     note = f"Separate minus joint, in the C-index: {gain}."
     table = pd.DataFrame(lines, columns=["Model", "C-index", "The paper's C", "Published, EMBED"])
     return Exhibit("separate", Section("Joint against separate training", table=table, notes=[note]))
 
 
-def reproduce_alignment(cohort: Cohort, out: Path, registering: RegNetSettings, base: RiskSettings) -> None:
+def _check_folder(out: Path) -> None:
     REPORT_FOLDER.check(out)
+    for name in ("MammoRegNet", *_RUNS):
+        MODEL_FOLDER.check(out / "models" / name)
+        predictions = out / "predictions" / f"{name}.csv"
+        if predictions.exists() and not (out / "models" / name).exists():
+            raise InputError(
+                "it is not from this command, and would be replaced; use another --out", predictions
+            )
+
+
+def reproduce_alignment(
+    cohort: Cohort,
+    out: Path,
+    registering: RegNetSettings,
+    base: RiskSettings,
+    *,
+    accept_shortcuts: bool = False,
+) -> None:
+    _check_folder(out)
     check_outcomes(cohort)
+    check_shortcuts(cohort.only("train", "validation"), accepted=accept_shortcuts)
+    if registering.canvas.crop != base.canvas.crop:
+        raise InputError("canvas.crop must be the same in --config and --regnet-config")
     test, folder = cohort.only("test"), out / "models/MammoRegNet"
     if not (test.images.prior_exam_id != "").any():
         raise InputError("no test woman has a prior exam, so there is no alignment to judge")
@@ -160,7 +185,8 @@ def reproduce_alignment(cohort: Cohort, out: Path, registering: RegNetSettings, 
     models, predictions = {}, {}
     for name, changes in _RUNS.items():
         settings, folder = base.model_copy(update=_FIXED | changes), out / "models" / name
-        train = partial(train_risk, cohort, settings, folder, regnet if settings.aligns_images else None)
+        aligner = regnet if settings.aligns_images else None
+        train = partial(train_risk, cohort, settings, folder, aligner, accept_shortcuts=accept_shortcuts)
         models[name] = _once(RiskModel, folder, cohort, settings, train)
         predictions[name] = models[name].predict(test).drop(columns="files")
         write_table(predictions[name], out / "predictions" / f"{name}.csv")

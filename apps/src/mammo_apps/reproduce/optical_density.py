@@ -118,10 +118,11 @@ def reproduce_optical_density(cohort: Cohort, out: Path, seed: int, **options: A
         f"Intervals are the 2.5th and 97.5th percentiles over {RESAMPLES:,} resamples of the scored women. "
         "The schemes are not fitted again in them.",
     ]
-    notice = (
-        "These women are simulated, which says nothing about clinical accuracy. " * cohort.info.simulated
-        + OTHER_DATA
-    )
+    cautions = []
+    if cohort.info.simulated:
+        cautions.append("These women are simulated, which says nothing about clinical accuracy.")
+    if comparison.shortcuts:
+        cautions.append(f"The schemes may have learned a shortcut: {', '.join(comparison.shortcuts)}.")
     exhibits = [_selected(comparison), _aucs(comparison, results), _accuracies(results)]
     metrics = pd.DataFrame(
         {"model": f"{name}, {protocol.lower()}", "subgroup": "all"} | one.row()
@@ -129,6 +130,7 @@ def reproduce_optical_density(cohort: Cohort, out: Path, seed: int, **options: A
         for name, found in zip(_NAMES, each, strict=True)
         for one in found.values()
     )
-    parts: list[Exhibit | Section] = [Section("", notice), *exhibits, Section("Methods", paragraphs=methods)]
-    write_document(out, "The optical-density paper's experiments", parts, {"metrics.csv": metrics})
+    parts: list[Exhibit | Section] = [*exhibits, Section("Methods", paragraphs=methods)]
+    files = {"metrics.csv": metrics.assign(notes=" ".join(cautions))}
+    write_document(out, "The optical-density paper's experiments", parts, files, [*cautions, OTHER_DATA])
     echo_table(exhibits[1].section.table)

@@ -121,6 +121,9 @@ def roughness(grey: np.ndarray, mask: np.ndarray, tables: np.ndarray) -> Roughne
     """
     if grey.ndim != 2 or grey.dtype != uint16 or mask.shape != grey.shape or mask.dtype != bool:
         raise ValueError(f"grey and mask must be (H, W) uint16 and bool, got {grey.shape} and {mask.shape}")
+    if np.ma.is_masked(grey) or np.ma.is_masked(mask):
+        mask = np.ma.filled(mask, False) & ~np.ma.getmaskarray(grey)
+    grey, mask = np.asarray(grey), np.asarray(mask)
     rows, width = len(grey) + 2 * _MARGIN, -(-(grey.shape[1] + 2 * _MARGIN) // STRIP) * STRIP
     if not (count := np.count_nonzero(mask)) or rows * width >> 32:
         raise ValueError("the region is empty, or its image has over 2³² pixels")

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mammo_kernels.spatial import reference
 from mammo_kernels.spatial.backends import Backend, chosen_backend, kernels
-from mammo_kernels.spatial.checks import positions_dtype
+from mammo_kernels.spatial.checks import check_tensors, positions_dtype
 from mammo_kernels.spatial.library import define, define_gradient, differentiate
 from mammo_kernels.spatial.rule import HEAD_WIDTH, MAX_TOKENS
 
@@ -45,6 +45,7 @@ def window_attention(qkv: Tensor, bias: Tensor, zones: Tensor, *, backend: Backe
         bias: ``(heads, tokens, tokens)``.
         zones: ``(windows, tokens)`` integers. A score between two zones is lowered by 100.
     """
+    check_tensors(qkv=qkv, bias=bias, zones=zones)
     if zones.ndim != 2 or bias.ndim != 3 or not qkv.device == bias.device == zones.device:
         raise ValueError(
             "zones must be (windows, tokens) and bias (heads, tokens, tokens), on the device of qkv"

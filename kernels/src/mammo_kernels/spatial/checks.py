@@ -6,12 +6,19 @@ from torch import Tensor
 from mammo_kernels.spatial.rule import MAX_SIDE
 
 
+def check_tensors(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, Tensor):
+            raise TypeError(f"{name} must be a torch.Tensor, got {type(value).__name__}; see torch.as_tensor")
+
+
 def check_sides(shape: tuple[int, ...], min_side: int = 1) -> None:
     if len(shape) != 2 or not (min_side <= shape[0] <= MAX_SIDE and min_side <= shape[1] <= MAX_SIDE):
         raise ValueError(f"H and W must be between {min_side} and {MAX_SIDE}, got {tuple(shape)}")
 
 
 def check_displacement(displacement: Tensor, min_side: int = 1) -> None:
+    check_tensors(displacement=displacement)
     shape = displacement.shape
     if len(shape) != 4 or shape[1] != 2 or not displacement.is_floating_point():
         raise ValueError(f"displacement must be (B, 2, H, W) floats, got {tuple(shape)} {displacement.dtype}")
@@ -25,6 +32,7 @@ def positions_dtype(*tensors: Tensor) -> torch.dtype:
 
 def matrix_change(matrix: Tensor) -> Tensor:
     """Return ``(B, 2, 3)`` affine maps minus the identity, as ``(B, 2, 1, 3)``."""
+    check_tensors(matrix=matrix)
     if matrix.ndim != 3 or matrix.shape[1:] != (2, 3) or not matrix.is_floating_point():
         raise ValueError(f"matrix must be (B, 2, 3) floats, got {tuple(matrix.shape)} {matrix.dtype}")
     dtype = positions_dtype(matrix)

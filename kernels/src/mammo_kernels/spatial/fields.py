@@ -2,9 +2,15 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate
+from torch.nn.functional import avg_pool2d, interpolate
 
-from mammo_kernels.spatial.checks import check_displacement, check_sides, matrix_change, positions_dtype
+from mammo_kernels.spatial.checks import (
+    check_displacement,
+    check_sides,
+    check_tensors,
+    matrix_change,
+    positions_dtype,
+)
 from mammo_kernels.spatial.reference import affine_shifts
 from mammo_kernels.spatial.sampling import sample_points, warp
 
@@ -48,18 +54,24 @@ def map_points(displacement: Tensor, points: Tensor, *, inverse: bool = False) -
 
     Beyond the grid, the displacement at its edge holds. With ``inverse`` the points are the moving image's,
     and are solved for to 0.001 pixels. Where a field folds there may be several answers, or only a near one.
+    A point that lies beside a NaN of the field becomes NaN.
     """
     check_displacement(displacement)
+    check_tensors(points=points)
     field = displacement.to(positions_dtype(displacement, points))
     if not inverse:
         return _moved(field, points)
     with torch.no_grad():
-        guess = _affine_guess(field, points)
+        has_gaps = torch.compiler.is_compiling() or not field.sum().isfinite()
+        whole = _without_gaps(field) if has_gaps else field
+        guess = _affine_guess(whole, points)
         if torch.compiler.is_compiling() or points.is_cuda:
-            found = _solve(field, points, guess)
+            found = _solve(whole, points, guess)
         else:
             parts = zip(points.split(_CACHED_POINTS, 1), guess.split(_CACHED_POINTS, 1), strict=True)
-            found = torch.cat([_solve(field, *part) for part in parts], 1)
+            found = torch.cat([_solve(whole, *part) for part in parts], 1)
+        if has_gaps:
+            found = found.where(_moved(field, found).isfinite().all(2, keepdim=True), torch.nan)
     if not (torch.is_grad_enabled() and (field.requires_grad or points.requires_grad)):
         return found
     # One more step from the solution has the implicit function's gradient. Its value is left out.
@@ -77,6 +89,15 @@ def invert_displacement(displacement: Tensor) -> Tensor:
 def _pixels(field: Tensor) -> Tensor:
     axes = (torch.arange(size, dtype=field.dtype, device=field.device) for size in field.shape[2:])
     return torch.stack(torch.meshgrid(*axes, indexing="ij")).flatten(1).T.expand(len(field), -1, -1)
+
+
+def _without_gaps(field: Tensor) -> Tensor:
+    """Replace what is not finite by the mean of its neighbours, or else of the whole field."""
+    is_finite = field.isfinite()
+    known = field.where(is_finite, torch.nan)
+    nearby = avg_pool2d(known.nan_to_num(), 3, 1, 1) / avg_pool2d(is_finite.to(field.dtype), 3, 1, 1)
+    filling = nearby.where(nearby.isfinite(), known.nanmean((2, 3), keepdim=True))
+    return field.where(is_finite, filling)
 
 
 def _moved(field: Tensor, points: Tensor) -> Tensor:

@@ -7,7 +7,13 @@ from torch import Tensor
 
 from mammo_kernels.spatial import library, reference
 from mammo_kernels.spatial.backends import Backend, chosen_backend
-from mammo_kernels.spatial.checks import check_displacement, check_sides, matrix_change, positions_dtype
+from mammo_kernels.spatial.checks import (
+    check_displacement,
+    check_sides,
+    check_tensors,
+    matrix_change,
+    positions_dtype,
+)
 from mammo_kernels.spatial.rule import Frame, rule_for
 
 Mode = Literal["bilinear", "nearest"]
@@ -26,6 +32,7 @@ def _sample(
     padding: str,
     backend: Backend | None,
 ) -> Tensor:
+    check_tensors(images=images)
     if images.ndim != 4 or images.dtype not in _IMAGE_DTYPES:
         raise ValueError(f"images must be (B, C, H, W) floats, got {tuple(images.shape)} {images.dtype}")
     if images.shape[0] != where.shape[0]:
@@ -114,6 +121,7 @@ def sample_points(
     backend: Backend | None = None,
 ) -> Tensor:
     """Return the ``(B, C, N)`` values at ``(B, N, 2)`` (row, column) points in pixels, as `warp` does."""
+    check_tensors(points=points)
     if points.ndim != 3 or points.shape[2] != 2 or not points.is_floating_point():
         raise ValueError(f"points must be (B, N, 2) floats, got {tuple(points.shape)} {points.dtype}")
     where = points.mT[:, :, None]
@@ -133,6 +141,7 @@ def grid_sample(
 
     ``grid`` is ``(B, H, W, 2)`` (x, y) from -1 to 1, and need not have the dtype of ``input``.
     """
+    check_tensors(grid=grid)
     if grid.ndim != 4 or grid.shape[3] != 2 or not grid.is_floating_point():
         raise ValueError(f"grid must be (B, H, W, 2) floats, got {tuple(grid.shape)} {grid.dtype}")
     frame: Frame = "corner_grid" if align_corners else "grid"

@@ -59,7 +59,7 @@ def texture_matrices(
     """
     if convention not in get_args(Convention):
         raise ValueError(f"convention must be 'ibsi' or 'vallieres', got {convention!r}")
-    region = region_of(np.asarray(levels), n_levels)
+    region = region_of(np.asarray(np.ma.filled(levels, 0)), n_levels)  # What is masked lies outside it.
     diagonal_weight = 2**0.5 if convention == "vallieres" else 1.0
     glcm, runs, pixels = pairs_and_runs(*region, diagonal_weight)
     differences, isolated = tone_differences(*region, 1 / diagonal_weight)

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from mammo_features.bilateral import bilateral_features
 from mammo_features.names import FEATURE_NAMES
 from mammo_features.regions import FeatureSettings
 from mammo_io import InputError, Mammogram
-from mammo_io.cache import cached, image_stamp, mapped
+from mammo_io.cache import ImageKey, Key, Producer, Store, mapped
 from mammo_io.cohort import EXAM_KEY, Cohort, read_row
 from mammo_io.parallel import parallel_results
 from mammo_io.records import Record, record_groups
@@ -20,6 +19,7 @@ from mammo_io.records import Record, record_groups
 Measure = Callable[[Mammogram, Mammogram], dict[str, float]]
 
 PAIR_KEY = [*EXAM_KEY, "view"]
+_FEATURES = Producer("features", 1)
 
 log = logging.getLogger(__name__)
 
@@ -59,15 +59,15 @@ def usual_spacing_mm(images: pd.DataFrame) -> float | None:
     return float(images.spacing_mm.mode().max()) if images.spacing_mm.notna().any() else None
 
 
-def _measured(folder: Path, key: str, measure: Measure, pair: list[Record]) -> np.ndarray:
+def _measured(store: Store, key: Key, measure: Measure, pair: list[Record]) -> np.ndarray:
     def compute() -> np.ndarray:
         return np.array(list(measure(*map(read_row, pair)).values()))
 
-    return mapped(cached(folder, f"{key} {image_stamp(pair)}", compute)).copy()
+    return mapped(store.entry([key, *map(ImageKey.of, pair)], compute)).copy()
 
 
 def pair_table(
-    cohort: Cohort, view: str | None, key: str, columns: Sequence[str], measure: Measure
+    cohort: Cohort, view: str | None, key: Key, columns: Sequence[str], measure: Measure
 ) -> pd.DataFrame:
     """Return the values that ``measure`` gives each exam and view, cached under ``key``."""
     images = paired_images(cohort, view)
@@ -76,7 +76,7 @@ def pair_table(
     images = images.sort_values([*PAIR_KEY, "laterality"])
     keys = images[PAIR_KEY].drop_duplicates(ignore_index=True)
     pairs, count = record_groups(images, images.groupby(PAIR_KEY).ngroup().to_numpy()), len(keys)
-    job = partial(_measured, cohort.cache.absolute() / "features", key, measure)
+    job = partial(_measured, cohort.store(_FEATURES), key, measure)
     values = np.fromiter(parallel_results(job, pairs, count, "Measuring"), (float, len(columns)), count)
     return pd.concat([keys, pd.DataFrame(values, columns=columns, copy=False)], axis=1)
 
@@ -86,5 +86,5 @@ def feature_table(cohort: Cohort, settings: FeatureSettings, view: str | None = 
     if settings.spacing_mm and (unknown := paired_images(cohort, view).spacing_mm.isna().sum()):
         log.warning("%d images state no single pixel size, so their texture may not be comparable", unknown)
     return pair_table(
-        cohort, view, repr(settings), FEATURE_NAMES, partial(bilateral_features, settings=settings)
+        cohort, view, [settings.model_dump()], FEATURE_NAMES, partial(bilateral_features, settings=settings)
     )

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mammo_io.cache import digest, file_stamp
+from mammo_io.cache import READING_VERSION, FileStamp, digest
 from mammo_io.errors import InputError
 from mammo_io.parallel import parallel_results
 
@@ -100,7 +100,7 @@ class Memo:
         keys: list[str | OSError] = []
         for path, *settings in asked:
             try:
-                keys.append(digest(f"{file_stamp(path)} {settings}"))
+                keys.append(digest([READING_VERSION, FileStamp.of(path), settings]))
             except OSError as error:
                 keys.append(error.with_traceback(None))
         named = {key: item for key, item in zip(keys, asked, strict=True) if isinstance(key, str)}

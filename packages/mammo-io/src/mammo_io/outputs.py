@@ -1,86 +1,25 @@
-"""Outputs that appear whole or not at all."""
+"""Folders of results. Writing one replaces an earlier result of its kind, and never a file of the user's."""
 
-import os
-import platform
-import shutil
-import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import uuid4
 
+from mammo_io.drafts import (
+    check_replaceable,
+    check_writable,
+    failures_named,
+    locked,
+    new_file,
+    put_in_place,
+    scratch_folder,
+)
 from mammo_io.errors import InputError
 
-PARTIAL = ".partial-"  # Starts the name of whatever is still being written.
-_LOCK = ".lock"
-_OURS = f"{PARTIAL}{zlib.crc32(platform.node().encode()):08x}-"  # Another machine's locks may not show here.
-
-
-def _check_writable(folder: Path) -> None:
-    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise InputError("not a folder that can be written to; choose another place", nearest)
-
-
-def _draft_in(folder: Path) -> Path:
-    _check_writable(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder / f"{_OURS}{uuid4().hex}"
-
-
-@contextmanager
-def _failures_named(path: Path) -> Iterator[None]:
-    """A failed write names no file, or a draft that the user has never heard of."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno and (error.filename is None or PARTIAL in str(error.filename)):
-            error.filename = str(path)
-        raise
-
-
-@contextmanager
-def new_file(path: Path) -> Iterator[Path]:
-    """Yield a path to write to, which becomes ``path`` if the block succeeds."""
-    if path.is_dir():
-        raise InputError("this is a folder; name a file to write", path)
-    draft = _draft_in(path.parent).with_suffix(path.suffix)
-    try:
-        with _failures_named(path):
-            yield draft
-            draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def _locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
-    """Yield whether this process holds the folder's lock. Some network drives have none to give."""
-    from filelock import FileLock
-
-    lock = FileLock(folder / _LOCK, timeout=-1 if wait else 0, mode=0o666)
-    with ExitStack() as stack:
-        with suppress(OSError, NotImplementedError):
-            stack.enter_context(lock)
-        yield lock.is_locked
-
-
-@contextmanager
-def scratch_folder(parent: Path) -> Iterator[Path]:
-    """Yield an empty folder that is removed afterwards, and first remove those that a killed run left."""
-    for used in parent.glob(f"{_OURS}*/work"):
-        with _locked(used.parent, wait=False) as abandoned:
-            if abandoned:
-                shutil.rmtree(used.parent, ignore_errors=True)
-    scratch = _draft_in(parent)
-    scratch.mkdir()
-    try:
-        with _locked(scratch):
-            (scratch / "work").mkdir()
-            yield scratch / "work"
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+_SIGNED_BYTES = 4096
+_SETTLING_SECONDS = 0.05
 
 
 def set_aside(marker: Path) -> Path:
@@ -88,55 +27,150 @@ def set_aside(marker: Path) -> Path:
     return marker.with_name(f".replacing-{marker.name}")
 
 
+def refuse_overwriting(inputs: Iterable[Path | str | None], outputs: Iterable[Path | None]) -> None:
+    """Refuse an output that is one of the input files, under any of its names, or is another output."""
+    wanted = [path for path in outputs if path]
+    places = [path.resolve() for path in wanted]
+    for path, place in zip(wanted, places, strict=True):
+        if places.count(place) > 1:
+            raise InputError("two results would be written to it; give each a file of its own", path)
+    existing = {(path.stat().st_dev, path.stat().st_ino): path for path in wanted if path.is_file()}
+    if not existing:
+        return
+    for source in filter(None, inputs):
+        with suppress(OSError):
+            status = Path(source).stat()
+            if path_to_input := existing.get((status.st_dev, status.st_ino)):
+                raise InputError("this is an input; write to another file", path_to_input)
+
+
 @dataclass(frozen=True)
 class OutputFolder:
-    """The entries that one kind of result consists of. ``marker`` shows that a folder holds a whole one."""
+    """The entries that one kind of result consists of.
+
+    Attributes:
+        marker: The file that shows that a folder holds a whole result.
+        others: Files and folders.
+        signature: A pattern in the start of the marker, which a user's file of that name has not got.
+    """
 
     marker: str
     others: tuple[str, ...]
+    signature: bytes
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.others, self.marker)
 
     def is_at(self, path: Path) -> bool:
-        """Return whether the folder holds such a result, or one whose replacement was interrupted."""
+        """Return whether the folder claims to hold such a result, or one that was being replaced."""
         marker = path / self.marker
+        # A replacement may end between the first two looks.
         return any(file.exists() for file in (marker, set_aside(marker), marker))
+
+    def files_in(self, path: Path) -> list[Path]:
+        """Return the files that have this kind's names, or lie in its folders."""
+        entries = [path / name for name in self.names]
+        inner = [file for entry in entries if entry.is_dir() for file in entry.rglob("*")]
+        return [file for file in (*entries, *inner) if file.is_file()]
+
+    def _names_in(self, path: Path) -> set[str]:
+        return {file.relative_to(path).as_posix() for file in self.files_in(path)}
+
+    def _inventory(self, path: Path) -> Path:
+        """Return the list of the files that were written. A result that fills every name needs none."""
+        return path / f".files-{self.marker}"
+
+    def _is_ours(self, path: Path) -> bool:
+        marker = path / self.marker
+        if not marker.is_file():
+            return not marker.exists() and set_aside(marker).exists()
+        with marker.open("rb") as file:
+            return bool(re.search(self.signature, file.read(_SIGNED_BYTES), re.DOTALL))
+
+    def _listed(self, path: Path) -> set[str] | None:
+        inventory = self._inventory(path)
+        return set(inventory.read_text("utf-8").splitlines()) if inventory.is_file() else None
+
+    def _list(self, path: Path, names: set[str]) -> None:
+        if names == set(self.names):
+            self._inventory(path).unlink(missing_ok=True)
+            return
+        with new_file(self._inventory(path)) as draft:
+            draft.write_text("".join(f"{name}\n" for name in sorted(names)), "utf-8")
+
+    def _refuse(self, path: Path, names: Iterable[str]) -> None:
+        if listed := ", ".join(sorted(names)[:5]):
+            raise InputError(f"it holds {listed}, which would be replaced; use another folder", path)
+
+    def _check_entries(self, path: Path) -> None:
+        for entry in (self._inventory(path), *(path / name for name in self.names)):
+            if entry.is_symlink():
+                raise InputError("this is a link, which would be cut; link the whole folder instead", entry)
+            if entry.is_file():
+                check_replaceable(entry)
+        present = [name for name in self.names if (path / name).exists()]
+        if not self._is_ours(path):
+            self._refuse(path, present)
+        elif (listed := self._listed(path)) is not None:
+            self._refuse(path, (name for name in present if (path / name).is_file() and name not in listed))
 
     def check(self, path: Path) -> None:
         """Refuse a place where writing would replace anything but an earlier result of this kind."""
         if path.exists() and not path.is_dir():
             raise InputError("this is a file; name a folder to write to", path)
-        _check_writable(path)
-        taken = [name for name in self.others if (path / name).exists()]
-        if taken and not self.is_at(path):
-            raise InputError(
-                f"it holds {', '.join(taken)}, which would be replaced; use another folder", path
-            )
+        check_writable(path)
+        try:
+            self._check_entries(path)
+        except (InputError, FileNotFoundError):  # Another run may have been moving its files in.
+            time.sleep(_SETTLING_SECONDS)
+            self._check_entries(path)
 
-    def _replace(self, path: Path, new: Path) -> None:
+    def _earlier_files(self, path: Path, new: set[str]) -> set[str]:
+        """Return the earlier result's files. With no list of them, they are those of the types written."""
+        present = self._names_in(path)
+        listed = self._listed(path)
+        if listed is not None:
+            return present & listed
+        types = {Path(name).suffix for name in new}
+        return {name for name in present if name in self.names or Path(name).suffix in types}
+
+    def _replace(self, path: Path, draft: Path) -> None:
         """The marker leaves first and returns last, so a mixture of two results never passes for one."""
-        marker, old = path / self.marker, new.with_name("old")
-        old.mkdir()
-        with _locked(path):
-            if marker.exists():
-                marker.replace(set_aside(marker))
-            set_aside(marker).touch()
-            for name in (*self.others, self.marker):
-                entry, earlier = new / name, path / name
-                # What this result lacks would pass for a part of it.
-                if earlier.exists() and not entry.is_file():
-                    earlier.rename(old / name)
-                if entry.exists():
-                    entry.replace(earlier)
-            set_aside(marker).unlink()
+        marker = path / self.marker
+        self._check_entries(path)
+        new = self._names_in(draft)
+        earlier = self._earlier_files(path, new)
+        self._refuse(path, (name for name in new - earlier if (path / name).exists()))
+        self._refuse(path, (name for name in new if (path / name).is_symlink()))
+        if marker.exists():
+            marker.replace(set_aside(marker))
+        set_aside(marker).touch()
+        self._list(path, new | earlier)
+        for name in earlier - new:
+            (path / name).unlink()
+            with suppress(OSError):
+                for folder in Path(name).parents[:-1]:
+                    (path / folder).rmdir()
+        for name in sorted(new - {self.marker}):
+            (path / name).parent.mkdir(parents=True, exist_ok=True)
+            put_in_place(draft / name, path / name)
+        self._list(path, new)
+        put_in_place(draft / self.marker, set_aside(marker))
+        set_aside(marker).replace(marker)
 
     @contextmanager
     def write(self, path: Path) -> Iterator[Path]:
         """Yield an empty folder, whose entries move to ``path`` on success. Other files there are kept."""
         self.check(path)
-        with _failures_named(path), scratch_folder(path if path.exists() else path.parent) as scratch:
-            (draft := scratch / "new").mkdir()
+        with failures_named(path), scratch_folder(path if path.exists() else path.parent) as scratch:
+            draft = scratch / "new"
+            draft.mkdir()
             yield draft
+            self._list(draft, self._names_in(draft))
             if not path.exists():
                 with suppress(OSError):  # Another run may just have made it.
                     draft.rename(path)
             if draft.exists():
-                self._replace(path, draft)
+                with locked(path):
+                    self._replace(path, draft)

@@ -10,6 +10,10 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
+from mammo_io.migrations import UNSIGNED_PAGE
+
+PAGE_SIGNATURE = b'<meta name="generator" content="mammo">|' + UNSIGNED_PAGE
+
 
 @dataclass(frozen=True)
 class Picture:

@@ -8,13 +8,14 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from mammo_io.cache import cached_rows, image_stamp, mapped
+from mammo_io.cache import ImageKey, Key, Producer, mapped
 from mammo_io.canvas import Breast, Canvas, Length, shared_pixel
-from mammo_io.cohort import Cohort, read_row
+from mammo_io.cohort import EXAM_KEY, Cohort, read_row
 from mammo_io.cohort.priors import with_priors
 from mammo_io.records import Record
 
 MAX_PRIORS = 4
+_CANVASES = Producer("canvas", 1)
 _SLOTS = ["slot", "prior_slot"]
 
 
@@ -79,14 +80,15 @@ def _paint_woman(canvas: Canvas, rows: list[Record]) -> np.ndarray:
     return np.array(paintings, fields)
 
 
-def _key(canvas: Canvas, rows: list[Record]) -> str:
-    return f"{canvas!r} {image_stamp(row for row in rows if row.lag == 1)}"
+def _key(canvas: Canvas, rows: list[Record]) -> Key:
+    images = [(row.exam_id, str(row.exam_date), ImageKey.of(row)) for row in rows if row.lag == 1]
+    return [canvas.model_dump(), images]
 
 
 def canvas_pairs(cohort: Cohort, canvas: Canvas, priors: int = 1) -> CanvasPairs:
     """Paint, or find in the cache, a pair for every image and each of its latest ``priors``."""
     order = ["patient_id", "exam_date", "exam_id", "laterality", "view"]
-    images = cohort.images.sort_values(order, ignore_index=True)
+    images = cohort.images_of_women.sort_values(order, ignore_index=True)
     slot = images.groupby("patient_id").cumcount()
     table = with_priors(images.assign(slot=slot), MAX_PRIORS).reset_index(drop=True)
     table = table.assign(
@@ -94,6 +96,7 @@ def canvas_pairs(cohort: Cohort, canvas: Canvas, priors: int = 1) -> CanvasPairs
     ).drop(columns="prior")
     key, paint = partial(_key, canvas), partial(_paint_woman, canvas)
     # All priors are painted, so that models with any number of them share the cache.
-    stored = cached_rows(cohort.cache / "canvas", table, key, paint, "Painting canvases")
-    table = table.assign(canvases=stored.files)[table.lag <= max(priors, 1)].reset_index(drop=True)
+    stored = cohort.store(_CANVASES).rows(table, key, paint, "Painting canvases")
+    table = table.assign(canvases=stored.files)[table.lag <= max(priors, 1)]
+    table = table.merge(cohort.images[EXAM_KEY].drop_duplicates())
     return CanvasPairs(table, canvas, stored.identity, table.canvases.to_numpy(), table[_SLOTS].to_numpy())

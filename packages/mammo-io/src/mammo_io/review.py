@@ -7,15 +7,16 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from mammo_io.cache import cached, image_stamp, mapped
+from mammo_io.cache import ImageKey, Producer, Store, mapped
 from mammo_io.cohort import Cohort, read_row
-from mammo_io.cohort.overrides import ACTIONS
+from mammo_io.cohort.overrides import ACTIONS, REVERSALS
 from mammo_io.doubts import DOUBTFUL
+from mammo_io.drafts import scratch_folder
 from mammo_io.errors import InputError
 from mammo_io.mammogram import OPPOSITE
 from mammo_io.mask import Outline, bounding_box, enlarged
-from mammo_io.outputs import OutputFolder, scratch_folder
-from mammo_io.pages import Picture, Section, write_page
+from mammo_io.outputs import OutputFolder
+from mammo_io.pages import PAGE_SIGNATURE, Picture, Section, write_page
 from mammo_io.parallel import parallel_map
 from mammo_io.pectoral import muscle_in
 from mammo_io.rasters import write_png
@@ -23,11 +24,12 @@ from mammo_io.records import records
 from mammo_io.tables import write_table
 
 # overrides.csv is not among these: it holds the reviewer's work, so it is never replaced.
-REVIEW_FOLDER = OutputFolder("review.html", ("sheets",))
+REVIEW_FOLDER = OutputFolder("review.html", ("sheets",), PAGE_SIGNATURE)
 TILE = (300, 240)
 SHEET = (3, 6)
 MOST_IMAGES = 20_000
 
+_THUMBNAILS = Producer("thumbnails", 1)
 _CAPTION_ROWS, _MARGIN = 24, 4
 _GAMMA = (255 * np.linspace(0, 1, 256) ** 0.7).astype(np.uint8)  # Shows the faint tissue at the skin.
 # Blue, green, red.
@@ -57,11 +59,11 @@ def _thumbnail(row: Any) -> np.ndarray:
     return picture
 
 
-def _tile(images: pd.DataFrame, cache: Path, position: int) -> np.ndarray:
+def _tile(images: pd.DataFrame, store: Store, position: int) -> np.ndarray:
     [row] = records(images.iloc[[position]])
     tile = np.empty((TILE[0] + _CAPTION_ROWS + 2 * _MARGIN, TILE[1] + 2 * _MARGIN, 3), np.uint8)
     tile[:] = _FRAME
-    picture = mapped(cached(cache / "thumbnails", f"{TILE} {image_stamp([row])}", lambda: _thumbnail(row)))
+    picture = mapped(store.entry([TILE, ImageKey.of(row)], lambda: _thumbnail(row)))
     tile[_MARGIN:, _MARGIN:][: len(picture), : picture.shape[1]] = picture
     if row.doubt >= DOUBTFUL:
         tile[-_CAPTION_ROWS - _MARGIN : -_MARGIN, _MARGIN:-_MARGIN] = _ALARM
@@ -72,24 +74,26 @@ def _tile(images: pd.DataFrame, cache: Path, position: int) -> np.ndarray:
     return tile
 
 
-def _write_sheet(images: pd.DataFrame, cache: Path, positions: range, path: Path) -> None:
-    tiles = [_tile(images, cache, position) for position in positions]
+def _write_sheet(images: pd.DataFrame, store: Store, positions: range, path: Path) -> None:
+    tiles = [_tile(images, store, position) for position in positions]
     tiles += [np.full_like(tiles[0], 255)] * (-len(tiles) % SHEET[1])
     write_png(path, np.vstack([np.hstack(tiles[i : i + SHEET[1]]) for i in range(0, len(tiles), SHEET[1])]))
 
 
 def _overrides(cohort: Cohort, shown: pd.DataFrame) -> pd.DataFrame:
-    """Return a row to fill in for each image shown. Earlier overrides are repeated, so that they hold."""
-    earlier = cohort.applied_overrides.groupby("path").action.agg(" ".join)
+    """Return a row to fill in for each image shown. Earlier overrides are repeated, to be changed."""
+    applied = cohort.applied_overrides
+    applied = applied[applied.path.isin([*cohort.images.path, *cohort.excluded.path])]
+    earlier = applied.groupby("path").action.agg(" ".join)
     rows = shown[["number", "path", "doubts"]].astype({"number": "Int64"})
     rows = pd.concat([rows, pd.DataFrame({"path": earlier.index.difference(shown.path)})], ignore_index=True)
     action = rows.path.map(earlier.to_dict()).astype(object).fillna("")
-    wall = rows.path.map(dict(cohort.images[["path", "chest_wall"]].to_numpy())).astype(object)
-    unflipped = wall.mask(action.str.contains("flip"), wall.map(OPPOSITE))
-    inverted = rows.path.map(dict(cohort.images[["path", "inverted"]].to_numpy())).astype("Int64")
-    uninverted = inverted.mask(action.str.contains("invert"), 1 - inverted)
-    rows = rows.assign(action=action, chest_wall=unflipped, inverted=uninverted)
-    return rows[["number", "action", "doubts", "path", "chest_wall", "inverted"]]
+    images = cohort.images.drop_duplicates("path").set_index("path")
+    for reversal, column in REVERSALS.items():
+        state = rows.path.map(images[column]).astype(object if column == "chest_wall" else "Int64")
+        opposite = state.map(OPPOSITE) if column == "chest_wall" else 1 - state
+        rows[column] = state.mask(action.str.contains(reversal), opposite)
+    return rows.assign(action=action)[["number", "action", "doubts", "path", *REVERSALS.values()]]
 
 
 def review(cohort: Cohort, out: Path, count: int = 180) -> pd.DataFrame:
@@ -133,7 +137,7 @@ def review(cohort: Cohort, out: Path, count: int = 180) -> pd.DataFrame:
         sections += [Section(title, pictures=[Picture(name, name)]), Section("", table=table)]
     with REVIEW_FOLDER.write(out) as draft:
         parallel_map(
-            lambda sheet: _write_sheet(images, cohort.cache, sheet[0], draft / sheet[1]),
+            lambda sheet: _write_sheet(images, cohort.store(_THUMBNAILS), sheet[0], draft / sheet[1]),
             sheets,
             "Drawing sheets",
             local=True,

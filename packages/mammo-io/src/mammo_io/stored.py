@@ -1,7 +1,9 @@
 """The JSON file that describes a stored folder."""
 
+import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -23,7 +25,13 @@ class Versioned(BaseModel):
 Description = TypeVar("Description", bound=Versioned)
 
 
-def load_description(path: Path, schema: type[Description], made_by: str) -> Description:
+def load_description(
+    path: Path,
+    schema: type[Description],
+    made_by: str,
+    migrate: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
+) -> Description:
+    """Read a JSON file that the command ``made_by`` wrote. ``migrate`` brings an older one up to date."""
     if not path.is_file() and set_aside(path).exists():
         raise InputError(f"it is being written, or that was interrupted; repeat `{made_by}`", path.parent)
     if not path.is_file():
@@ -35,7 +43,7 @@ def load_description(path: Path, schema: type[Description], made_by: str) -> Des
         version = Versioned.model_validate_json(content).format_version
         if version > schema.model_fields["format_version"].default:
             raise InputError(f"its format version {version} is newer than this release reads; upgrade", path)
-        return schema.model_validate_json(content)
+        return schema.model_validate(migrate(json.loads(content)) if migrate else json.loads(content))
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"damaged: {' '.join(map(str, problem['loc']))} {problem['msg']}", path) from error

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from mammo_io import Canvas, InputError
-from mammo_io.cache import Rows, cached_rows, mapped
+from mammo_io.cache import Key, Producer, Rows, mapped
 from mammo_io.cohort import Cohort, mean_by_woman
 from mammo_io.pairs import CanvasPairs, canvas_pairs, canvases_of
 from mammo_io.records import Record
@@ -25,6 +25,8 @@ from mammo_register.transform import Transform
 # A field is stored on at most this many cells, in 16-bit steps of the canvas's longer side: 128 kB, not 4 MB.
 _MOST_CELLS, _STEPS = 256 * 128, 1 << 14
 _BATCH_PIXELS = 1 << 21
+_FIELDS = Producer("fields", 1)
+_QUALITY = Producer("quality", 1)
 _PAIR_COLUMNS = ["patient_id", "lag", "gap_years", "canvases", "slot", "prior_slot"]
 
 
@@ -43,8 +45,12 @@ def _aligned(canvas: Canvas, aligner: Aligner, rows: list[Record]) -> np.ndarray
     return stored
 
 
-def _key(method: str, rows: list[Record]) -> str:
-    return f"{method} {rows[0].lag} {Path(rows[0].canvases).name}"
+def _key(method: str, rows: list[Record]) -> Key:
+    return [method, Path(rows[0].canvases).name, [(row.slot, row.prior_slot) for row in rows]]
+
+
+def _quality_key(rows: list[Record]) -> Key:
+    return [Path(rows[0].fields).name]
 
 
 def _coarse(stored: np.ndarray) -> Tensor:
@@ -65,7 +71,7 @@ class AlignedPairs:
         rows, by = pairs.table[_PAIR_COLUMNS], ("patient_id", "lag")
         # Every other process would take its own share of the GPU's memory.
         local = not isinstance(aligner, Matcher) and torch.cuda.is_available()
-        stored = cached_rows(cohort.cache / "fields", rows, key, align, "Aligning priors", by, local)
+        stored = cohort.store(_FIELDS).rows(rows, key, align, "Aligning priors", by, local)
         return cls(pairs, stored)
 
     def coarse_field(self, rows: int | np.ndarray) -> Tensor:
@@ -128,9 +134,9 @@ def register_cohort(cohort: Cohort, model: Method = None) -> CohortRegistration:
         )
     aligner = aligner_for(model)
     aligned = AlignedPairs.of(cohort, aligner.canvas, aligner)
-    table, folder = aligned.pairs.table, cohort.cache / "quality"
+    table = aligned.pairs.table
     rows = table[_PAIR_COLUMNS].assign(fields=aligned.stored.files)
-    measured = cached_rows(folder, rows, partial(_key, aligner.identity), _measured, "Measuring")
+    measured = cohort.store(_QUALITY).rows(rows, _quality_key, _measured, "Measuring")
     named = [
         "patient_id",
         "exam_id",

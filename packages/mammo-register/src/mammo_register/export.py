@@ -16,8 +16,11 @@ from mammo_register.registration import Registration
 REGISTRATION_FOLDER = OutputFolder(
     "transform.npz",
     ("warped.png", "overview.png", "quality.json", "field.mha", "points.csv", "prior_points.csv"),
+    rb"format_version\.npy.*displacement\.npy",
 )
-COHORT_REGISTRATION_FOLDER = OutputFolder("registered_pairs.csv", ("summary.csv", "transforms"))
+COHORT_REGISTRATION_FOLDER = OutputFolder(
+    "registered_pairs.csv", ("summary.csv", "transforms"), rb"^patient_id,exam_id,prior_exam_id,.*,transform,"
+)
 
 
 def _mapped_points(table: Table, registration: Registration, inverse: bool) -> pd.DataFrame:

@@ -1,9 +1,10 @@
 """How far follow-up reaches, and so how much each observed answer counts."""
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from mammo_io.cohort import year_status
+from mammo_io.cohort import deaths_in, year_status
 from mammo_risk import YEARS
 
 MIN_OBSERVED = 0.05  # Caps the training weights, so that a few long follow-ups do not rule the loss.
@@ -12,7 +13,8 @@ MIN_OBSERVED = 0.05  # Caps the training weights, so that a few long follow-ups 
 class Censoring:
     """Kaplan–Meier's estimate of G(t), the chance that follow-up reaches t, under any weighting of the rows.
 
-    A diagnosis comes before a censoring at the same time. Rows share the weight of their ``group``.
+    ``event`` marks the rows whose follow-up was not cut short: by a diagnosis, or a death. That comes before
+    a censoring at the same time. Rows share the weight of their ``group``.
     """
 
     def __init__(
@@ -25,12 +27,20 @@ class Censoring:
         """Prepare to give G at these times."""
         return Reach(self._years, self._censored, self._group, times)
 
-    def targets(self, years_to_event: np.ndarray, event: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    @classmethod
+    def of(cls, outcomes: pd.DataFrame) -> "Censoring":
+        """Estimate it from rows with ``years_to_event``, ``event`` and perhaps ``died``."""
+        is_complete = (outcomes.event.to_numpy(float) == 1) | deaths_in(outcomes)
+        return cls(outcomes.years_to_event.to_numpy(float), is_complete)
+
+    def targets(
+        self, years_to_event: np.ndarray, event: np.ndarray, died: np.ndarray | bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return ``(N, 5)`` targets, and weights that are 1 / P(observed), or 0 where a year is unknown.
 
         With these weights the cross-entropy is least at the true cumulative risk.
         """
-        status = np.column_stack([year_status(years_to_event, event, year) for year in YEARS])
+        status = np.column_stack([year_status(years_to_event, event, year, died) for year in YEARS])
         times = np.fmin.outer(years_to_event, YEARS).ravel()
         observed = self.reaching(times)(np.ones((self._group.max() + 1, 1))).reshape(status.shape)
         weights = ~np.isnan(status) / np.maximum(observed, MIN_OBSERVED)

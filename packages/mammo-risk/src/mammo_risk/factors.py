@@ -27,6 +27,14 @@ _ANSWERS = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"
 _NOT_FACTORS = {*EXAM_KEY, *OUTCOME_COLUMNS, "exam_date", "split", "cancer_side"}
 
 
+class UnfitFactor(InputError):
+    """A column that no model may take as an input, for this ``reason``."""
+
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__(f"--factor {name}: {reason}")
+        self.reason = reason
+
+
 def _stated(values: pd.Series) -> pd.Series:
     text = values.astype(str).where(values.notna(), "").str.strip().str.casefold()
     whole = text.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
@@ -87,39 +95,30 @@ class Factor(BaseModel, frozen=True, allow_inf_nan=False):
         """``exams`` are the training rows of ``Cohort.exams``."""
         column, offered = _column(exams, name), [c for c in exams if c not in _NOT_FACTORS]
         if column in _NOT_FACTORS or (column or "").startswith("outcomes_"):
-            raise InputError(f"--factor {name}: this is an outcome or an identifier, not a risk factor")
+            raise UnfitFactor(name, "this is an outcome or an identifier, not a risk factor")
         if column is None:
-            raise InputError(
-                f"--factor {name}: no such column (the cohort has {', '.join(offered) or 'none'})"
-            )
+            raise UnfitFactor(name, f"no such column (the cohort has {', '.join(offered) or 'none'})")
         text = _stated(exams[column])
         stated, text = exams[text != ""], text[text != ""]
         healthy, of_all = ((rows.event == 0).sum() / max(len(rows), 1) for rows in (stated, exams))
         if len(stated) and healthy < _LEAST_HEALTHY * of_all:
-            raise InputError(
-                f"--factor {name}: hardly a woman without a diagnosis has it, so it betrays the outcome"
-            )
+            raise UnfitFactor(name, "hardly a woman without a diagnosis has it, so it betrays the outcome")
         numbers = _numbers(text)
         if _gives_outcome_away(text, numbers, stated):
-            raise InputError(
-                f"--factor {name}: it tells who gets cancer, so it is an outcome and no risk factor"
-            )
+            raise UnfitFactor(name, "it tells who gets cancer, so it is an outcome and no risk factor")
         if code := _unknown_code(numbers):
-            raise InputError(
-                f"--factor {name}: {code:g} looks like a code for unknown; leave such cells empty"
-            )
+            raise UnfitFactor(name, f"{code:g} looks like a code for unknown; leave such cells empty")
         if numbers.notna().all() and numbers.nunique() > 2:
             return cls(name=column, mean=numbers.mean(), sd=numbers.std())
         if text.nunique() > MOST_CATEGORIES or 0 < numbers.isna().mean() < _STRAY:
-            raise InputError(
-                f"--factor {name}: {text[numbers.isna()].iloc[0]!r} is no number; give numbers or up to "
-                f"{MOST_CATEGORIES} categories, and leave a cell empty if its value is unknown"
+            raise UnfitFactor(
+                name,
+                f"{text[numbers.isna()].iloc[0]!r} is no number; give numbers or up to "
+                f"{MOST_CATEGORIES} categories, and leave a cell empty if its value is unknown",
             )
         common = text[stated.patient_id.groupby(text).transform("nunique") >= LEAST_WOMEN]
         if common.nunique() < 2:
-            raise InputError(
-                f"--factor {name}: it needs two values that {LEAST_WOMEN} training women each have"
-            )
+            raise UnfitFactor(name, f"it needs two values that {LEAST_WOMEN} training women each have")
         return cls(name=column, shares=common.value_counts(normalize=True).sort_index().to_dict())
 
     @property
@@ -151,6 +150,17 @@ class Factor(BaseModel, frozen=True, allow_inf_nan=False):
         text = self.text(exams)
         unseen = ~text.isin(["", *self.shares]) if self.shares else self._standard(text).abs() > _FURTHEST
         return {f"no {self.name}": text == "", f"unusual {self.name}": unseen}
+
+
+def fit_factor(name: str, train: Cohort) -> Factor:
+    """Describe a column among the training women. One that may tell the future is refused."""
+    if _column(train.exams, name) in train.info.varying_covariates:
+        raise UnfitFactor(
+            name,
+            "it differs among a woman's rows of the outcomes, so an exam may have a value from its future; "
+            "give that table an exam_id column, and index again",
+        )
+    return Factor.fit(name, train.exams)
 
 
 def read_factors(path: Path, names: Sequence[str], aliases: Aliases = ()) -> tuple[Outcomes, Table]:

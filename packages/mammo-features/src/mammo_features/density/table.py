@@ -26,7 +26,7 @@ from mammo_features.density.picture import density_picture
 from mammo_features.regions import check_pair
 from mammo_features.table import PAIR_KEY, pair_table
 from mammo_io import InputError, Mammogram, read
-from mammo_io.cache import cached, image_stamp, mapped
+from mammo_io.cache import ImageKey, Producer, Store, mapped
 from mammo_io.cohort import COHORT_FOLDER, Cohort, IndexSettings, list_views, read_row, reason_counts
 from mammo_io.parallel import parallel_results
 from mammo_io.rasters import write_png
@@ -36,6 +36,7 @@ from mammo_io.records import Record, record_groups
 Values = dict[str, Any]  # One image's `MEASURES`, `density_class` and `note`.
 
 VALUE_COLUMNS = [*DENSITY_COLUMNS, "left_density_class", "right_density_class", "notes"]
+_DENSITIES = Producer("density", 1)
 
 log = logging.getLogger(__name__)
 
@@ -78,11 +79,11 @@ def _first_measurable(repeats: list[Record], pictures: Path | None) -> Values:
     return failures[0]
 
 
-def _remembered(cache: Path, repeats: list[Record]) -> Values:
+def _remembered(store: Store, repeats: list[Record]) -> Values:
     def compute() -> np.ndarray:
         return np.array([json.dumps(_first_measurable(repeats, None))], bytes)
 
-    return json.loads(mapped(cached(cache, f"density {image_stamp(repeats)}", compute))[0])
+    return json.loads(mapped(store.entry([*map(ImageKey.of, repeats)], compute))[0])
 
 
 def _row(sides: dict[str, Values]) -> Values:
@@ -100,10 +101,10 @@ def _row(sides: dict[str, Values]) -> Values:
     return row | {"notes": ". ".join(notes)}
 
 
-def _table_of_views(views: pd.DataFrame, cache: Path | None, pictures: Path | None) -> pd.DataFrame:
+def _table_of_views(views: pd.DataFrame, store: Store | None, pictures: Path | None) -> pd.DataFrame:
     places = views.groupby([*PAIR_KEY, "laterality"])
-    if cache and not pictures:
-        job = partial(_remembered, cache.absolute())
+    if store and not pictures:
+        job = partial(_remembered, store)
     else:
         job = partial(_first_measurable, pictures=pictures.absolute() if pictures else None)
     repeats = record_groups(views, places.ngroup().to_numpy())
@@ -172,10 +173,10 @@ def density_table(
         if pictures or not isinstance(source, Cohort):
             raise InputError("the paper's threshold needs a cohort or two images, and draws no pictures")
         measure = partial(breast_density, threshold="paper")
-        return pair_table(source, None, "density paper", DENSITY_COLUMNS, measure)
+        return pair_table(source, None, ["density paper"], DENSITY_COLUMNS, measure)
     folder = Path(pictures) if pictures else None
     if isinstance(source, Cohort):
-        return _table_of_views(source.images, source.cache / "density", folder)
+        return _table_of_views(source.images, source.store(_DENSITIES), folder)
     if is_image(source):
         return density_of_images(either=read(source), pictures=pictures)
     listing = list_views(source, settings)

@@ -3,7 +3,7 @@
 from mammo_io.cohort.folder import COHORT_FOLDER, Cohort, CohortInfo, read_row, reason_counts
 from mammo_io.cohort.indexing import build_cohort, index
 from mammo_io.cohort.listing import list_views
-from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS, year_status
+from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS, deaths_in, year_status
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.splits import SPLITS, mean_by_woman, resample_women
 
@@ -16,6 +16,7 @@ __all__ = [
     "CohortInfo",
     "IndexSettings",
     "build_cohort",
+    "deaths_in",
     "index",
     "list_views",
     "mean_by_woman",

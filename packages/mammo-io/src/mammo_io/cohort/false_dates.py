@@ -25,7 +25,7 @@ def check_placeholders(table: Table, dates: pd.DataFrame) -> None:
 
 
 def check_against_exams(table: Table, dates: pd.DataFrame, exams: pd.DataFrame) -> None:
-    """Refuse a ``diagnosis_date`` or ``last_followup_date`` that does not fit the dates of the exams."""
+    """Refuse a date of diagnosis, follow-up or death that does not fit the dates of the exams."""
     woman = table.text("patient_id")
     span = exams.groupby("patient_id").exam_date.agg(first="min", last="max")
     span = span.reindex(woman).set_axis(woman.index)
@@ -39,6 +39,10 @@ def check_against_exams(table: Table, dates: pd.DataFrame, exams: pd.DataFrame) 
             column,
             f"is over 40 years after her last exam; {shifted_alike}. {TRUST}",
         )
+
+    if "death_date" in dates:
+        problem = f"is before her last exam; correct it, and {shifted_alike}. {TRUST}"
+        table.refuse(dates.death_date < span["last"], "death_date", problem)
 
     diagnosis, followup = dates.diagnosis_date, dates.last_followup_date
     sharing = woman.groupby(diagnosis).transform("nunique")

@@ -1,29 +1,41 @@
 """A cohort in memory and on disk."""
 
+import atexit
+import logging
+import shutil
 from collections import Counter
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from mammo_io.cache import file_stamp
+from mammo_io.cache import FileStamp, ImageKey, Producer, Store
 from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS
 from mammo_io.cohort.overrides import OVERRIDE_COLUMNS
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.sources import MANIFEST_COLUMNS
 from mammo_io.cohort.splits import SPLITS
+from mammo_io.cohort.twins import twins_of
+from mammo_io.digests import pixel_digest
+from mammo_io.drafts import is_writable
 from mammo_io.errors import InputError
 from mammo_io.mammogram import Mammogram
+from mammo_io.migrations import migrate_cohort_tables
 from mammo_io.outputs import OutputFolder
 from mammo_io.reading import read
+from mammo_io.records import Record
 from mammo_io.stored import Versioned, load_description
-from mammo_io.tables import parse_dates, read_table, write_table
+from mammo_io.tables import Table, parse_dates, read_table, write_table
 
 IMAGE_COLUMNS = [
     *MANIFEST_COLUMNS,
     *("manufacturer", "prior_exam_id", "display", "spacing_source", "doubt", "doubts"),
+    *("machine", "rows", "columns", "pixel_digest"),
 ]
 # Each table's required columns.
 _TABLES = {
@@ -37,10 +49,30 @@ _TABLES = {
 _ALL_COLUMNS = {"images": IMAGE_COLUMNS, "applied_overrides": OVERRIDE_COLUMNS}
 _OPTIONAL_TABLES = ("unmatched", "applied_overrides")
 _NUMBERS = {
-    "images": ["spacing_mm", "bits", "recalled", "upside_down", "inverted", "sideways", "doubt"],
+    "images": [
+        "spacing_mm",
+        "bits",
+        "recalled",
+        "upside_down",
+        "inverted",
+        "sideways",
+        "doubt",
+        "rows",
+        "columns",
+    ],
     "exams": OUTCOME_COLUMNS,
 }
-COHORT_FOLDER = OutputFolder("cohort.json", (*(f"{name}.csv" for name in _TABLES), "cohort.html"))
+COHORT_FOLDER = OutputFolder(
+    "cohort.json",
+    (*(f"{name}.csv" for name in _TABLES), "cohort.html"),
+    rb'"format_version".*"keep_detected"',
+)
+_DIGESTS = Producer("digests", 1)
+# What decides the pixels that a model sees.
+_IMAGE_CONTENT = [*EXAM_KEY, "laterality", "view", "pixel_digest", "chest_wall", "display"]
+_IMAGE_NUMBERS = ["spacing_mm", "bits", "upside_down", "inverted", "sideways"]
+
+log = logging.getLogger(__name__)
 
 
 class Step(BaseModel):
@@ -53,6 +85,9 @@ class Step(BaseModel):
 
 
 class CohortInfo(Versioned):
+    """``fingerprint`` is a digest of the split. ``outcomes_file`` is read again if the cohort is updated."""
+
+    format_version: int = 2
     settings: IndexSettings
     fingerprint: str
     simulated: bool
@@ -60,6 +95,7 @@ class CohortInfo(Versioned):
     caveat: str = ""
     flow: tuple[Step, ...] = ()
     varying_covariates: tuple[str, ...] = ()
+    outcomes_file: str = ""
 
 
 def reason_counts(reasons: pd.Series) -> dict[str, int]:
@@ -68,9 +104,32 @@ def reason_counts(reasons: pd.Series) -> dict[str, int]:
     return dict(counts.most_common())
 
 
+def _writable_cache(own: Path) -> Path:
+    if is_writable(own) and all(map(is_writable, own.glob("*/"))):
+        return own
+    temporary = mkdtemp(prefix="mammo-cache-")
+    atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+    log.warning("%s is read-only, so what is computed now is not kept; --cache DIR keeps it", own.parent)
+    return Path(temporary)
+
+
+def _digest_rows(rows: list[Record]) -> np.ndarray:
+    return np.array([pixel_digest(read_row(row).pixels) for row in rows])
+
+
+def _image_keys(rows: list[Record]) -> list[ImageKey]:
+    return [ImageKey.of(row) for row in rows]
+
+
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """The tables of a cohort folder. ``cache`` is where results per image may be kept."""
+    """The tables of a cohort folder.
+
+    Attributes:
+        cache: Where results for each image are kept.
+        shared_cache: Another such folder, which is only read.
+        other_images: In a part of a cohort, the rows of ``images`` for its women's other exams.
+    """
 
     info: CohortInfo
     images: pd.DataFrame
@@ -80,16 +139,65 @@ class Cohort:
     unmatched: pd.DataFrame
     applied_overrides: pd.DataFrame
     cache: Path
+    shared_cache: Path | None = None
+    other_images: pd.DataFrame | None = None
 
     @classmethod
-    def load(cls, folder: Path) -> "Cohort":
+    def load(cls, folder: Path, cache: Path | None = None) -> "Cohort":
+        """Open a cohort folder.
+
+        Args:
+            cache: Where to keep new results. By default that is in the cohort or, if it is read-only, a
+                temporary folder. Results that the cohort holds are used in any case.
+        """
         marker = folder / COHORT_FOLDER.marker
-        before = marker.exists() and file_stamp(str(marker))
+        before = marker.exists() and FileStamp.of(str(marker))
         info = load_description(marker, CohortInfo, "mammo index")
-        tables = {name: load_table(folder / f"{name}.csv") for name in _TABLES}
-        if before != (marker.exists() and file_stamp(str(marker))):
+        tables = load_tables(folder, info.format_version)
+        if before != (marker.exists() and FileStamp.of(str(marker))):
             raise InputError("it was indexed again while it was being read; repeat the command", folder)
-        return cls(info, **tables, cache=folder / "cache")
+        own = folder / "cache"
+        cache = cache or _writable_cache(own)
+        return cls(info, **tables, cache=cache, shared_cache=None if cache == own else own)
+
+    def store(self, producer: Producer) -> Store:
+        """Return where one kind of result is cached."""
+        shared = self.shared_cache.absolute() if self.shared_cache else None
+        return Store(producer, self.cache.absolute(), shared)
+
+    @property
+    def images_of_women(self) -> pd.DataFrame:
+        """``images`` and ``other_images``: all from which priors are taken."""
+        if self.other_images is None or self.other_images.empty:
+            return self.images
+        return pd.concat([self.images, self.other_images], ignore_index=True)
+
+    def pixel_digests(self) -> pd.DataFrame:
+        """Return ``patient_id`` and ``pixel_digest`` for `images_of_women`. Missing ones are computed."""
+        images = self.images_of_women
+        digests = images[["patient_id", "pixel_digest"]].astype(object)
+        missing = images[images.pixel_digest == ""]
+        if len(missing):
+            found = self.store(_DIGESTS).rows(missing, _image_keys, _digest_rows, "Recognising images")
+            digests.loc[missing.index, "pixel_digest"] = [str(found[row]) for row in range(len(missing))]
+        return digests
+
+    def women_of(self, patient_ids: pd.Series) -> np.ndarray:
+        """Return groups for folds: each identifier, or the first of those with which it shares a picture."""
+        images = self.images_of_women
+        twins = twins_of(images[images.pixel_digest != ""])
+        return patient_ids.astype(object).map(twins).fillna(patient_ids).to_numpy(object)
+
+    def content_digest(self) -> str:
+        """Return text that changes with the images, outcomes, covariates and split, but not with paths."""
+        images = self.images[_IMAGE_CONTENT].join(self.images[_IMAGE_NUMBERS].astype(float))
+        images["pixel_digest"] = images.pixel_digest.mask(images.pixel_digest == "", self.images.path)
+        exams = self.exams.astype(dict.fromkeys(self.exams.columns.intersection(OUTCOME_COLUMNS), float))
+        content = sha256()
+        for table in (images, exams.sort_index(axis=1)):
+            text = table.to_csv(index=False, float_format="%.9g", date_format="%Y-%m-%d")
+            content.update("".join(sorted(text.splitlines())).encode(errors="replace"))
+        return content.hexdigest()[:16]
 
     def write_tables(self, draft: Path) -> None:
         """Fill the draft of a `COHORT_FOLDER` with all that `load` reads."""
@@ -117,17 +225,35 @@ class Cohort:
         return self.of_exams(exams)
 
     def of_exams(self, exams: pd.DataFrame) -> "Cohort":
-        """Return the exams that these rows name."""
+        """Return the exams that these rows name. Their women's earlier exams still serve as priors."""
+        wanted = exams[EXAM_KEY].drop_duplicates()
+        hers = self.images_of_women
+        hers = hers[hers.patient_id.isin(wanted.patient_id)]
+        is_wanted = pd.MultiIndex.from_frame(hers[EXAM_KEY]).isin(pd.MultiIndex.from_frame(wanted))
         return replace(
-            self, exams=self.exams.merge(exams[EXAM_KEY]), images=self.images.merge(exams[EXAM_KEY])
+            self,
+            exams=self.exams.merge(wanted),
+            images=self.images.merge(wanted),
+            other_images=hers[~is_wanted],
         )
 
 
-def load_table(path: Path) -> pd.DataFrame:
+def _text_table(path: Path) -> pd.DataFrame:
     name = path.stem
     if name in _OPTIONAL_TABLES and not path.exists():
-        return pd.DataFrame(columns=_ALL_COLUMNS.get(name, _TABLES[name]))
-    table = read_table(path, _TABLES[name], allow_empty=True, ours=True)
+        return pd.DataFrame(columns=_TABLES[name], dtype=str)
+    return read_table(path, _TABLES[name], allow_empty=True, ours=True).cells
+
+
+def load_tables(folder: Path, version: int) -> dict[str, pd.DataFrame]:
+    """Return the tables of a cohort folder with that format version, by name."""
+    stored = {name: _text_table(folder / f"{name}.csv") for name in _TABLES}
+    current = migrate_cohort_tables(version, stored)
+    return {name: _typed(Table(folder / f"{name}.csv", cells)) for name, cells in current.items()}
+
+
+def _typed(table: Table) -> pd.DataFrame:
+    name = table.path.stem
     frame = pd.DataFrame({column: table.text(column) for column in _ALL_COLUMNS.get(name, table.cells)})
     for column in frame.columns.intersection(_NUMBERS.get(name, [])):
         frame[column] = table.numbers(column)
@@ -137,11 +263,18 @@ def load_table(path: Path) -> pd.DataFrame:
 
 
 def read_row(row: Any) -> Mammogram:
-    """Read the image of one row of ``Cohort.images``, whose filled columns override the file's tags."""
+    """Read the image of one row of ``Cohort.images``, whose filled columns override the file's tags.
+
+    Raises:
+        InputError: The file holds another picture than when it was indexed.
+    """
     bits = None if pd.isna(row.bits) else int(row.bits)
     inverted = None if pd.isna(row.inverted) else bool(row.inverted)
     sideways = None if pd.isna(row.sideways) else bool(row.sideways)
     image = read(row.path, bits=bits, inverted=inverted, sideways=sideways)
+    expected = getattr(row, "pixel_digest", "")
+    if expected and pixel_digest(image.pixels) != expected:
+        raise InputError("it holds another picture than when it was indexed; index again", Path(row.path))
     return replace(
         image,
         laterality=row.laterality,

@@ -8,22 +8,25 @@ import pandas as pd
 
 from mammo_io.cohort.ages import with_ages
 from mammo_io.cohort.datasets import dataset_source
+from mammo_io.cohort.earlier import Earlier
 from mammo_io.cohort.false_dates import TRUST, dummy_day
-from mammo_io.cohort.folder import COHORT_FOLDER, IMAGE_COLUMNS, Cohort, CohortInfo, load_table
+from mammo_io.cohort.folder import COHORT_FOLDER, IMAGE_COLUMNS, Cohort, CohortInfo
 from mammo_io.cohort.identity import check_identities
 from mammo_io.cohort.outcomes import EXAM_KEY
 from mammo_io.cohort.outcomes_table import OutcomesTable
-from mammo_io.cohort.overrides import read_overrides
+from mammo_io.cohort.overrides import read_overrides, with_states
 from mammo_io.cohort.page import write_cohort_page
 from mammo_io.cohort.priors import with_priors
+from mammo_io.cohort.sampling import check_screening
 from mammo_io.cohort.selection import Selection
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.sources import own_source
-from mammo_io.cohort.splits import assign_splits, fingerprint
+from mammo_io.cohort.splits import SPLITS, assign_splits, fingerprint
+from mammo_io.cohort.twins import settled_together, twins_of
 from mammo_io.dicom import SIMULATOR
 from mammo_io.errors import InputError
 from mammo_io.memo import Memo
-from mammo_io.stored import load_description
+from mammo_io.outputs import refuse_overwriting
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +69,12 @@ def _stated_splits(files: pd.DataFrame, table: OutcomesTable | None, women: pd.S
 
 
 def _split(
-    stated: Mapping[str, str], exams: pd.DataFrame, earlier: Mapping[str, str], seed: int, source: Path
+    stated: Mapping[str, str],
+    exams: pd.DataFrame,
+    digests: pd.DataFrame,
+    earlier: Mapping[str, str],
+    seed: int,
+    source: Path,
 ) -> dict[str, str]:
     for woman, split in stated.items():
         if woman in earlier and earlier[woman] not in split.split(" or "):
@@ -75,8 +83,16 @@ def _split(
                 source,
             )
     outcome = exams.get("event", exams.get("label", pd.Series(0, exams.index)))
-    strata = outcome.groupby(exams.patient_id).max().map(str)
-    return assign_splits(strata.to_dict(), {**stated, **earlier}, seed)
+    twins = twins_of(digests)
+    settled = settled_together({**stated, **earlier}, digests, source)
+    # Of the identifiers that share a picture, the first stands for all.
+    firsts = exams.patient_id.map(twins).fillna(exams.patient_id)
+    strata = outcome.groupby(firsts).max().map(str)
+    splits = assign_splits(strata.to_dict(), settled, seed)
+    for woman, first in twins.items():
+        if settled.get(woman) not in SPLITS:
+            splits[woman] = splits[first]
+    return splits
 
 
 def _image_table(images: pd.DataFrame, exams: pd.DataFrame) -> pd.DataFrame:
@@ -85,7 +101,8 @@ def _image_table(images: pd.DataFrame, exams: pd.DataFrame) -> pd.DataFrame:
         images.sort_values(["patient_id", "exam_date", "exam_id", "laterality", "view"], ignore_index=True)
     )
     prior_exam = images.exam_id[images.prior].set_axis(images.index).where(images.gap_years > 0, "")
-    return images.assign(prior_exam_id=prior_exam).astype({"inverted": int, "sideways": int})[IMAGE_COLUMNS]
+    whole_numbers = dict.fromkeys(["inverted", "sideways", "rows", "columns"], int)
+    return images.assign(prior_exam_id=prior_exam)[IMAGE_COLUMNS].astype(whole_numbers)
 
 
 def build_cohort(
@@ -93,13 +110,17 @@ def build_cohort(
     folder: Path,
     outcomes: Path | None = None,
     settings: IndexSettings | None = None,
-    earlier_splits: Mapping[str, str] | None = None,
+    earlier: Earlier | None = None,
     overrides: Path | None = None,
 ) -> Cohort:
     """Return the cohort without saving it. ``folder`` is not searched for images, and holds the cache."""
     settings = settings or IndexSettings()
+    earlier = earlier or Earlier(folder)
     offered = (dataset_source if settings.dataset else own_source)(source, folder, outcomes, settings)
-    corrections = read_overrides(overrides, [file["path"] for file in offered.files], source)
+    paths = [file["path"] for file in offered.files]
+    corrections = earlier.overrides_with(
+        read_overrides(overrides, paths, source) if overrides else None, paths
+    )
     memo = Memo(folder / "cache" / "files.sqlite")
     selection = Selection(source, offered.files, corrections, settings, memo)
     selection.keep_screening_views()
@@ -120,8 +141,10 @@ def build_cohort(
     sampling = "case-control" if "label" in exams else "enriched" if enriched else "undeclared"
     if settings.screening and sampling != "undeclared":
         raise InputError(
-            f"this cohort is {sampling}, not a screening population; leave out --screening", source
+            f"this cohort is {sampling}, not a screening population; pass --no-screening", source
         )
+    if settings.screening and known:
+        check_screening(exams, known)
     selection.keep_eligible(exams)
     selection.keep_decodable()
     selection.keep_one_per_view()
@@ -130,7 +153,8 @@ def build_cohort(
     exams = exams.merge(images[EXAM_KEY].drop_duplicates())
     stated = _stated_splits(files, table, exams.patient_id)
     stated_in = table.table.path if table and table.splits else source
-    splits = _split(stated, exams, earlier_splits or {}, settings.seed, stated_in)
+    digests = files.loc[files.patient_id.isin(exams.patient_id), ["patient_id", "pixel_digest"]].dropna()
+    splits = _split(stated, exams, digests, earlier.splits, settings.seed, stated_in)
     exams = exams.assign(split=exams.patient_id.map(splits))
     exams = exams.sort_values(["patient_id", "exam_date", "exam_id"], ignore_index=True)
     info = CohortInfo(
@@ -141,6 +165,7 @@ def build_cohort(
         caveat=offered.caveat,
         flow=tuple(selection.flow),
         varying_covariates=known.varying if known else (),
+        outcomes_file=str(outcomes.resolve()) if outcomes and not settings.dataset else "",
     )
     return Cohort(
         info,
@@ -151,7 +176,7 @@ def build_cohort(
         ),
         splits=pd.DataFrame(sorted(splits.items()), columns=["patient_id", "split"]),
         unmatched=unmatched,
-        applied_overrides=corrections,
+        applied_overrides=with_states(corrections, files.dropna(subset="digest")),
         cache=folder / "cache",
     )
 
@@ -165,16 +190,15 @@ def index(
 ) -> Cohort:
     """Build a cohort and save it in ``out``.
 
-    A woman who has been in that cohort keeps her split. Its overrides hold until others are given.
+    If ``out`` holds a cohort already, its women keep their split. Its outcomes, its overrides and the
+    settings that are not given hold too.
     """
+    refuse_overwriting([source, outcomes], COHORT_FOLDER.files_in(out))
+    earlier = Earlier.at(out)
     COHORT_FOLDER.check(out)
-    earlier = {}
-    if whole := (out / COHORT_FOLDER.marker).exists():  # Refuse one from a later release.
-        load_description(out / COHORT_FOLDER.marker, CohortInfo, "mammo index")
-    if whole or (COHORT_FOLDER.is_at(out) and (out / "splits.csv").exists()):
-        earlier = dict(load_table(out / "splits.csv").to_numpy())
-        if not (overrides or load_table(out / "applied_overrides.csv").empty):
-            overrides = out / "applied_overrides.csv"
+    settings = earlier.settings_with(settings or IndexSettings(), same_outcomes=outcomes is None)
+    if not (outcomes or settings.dataset):
+        outcomes = earlier.outcomes_file()
     cohort = build_cohort(source, out, outcomes, settings, earlier, overrides)
     with COHORT_FOLDER.write(out) as draft:
         cohort.write_tables(draft)

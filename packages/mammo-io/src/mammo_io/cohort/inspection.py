@@ -14,6 +14,7 @@ import pandas as pd
 
 from mammo_io.cohort.folder import read_row
 from mammo_io.dicom import Tags, describe, is_upside_down, open_dicom
+from mammo_io.digests import pixel_digest
 from mammo_io.doubts import CLEAR_LEAN, pixel_doubts, why_no_breast
 from mammo_io.errors import InputError
 from mammo_io.mammogram import OPPOSITE
@@ -106,6 +107,9 @@ def _findings(asked: tuple[Any, ...]) -> Findings:
         "display": image.display,
         "doubts": {cause: round(doubt, 2) for cause, doubt in doubts.items() if doubt},
         "digest": sha256(outline.pixels.tobytes()).hexdigest()[:16],
+        "pixel_digest": pixel_digest(image.pixels),
+        "rows": image.pixels.shape[0],
+        "columns": image.pixels.shape[1],
     }
 
 
@@ -116,4 +120,5 @@ def pixel_table(memo: Memo, files: pd.DataFrame) -> pd.DataFrame:
     rows = rows.astype(dict.fromkeys(["bits", "inverted", "sideways"], float))
     found = memo.findings(_findings, list(rows.itertuples(index=False, name=None)), "Reading images")
     columns = ["reason", "chest_wall", "inverted", "sideways", "display", "doubts", "digest"]
+    columns += ["pixel_digest", "rows", "columns"]
     return _table(found).reindex(columns=columns).astype(object).set_axis(files.index)

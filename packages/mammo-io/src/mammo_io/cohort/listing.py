@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from mammo_io.cohort.overrides import read_overrides
+from mammo_io.cohort.overrides import no_overrides
 from mammo_io.cohort.selection import Selection
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.sources import MANIFEST_COLUMNS, own_source
@@ -23,8 +23,7 @@ def list_views(source: Path, settings: IndexSettings | None = None) -> Listing:
     """Return the CC and MLO images of a folder of DICOMs or a manifest. Nothing is decoded or written."""
     settings = settings or IndexSettings()
     offered = own_source(source, source, None, settings)
-    no_overrides = read_overrides(None, [], source)
-    selection = Selection(source, offered.files, no_overrides, settings, Memo(None))
+    selection = Selection(source, offered.files, no_overrides(), settings, Memo(None))
     selection.keep_screening_views()
     files = selection.files
     return Listing(selection.ranked()[MANIFEST_COLUMNS], files.loc[files.reason != "", ["path", "reason"]])

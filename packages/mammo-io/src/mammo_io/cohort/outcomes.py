@@ -12,7 +12,7 @@ from mammo_io.cohort.ages import with_ages
 from mammo_io.errors import InputError
 
 EXAM_KEY = ["patient_id", "exam_id"]
-OUTCOME_COLUMNS = ["years_to_event", "event", "label"]
+OUTCOME_COLUMNS = ["years_to_event", "event", "died", "label"]
 DAYS_PER_YEAR = 365.25
 LONGEST_EXAM = pd.Timedelta(days=31)  # A technical repeat may follow within weeks.
 SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
@@ -21,18 +21,33 @@ CANCER_SIDES = (
 )
 
 DATES = ["diagnosis_date", "last_followup_date"]
+DEATH = "death_date"
+LONGEST_SILENCE = pd.Timedelta(days=2 * 365)  # A woman who dies later than this after follow-up was lost.
 
 log = logging.getLogger(__name__)
 
 
-def year_status(years_to_event: np.ndarray, event: np.ndarray, year: float) -> np.ndarray:
+def year_status(
+    years_to_event: np.ndarray, event: np.ndarray, year: float, died: np.ndarray | bool = False
+) -> np.ndarray:
     """Return 1 for a diagnosis within ``year`` years, 0 if follow-up got that far without one, else NaN.
+
+    A woman who ``died`` with no diagnosis will never have one, so she gets 0 for every year.
 
     Example:
         >>> year_status(np.array([1.9, 2.1, 2.0, 1.9]), np.array([1, 1, 0, 0]), 2)
         array([ 1.,  0.,  0., nan])
     """
-    return np.select([(event == 1) & (years_to_event <= year), years_to_event >= year], [1.0, 0.0], np.nan)
+    is_case = (event == 1) & (years_to_event <= year)
+    is_free = (years_to_event >= year) | (died & np.isfinite(years_to_event))
+    return np.select([is_case, is_free], [1.0, 0.0], np.nan)
+
+
+def deaths_in(rows: pd.DataFrame) -> np.ndarray:
+    """Return whether each row's follow-up ended in death with no diagnosis."""
+    if "died" not in rows or "event" not in rows:
+        return np.zeros(len(rows), bool)
+    return (rows.died.to_numpy(float, na_value=0) == 1) & (rows.event.to_numpy(float, na_value=1) == 0)
 
 
 def first_diagnoses(rows: pd.DataFrame) -> pd.DataFrame:
@@ -71,8 +86,8 @@ class Outcomes:
     """Two tables, each with a row per ``patient_id``. A row that has an ``exam_id`` is for that exam alone.
 
     Attributes:
-        known: ``diagnosis_date`` and ``last_followup_date``; or ``years_to_event`` and ``event``; or
-            ``label``; or none of these.
+        known: ``diagnosis_date`` and ``last_followup_date``, perhaps with ``death_date``; or
+            ``years_to_event`` and ``event``; or ``label``; or none of these.
         covariates: Text.
         varying: Covariates that differed among rows of which one was kept, and so may be from after an exam.
     """
@@ -159,9 +174,14 @@ class Outcomes:
         if exams.exam_date.isna().all():
             raise InputError("it gives dates, but no image has one; add exam_date to a manifest", self.path)
         diagnosed = exams.diagnosis_date.notna()
-        end = exams.diagnosis_date.fillna(exams.last_followup_date)
+        followup = exams.last_followup_date
+        if DEATH in exams:
+            died = exams[DEATH].notna() & ~diagnosed & ~(exams[DEATH] - followup > LONGEST_SILENCE)
+            followup = followup.mask(died, exams[DEATH])
+        end = exams.diagnosis_date.fillna(followup)
         years = (end - exams.exam_date).dt.days / DAYS_PER_YEAR
-        return exams.drop(columns=DATES).assign(
+        timed = exams.drop(columns=[*DATES, DEATH], errors="ignore").assign(
             years_to_event=years.where(diagnosed, years.clip(lower=0)),
             event=diagnosed.astype(float).where(end.notna()),
         )
+        return timed.assign(died=died.astype(float).where(end.notna())) if DEATH in exams else timed

@@ -1,7 +1,7 @@
 """A user's table of outcomes: dates for each woman, or a label for each woman or exam."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +12,7 @@ from mammo_io.cohort.labels import check_case_flags, read_labels
 from mammo_io.cohort.outcomes import (
     CANCER_SIDES,
     DATES,
+    DEATH,
     EXAM_KEY,
     LONGEST_EXAM,
     Outcomes,
@@ -23,8 +24,16 @@ from mammo_io.cohort.splits import read_splits
 from mammo_io.errors import InputError
 from mammo_io.tables import Table, parse_dates
 
-_OPTIONAL = ["exam_id", "exam_date", "label", "cancer_side", "split", "recalled", "age", *DATES]
-_RESERVED = r"^(exam_date|years_to_event|event|(predicted_)?label|score|risk_\d|notes|laterality|view)$"
+_OPTIONAL = ["exam_id", "exam_date", "label", "cancer_side", "split", "recalled", "age", *DATES, DEATH]
+_RESERVED = r"^(exam_date|years_to_event|event|died|(predicted_)?label|score|risk_\d|notes|laterality|view)$"
+
+
+def _death_dates(table: Table, dates: pd.DataFrame) -> pd.Series:
+    """Return her date of death on each of a woman's rows."""
+    death = dates[DEATH].groupby(table.text("patient_id")).transform("max")
+    table.refuse(dates[DEATH] < death, DEATH, "differs from this woman's other rows")
+    table.refuse(dates.diagnosis_date - death > LONGEST_EXAM, "diagnosis_date", "is after her death_date")
+    return death
 
 
 def _dates(table: Table, settings: IndexSettings) -> pd.DataFrame:
@@ -34,9 +43,11 @@ def _dates(table: Table, settings: IndexSettings) -> pd.DataFrame:
             f"If it has another name, pass --column {absent[0]}=YOURS",
             table.path,
         )
-    dates = parse_dates(table, DATES, settings.date_order)
+    dates = parse_dates(table, [*DATES, DEATH] if DEATH in table else DATES, settings.date_order)
     if not settings.trust_dates:
         check_placeholders(table, dates)
+    if DEATH in table:
+        dates[DEATH] = _death_dates(table, dates)
     check_case_flags(table, dates.diagnosis_date, dict(settings.labels))
     counts = dates.groupby(table.filled("patient_id")).transform("count")
     table.refuse(
@@ -83,7 +94,7 @@ class OutcomesTable:
     """The table, checked as far as it can be without the images. Each frame has a row for each of its lines.
 
     Attributes:
-        known: ``diagnosis_date`` and ``last_followup_date``, or ``label``.
+        known: ``diagnosis_date``, ``last_followup_date`` and perhaps ``death_date``; or ``label``.
         splits: Of the women whose split it states.
     """
 
@@ -96,6 +107,8 @@ class OutcomesTable:
     @classmethod
     def read(cls, path: Path, settings: IndexSettings) -> "OutcomesTable":
         table = settings.read_table(path, ["patient_id"], _OPTIONAL)
+        if DEATH not in table:
+            table = replace(table, cells=table.cells.rename(columns={"date_of_death": DEATH}))
         women = table.filled("patient_id")
         if "label" in table and "diagnosis_date" not in table:
             known = read_labels(table, dict(settings.labels)).to_frame("label")
@@ -141,7 +154,7 @@ class OutcomesTable:
         described = [*EXAM_KEY, *self.covariates]
         rows = key.join(self.known).join(self.covariates).drop_duplicates()
         rows = rows.sort_values([*DATES, *described], ascending=[True, False] + [True] * len(described))
-        known = rows.drop_duplicates("patient_id")[["patient_id", *DATES]]
+        known = rows.drop_duplicates("patient_id")[["patient_id", *self.known]]
         if "cancer_side" in rows:
             first = first_diagnoses(rows)
             rows["cancer_side"] = rows.patient_id.map(cancer_sides(first.patient_id, first.cancer_side))

@@ -1,15 +1,15 @@
 """A reviewer's corrections to single images."""
 
-import logging
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from mammo_io.cohort.outcomes import EXAM_KEY
 from mammo_io.cohort.sources import chest_walls, resolved
 from mammo_io.mammogram import OPPOSITE
-from mammo_io.tables import read_table
+from mammo_io.tables import Table, read_table
 
 ACTIONS = {
     "drop": "leave the image out",
@@ -19,43 +19,73 @@ ACTIONS = {
     "rotate": "it lies on its side, so rows and columns are swapped",
     "invert": "black and white are swapped",
 }
-OVERRIDE_COLUMNS = ["path", "action", "chest_wall", "inverted"]
+# The actions that reverse something, and the column that says how it stood before.
+REVERSALS = {"flip": "chest_wall", "invert": "inverted", "turn": "upside_down", "rotate": "sideways"}
+OVERRIDE_COLUMNS = ["path", "action", *REVERSALS.values(), "table", "checksum"]
 
-log = logging.getLogger(__name__)
+
+class OverridesTable(NamedTuple):
+    """``actions`` has `OVERRIDE_COLUMNS`, one action a row. ``named`` also has the files with none."""
+
+    path: Path
+    actions: pd.DataFrame
+    named: frozenset[str]
 
 
-def read_overrides(path: Path | None, files: list[str], source: Path) -> pd.DataFrame:
-    """Return `OVERRIDE_COLUMNS`, one action a row. A cell may hold several, or none.
+def no_overrides() -> pd.DataFrame:
+    return pd.DataFrame(columns=OVERRIDE_COLUMNS, dtype=object)
 
-    ``chest_wall`` is where the reviewer was shown it, if known, and so what ``flip`` reverses. Likewise
-    ``inverted`` is "1" if she was shown it with black and white swapped, and "0" if not.
-    """
-    if path is None:
-        return pd.DataFrame(columns=OVERRIDE_COLUMNS)
-    table = read_table(path, ["path", "action"], ["chest_wall", "inverted"], allow_empty=True)
-    actions = table.words("action").str.findall(r"[^\s,;+]+").explode().dropna()
-    table.refuse(~actions.isin(ACTIONS), "action", f"is not one of {', '.join(ACTIONS)}")
-    names = table.text("path")[actions.index.unique()]
+
+def _offered_files(table: Table, files: list[str], source: Path) -> pd.Series:
+    """Return each row's file as it is spelt among ``files``, or NaN."""
+    names = table.text("path").astype(object)
     found = names.where(names.isin(files))
     offered = {os.path.realpath(file): file for file in files} if found.isna().any() else {}
-    for folder in (path.parent, source if source.is_dir() else source.parent):
+    for folder in (table.path.parent, source if source.is_dir() else source.parent):
         found = found.fillna(resolved(names, folder).map(offered))
-    deleted = names.map(
-        lambda name: Path(name).is_absolute() and Path(name).parent.is_dir() and not Path(name).exists()
-    )
+    return found
+
+
+def _state_before(table: Table, column: str) -> pd.Series:
+    if column == "chest_wall":
+        return chest_walls(table)
+    return table.flags(column).map({0: "0", 1: "1"}).astype(object)
+
+
+def read_overrides(path: Path, files: list[str], source: Path) -> OverridesTable:
+    """Read a reviewer's table, in which a cell may hold several actions, or none.
+
+    The columns of `REVERSALS` say how she was shown the image, if that is known.
+    """
+    table = read_table(path, ["path", "action"], list(REVERSALS.values()), allow_empty=True)
+    actions = table.words("action").str.findall(r"[^\s,;+]+").explode().dropna()
+    table.refuse(~actions.isin(ACTIONS), "action", f"is not one of {', '.join(ACTIONS)}")
+    found = _offered_files(table, files, source)
+    strangers = table.text("path")[found.isna() & found.index.isin(actions.index)]
+    # The images may have moved, and left their folders behind.
+    is_deleted = strangers.map(lambda name: Path(name).is_absolute() and Path(name).parent.is_dir())
+    is_deleted &= strangers.map(lambda name: not Path(name).exists())
     table.refuse(
-        found.isna() & ~deleted.astype(bool),
-        "path",
-        f"is not among the files of {source}; correct it or delete the row",
+        ~is_deleted.astype(bool), "path", f"is not among the files of {source}; correct it or delete the row"
     )
-    for name in names[found.isna()]:
-        log.warning("%s: its override is dropped, since the file is gone", name)
-    shown = chest_walls(table).where(table.words("action").str.contains("flip")).fillna("")
-    polarity = table.flags("inverted").map({0: "0", 1: "1"}).astype(object)
-    polarity = polarity.where(table.words("action").str.contains("invert")).fillna("")
-    rows = actions.to_frame().assign(path=found, chest_wall=shown, inverted=polarity)
-    rows = rows.dropna()[OVERRIDE_COLUMNS]
-    return rows.sort_values(OVERRIDE_COLUMNS).drop_duplicates(["path", "action"], ignore_index=True)
+    found = found.fillna(strangers)
+    rows = actions.to_frame().assign(path=found, table=str(path.resolve()), checksum="")
+    for action, column in REVERSALS.items():
+        rows[column] = _state_before(table, column)
+        rows[column] = rows[column].where(rows.action == action).astype(object).fillna("")
+    rows = rows[OVERRIDE_COLUMNS].astype(object).sort_values(OVERRIDE_COLUMNS)
+    return OverridesTable(path, rows.drop_duplicates(["path", "action"]), frozenset(found.dropna()))
+
+
+def with_states(overrides: pd.DataFrame, images: pd.DataFrame) -> pd.DataFrame:
+    """Note what each action reversed in these corrected images, so that repeating it changes nothing."""
+    overrides = overrides.astype(object)
+    corrected = images[images.path.isin(overrides.path)].drop_duplicates("path").set_index("path")
+    for action, column in REVERSALS.items():
+        before = overrides.path.map(corrected[column]).map(OPPOSITE | {0: "1", 1: "0"})
+        is_open = (overrides.action == action) & (overrides[column] == "") & before.notna()
+        overrides[column] = overrides[column].mask(is_open, before)
+    return overrides
 
 
 def overridden(files: pd.DataFrame, overrides: pd.DataFrame) -> pd.DataFrame:
@@ -64,17 +94,20 @@ def overridden(files: pd.DataFrame, overrides: pd.DataFrame) -> pd.DataFrame:
     image = files.groupby([identity, *EXAM_KEY, "laterality", "view"], dropna=False).ngroup()
     asked = overrides.merge(files[["path"]].assign(image=image))
     has = {action: image.isin(asked.image[asked.action == action]) for action in ACTIONS}
-    wall = image.map(asked[asked.action == "flip"].groupby("image").chest_wall.first().map(OPPOSITE))
-    # With no word on what was shown, `invert` reverses the file or the manifest, never our own guess.
-    shown = asked[asked.action == "invert"].groupby("image").inverted.first().map({"0": 0, "1": 1})
-    inverted = files.inverted.astype(float)
-    reversed_polarity = 1 - image.map(shown).astype(float).fillna(inverted).fillna(0)
+
+    def state_before(action: str) -> pd.Series:
+        return image.map(asked[asked.action == action].groupby("image")[REVERSALS[action]].first())
+
+    def reversed_flag(action: str, stated: pd.Series, default: pd.Series | int) -> pd.Series:
+        before = state_before(action).map({"0": 0, "1": 1}).astype(float)
+        return stated.mask(has[action], 1 - before.fillna(stated).fillna(default))
+
+    wall = state_before("flip").map(OPPOSITE)
     return files.assign(
-        upside_down=(files.upside_down.astype(bool) ^ has["turn"]).astype(int),
-        inverted=inverted.mask(has["invert"], reversed_polarity),
-        sideways=files.sideways.mask(
-            has["rotate"], 1 - files.sideways.fillna(files.tagged_sideways.astype(float))
-        ),
+        upside_down=reversed_flag("turn", files.upside_down.astype(float), 0).astype(int),
+        # With no word on what was shown, `invert` reverses the file or the manifest, never our own guess.
+        inverted=reversed_flag("invert", files.inverted.astype(float), 0),
+        sideways=reversed_flag("rotate", files.sideways.astype(float), files.tagged_sideways.astype(float)),
         unsuitable=files.unsuitable.mask(has["keep"], ""),
         chest_wall=files.chest_wall.mask(wall.notna(), wall),
         flip=has["flip"] & wall.isna(),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from mammo_io.cohort.acquisition import HIGH_AUC, measure_shortcuts
 from mammo_io.cohort.folder import Cohort, Step
 from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS
 from mammo_io.cohort.splits import SPLITS
@@ -59,6 +60,8 @@ def _column(cohort: Cohort, splits: list[str]) -> dict[str, str]:
     if "event" in exams:
         for event, title in ((1, "Years from exam to diagnosis"), (0, "Years of follow-up otherwise")):
             rows[title] = _quartiles(exams.years_to_event[exams.event == event])
+    if "died" in exams:
+        rows["Women who died with no diagnosis"] = f"{exams.patient_id[exams.died == 1].nunique():,}"
     for name in exams.columns.drop([*EXAM_KEY, "exam_date", "split", *OUTCOME_COLUMNS], errors="ignore"):
         rows |= _covariate(name, exams[name], cohort.exams)
     for name in ("view", "manufacturer", "display"):
@@ -82,6 +85,31 @@ def _checks(cohort: Cohort) -> list[str]:
     return lines or ["No image is doubtful, and no identifier is unmatched."]
 
 
+def _shortcuts(cohort: Cohort) -> list[Section]:
+    shortcuts = measure_shortcuts(cohort.of_exams(cohort.exams[cohort.exams.split != "test"]))
+    if not shortcuts:
+        return []
+    table = pd.DataFrame(
+        {
+            "Fact": [shortcut.fact.capitalize() for shortcut in shortcuts],
+            "AUC": [f"{shortcut.auc:.2f}" for shortcut in shortcuts],
+            "Verdict": ["high" if shortcut.is_high else "" for shortcut in shortcuts],
+        }
+    )
+    notice = ""
+    if high := [shortcut.fact for shortcut in shortcuts if shortcut.is_high]:
+        notice = (
+            f"Cases differ from the other women in how they were imaged: {', '.join(high)}. A model can "
+            "learn that instead of risk, so training stops unless you pass --accept-shortcuts."
+        )
+    explanation = (
+        "How well each fact alone predicts the outcome, cross-validated among the training and validation "
+        f"women. An AUC of 0.5 is chance. It counts as high above {HIGH_AUC}, if chance cannot explain it. "
+        "Facts that are the same for all exams are not listed."
+    )
+    return [Section("Shortcuts", notice, [explanation], table)]
+
+
 def write_cohort_page(cohort: Cohort, path: Path) -> None:
     info = cohort.info
     columns = {split.capitalize(): _column(cohort, [split]) for split in SPLITS}
@@ -102,6 +130,7 @@ def write_cohort_page(cohort: Cohort, path: Path) -> None:
             ],
             table=table,
         ),
+        *_shortcuts(cohort),
         Section("To check", paragraphs=_checks(cohort)),
     ]
     write_page(path, "Cohort", sections)

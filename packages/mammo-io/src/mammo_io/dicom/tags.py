@@ -31,6 +31,7 @@ class Tags:
         birthday: A digest of the birth date. It is empty for 1 January, which may stand for a whole year.
         age: PatientAge, in years.
         age_by_birth: Her age according to the birth date and ``exam_date``.
+        machine: The model, and a digest of what tells one unit from another.
         sideways, chest_wall, downwards: As in `Orientation`.
         oddities: How many signs there are that it is not the whole, standard view.
         unsuitable: Why a cohort should not take the image, whatever its ``kind``.
@@ -58,6 +59,7 @@ class Tags:
     spacing_mm: tuple[float, float] | None = None
     spacing_source: str = ""
     manufacturer: str = ""
+    machine: str = ""
     lossy: bool = False
     secondary: bool = False
     original: bool = False
@@ -137,6 +139,11 @@ def _remarks(dataset: Dataset, view: StatedView) -> tuple[str, ...]:
     return tuple(remark for remark, applies in remarks.items() if applies)
 
 
+def _machine(dataset: Dataset) -> str:
+    unit = text_of(dataset, "DeviceSerialNumber") or text_of(dataset, "StationName")
+    return f"{text_of(dataset, 'ManufacturerModelName')} {disguised(unit) if unit else ''}".strip()
+
+
 def describe(dataset: Dataset, path: Path) -> Tags:
     """Read the tags. ``path`` is for messages."""
     with damage_reported(path):
@@ -170,6 +177,7 @@ def describe(dataset: Dataset, path: Path) -> Tags:
             spacing_mm=spacing_mm,
             spacing_source=spacing_source,
             manufacturer=text_of(dataset, "Manufacturer"),
+            machine=_machine(dataset),
             lossy=_lossy(dataset),
             secondary=is_secondary_capture(dataset),
             original=is_original(dataset),

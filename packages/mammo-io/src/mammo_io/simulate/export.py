@@ -22,7 +22,9 @@ from mammo_io.simulate.imaging import FRAME_MM, VENDORS, Positioning, Vendor, ex
 from mammo_io.stored import Versioned
 from mammo_io.tables import write_table
 
-SIMULATION_FOLDER = OutputFolder("simulation.json", ("dicom", "outcomes.csv", "truth"))
+SIMULATION_FOLDER = OutputFolder(
+    "simulation.json", ("dicom", "outcomes.csv", "truth"), rb'"format_version".*"women".*"signal"'
+)
 MISSING_SHARE = 0.04
 DRAWN_SIDE = 1024
 LATTICE = (25, 19)  # The points at which a true field is stored, from the first pixel to the last.

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from mammo_features import FEATURE_NAMES, FeatureSettings
-from mammo_features.table import feature_table, usual_spacing_mm
+from mammo_features.table import feature_table, paired_images, usual_spacing_mm
 from mammo_io import InputError
-from mammo_io.cache import cached
+from mammo_io.cache import Producer
 from mammo_io.cohort import EXAM_KEY, Cohort
+from mammo_io.cohort.acquisition import check_shortcuts
 from mammo_io.parallel import with_progress
 from mammo_risk.bilateral.folds import folds_by_woman, paper_split, women_of
 from mammo_risk.bilateral.model import labels_of, usual_view
@@ -20,6 +21,7 @@ from mammo_risk.bilateral.presets import Preset, SchemeName, make_scheme
 from mammo_risk.bilateral.schemes import Images
 
 FOLDS, MIN_WOMEN_PER_CLASS = 5, 6
+_FITS = Producer("schemes", 1)
 _SIMPLE: tuple[SchemeName, ...] = ("maximum", "minimum", "mean", "one-stage")
 _SINGLE: tuple[Images, ...] = ("od", "gv")
 SCHEMES: list[tuple[SchemeName, Images]] = [
@@ -38,6 +40,7 @@ class Comparison:
         one_split: ``(rows, schemes)``, NaN but for the held-out women.
         repeated: ``(repeats, rows, schemes)``.
         selected: The features kept on the one split, with the ``share`` of all folds that kept them too.
+        shortcuts: The facts of acquisition that give the outcome away, and were accepted.
     """
 
     view: str
@@ -45,6 +48,7 @@ class Comparison:
     one_split: np.ndarray
     repeated: np.ndarray
     selected: pd.DataFrame
+    shortcuts: tuple[str, ...]
 
 
 def _fitted(table: pd.DataFrame, preset: Preset, seed: int, held_out: np.ndarray) -> np.ndarray:
@@ -52,7 +56,7 @@ def _fitted(table: pd.DataFrame, preset: Preset, seed: int, held_out: np.ndarray
     inputs, labels, scores = table[list(FEATURE_NAMES)].to_numpy(), table.label.to_numpy(), []
     for name, images in SCHEMES:
         scheme = make_scheme(name, images, preset, seed)
-        scheme.fit(inputs[~held_out], labels[~held_out], table.patient_id.to_numpy()[~held_out])
+        scheme.fit(inputs[~held_out], labels[~held_out], table.woman.to_numpy()[~held_out])
         scores.append(scheme.predict_proba(inputs[held_out])[:, 1])
     kept = np.isin(np.arange(inputs.shape[1]), scheme.informative_columns())
     fields = [("scores", float, (held_out.sum(), len(SCHEMES))), ("kept", bool, len(kept))]
@@ -66,14 +70,18 @@ def compare_schemes(
     view: str | None = None,
     horizon_years: float = 2,
     repeats: int = 10,
+    accept_shortcuts: bool = False,
     seed: int = 0,
 ) -> Comparison:
     """Use every woman whose outcome is known. Each fit is cached, so a stopped run resumes."""
     view, labels = view or usual_view(cohort), labels_of(cohort.exams, horizon_years)
     exams = cohort.exams[EXAM_KEY].assign(label=labels).dropna().astype({"label": int})
+    shortcuts = check_shortcuts(cohort.of_exams(paired_images(cohort, view)), accepted=accept_shortcuts)
     settings = FeatureSettings(spacing_mm=usual_spacing_mm(cohort.images))
     table = exams.merge(feature_table(cohort.of_exams(exams), settings, view)[[*EXAM_KEY, *FEATURE_NAMES]])
-    is_case, women = table.label.to_numpy() == 1, table.patient_id.to_numpy()
+    is_case = table.label.to_numpy() == 1
+    women = cohort.women_of(table.patient_id)
+    table = table.assign(woman=women)
     _, cases = women_of(is_case, women)
     if min(cases.sum(), (~cases).sum()) < MIN_WOMEN_PER_CLASS:
         raise InputError(
@@ -87,11 +95,10 @@ def compare_schemes(
     digest = sha256(pd.util.hash_pandas_object(table).to_numpy().tobytes()).hexdigest()
     scores, kept = np.full((1 + repeats, len(table), len(SCHEMES)), np.nan), []
     for repeat, held_out in with_progress(jobs, len(jobs), "Fitting"):
-        key = f"{digest} {preset} {seed} {held_out.tobytes().hex()}"
-        record = np.load(
-            cached(cohort.cache / "schemes", key, partial(_fitted, table, preset, seed, held_out))
-        )
+        key = [digest, preset, seed, held_out.tobytes().hex()]
+        record = np.load(cohort.store(_FITS).entry(key, partial(_fitted, table, preset, seed, held_out)))
         scores[repeat, held_out] = record["scores"]
         kept.append(record["kept"])
     selected = pd.DataFrame({"name": FEATURE_NAMES, "share": np.mean(kept[1:], axis=0)})[kept[0]]
-    return Comparison(view, table[[*EXAM_KEY, "label"]], scores[0], scores[1:], selected)
+    rows = table[[*EXAM_KEY, "label"]].assign(patient_id=women)
+    return Comparison(view, rows, scores[0], scores[1:], selected, shortcuts)

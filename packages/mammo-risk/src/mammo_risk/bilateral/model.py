@@ -12,7 +12,8 @@ from sklearn.metrics import roc_auc_score
 from mammo_features import FEATURE_NAMES, FeatureSettings
 from mammo_features.table import feature_table, paired_images, usual_spacing_mm
 from mammo_io import InputError
-from mammo_io.cohort import EXAM_KEY, Cohort, year_status
+from mammo_io.cohort import EXAM_KEY, Cohort, deaths_in, year_status
+from mammo_io.cohort.acquisition import check_shortcuts
 from mammo_io.models import ModelCard, TrainedOn, load_model, mismatch_reported, save_model
 from mammo_risk.bilateral.folds import MIN_WOMEN_PER_CLASS, paper_split, women_of
 from mammo_risk.bilateral.presets import Preset, SchemeName, make_scheme
@@ -54,7 +55,9 @@ def labels_of(exams: pd.DataFrame, horizon_years: float) -> np.ndarray:
         return exams.label.to_numpy()
     if "event" not in exams:
         raise InputError("the cohort has no outcomes; index it again with --outcomes")
-    return year_status(exams.years_to_event.to_numpy(), exams.event.to_numpy(), horizon_years)
+    return year_status(
+        exams.years_to_event.to_numpy(), exams.event.to_numpy(), horizon_years, deaths_in(exams)
+    )
 
 
 def usual_view(cohort: Cohort) -> str:
@@ -108,12 +111,16 @@ class BilateralModel:
         view: str | None = None,
         horizon_years: float = 2,
         n_levels: int = 32,
+        accept_shortcuts: bool = False,
         seed: int = 0,
     ) -> "BilateralModel":
         """Fit on the training women and check on the validation women.
 
         The ``paper`` preset instead divides those two splits 138:30. Test women are never read. An exam
         censored before the horizon is neither a case nor healthy, and is left out.
+
+        Training stops if the way that the women were imaged gives their outcome away, unless
+        ``accept_shortcuts`` is set.
         """
         train, known = cohort.only("train"), cohort.only("train", "validation")
         view = view or usual_view(train)
@@ -123,14 +130,15 @@ class BilateralModel:
         paired = exams.merge(paired_images(known, view)[EXAM_KEY].drop_duplicates())
         held_out = paired.split != "train"
         if preset == "paper" and len(paired):
-            held_out = paper_split(paired.is_case.to_numpy(), paired.patient_id.to_numpy(), seed)
+            held_out = paper_split(paired.is_case.to_numpy(), known.women_of(paired.patient_id), seed)
         _check_enough(paired[~held_out], view)
+        shortcuts = check_shortcuts(known.of_exams(paired_images(known, view)), accepted=accept_shortcuts)
         table = feature_table(known.of_exams(exams), settings, view)
         fitting, checking = table.merge(paired[~held_out]), table.merge(paired[held_out])
         classifier = make_scheme(scheme, images, preset, seed)
-        classifier.fit(_inputs(fitting), fitting.is_case.to_numpy(int), fitting.patient_id.to_numpy())
+        classifier.fit(_inputs(fitting), fitting.is_case.to_numpy(int), known.women_of(fitting.patient_id))
         card = BilateralCard(
-            trained_on=TrainedOn.of(cohort, fitting),
+            trained_on=TrainedOn.of(cohort, fitting, shortcuts),
             scheme=scheme,
             images=images,
             preset=preset,

@@ -11,7 +11,7 @@ from scipy.special import logit
 from mammo_features import FEATURE_NAMES, FeatureSettings
 from mammo_features.table import feature_table, paired_images, usual_spacing_mm
 from mammo_io import InputError
-from mammo_io.cohort import EXAM_KEY, Cohort
+from mammo_io.cohort import EXAM_KEY, Cohort, deaths_in, year_status
 from mammo_io.models import under
 from mammo_risk import YEARS
 from mammo_risk.bilateral.folds import folds_by_woman, women_of
@@ -20,6 +20,7 @@ from mammo_risk.bilateral.schemes import Scheme
 
 FOLDS = 5
 LEAST_WOMEN_PER_CLASS = 5  # Enough for folds within folds.
+_LEAST_FOLLOWED = 0.25  # The share of the exams with no diagnosis that must reach the horizon.
 
 
 class ScoresCard(BaseModel, frozen=True, allow_inf_nan=False):
@@ -35,7 +36,7 @@ def _log_odds(classifier: Scheme, table: pd.DataFrame) -> np.ndarray:
 
 
 def _fitted(scheme: SchemeName, seed: int, table: pd.DataFrame) -> Scheme:
-    inputs, women = table[list(FEATURE_NAMES)].to_numpy(), table.patient_id.to_numpy()
+    inputs, women = table[list(FEATURE_NAMES)].to_numpy(), table.woman.to_numpy()
     return make_scheme(scheme, seed=seed).fit(inputs, table.is_case.to_numpy(int), women)
 
 
@@ -43,6 +44,24 @@ def _features(cohort: Cohort, settings: FeatureSettings, view: str) -> pd.DataFr
     images = cohort.images[cohort.images.view == view]
     both = images[images.duplicated(EXAM_KEY)]
     return feature_table(cohort.of_exams(both), settings, view) if len(both) else images[EXAM_KEY][:0]
+
+
+def _status(exams: pd.DataFrame) -> np.ndarray:
+    """Return `year_status` at five years or, if few get that far, at the last year that many reach."""
+    years, event = exams[["years_to_event", "event"]].to_numpy(float).T
+    others = years[event == 0]
+    reached = [year for year in YEARS if (others >= year).sum() >= _LEAST_FOLLOWED * len(others)]
+    return year_status(years, event, max(reached, default=YEARS[0]), deaths_in(exams))
+
+
+def _held_out_scores(scheme: SchemeName, seed: int, table: pd.DataFrame) -> pd.Series:
+    """Score every exam of the women in a fit, also one with no known status, without her."""
+    known = table.dropna(subset="is_case")
+    scores = pd.Series(np.nan, table.index)
+    for fitting, rows in folds_by_woman(known.is_case.to_numpy() == 1, known.woman.to_numpy(), FOLDS, seed):
+        hers = table.woman.isin(known.woman.iloc[rows])
+        scores[hers] = _log_odds(_fitted(scheme, seed, known.iloc[fitting]), table[hers])
+    return scores.set_axis(pd.MultiIndex.from_frame(table[EXAM_KEY])).dropna()
 
 
 @dataclass(frozen=True)
@@ -57,23 +76,20 @@ class BilateralScores:
         A classifier flatters the women that it was fitted to, and the next model would trust it too much.
         """
         exams = train.exams.dropna(subset="event")
-        exams = exams[EXAM_KEY].assign(is_case=(exams.event == 1) & (exams.years_to_event <= YEARS[-1]))
+        exams = exams[EXAM_KEY].assign(is_case=_status(exams), woman=train.women_of(exams.patient_id))
         settings = FeatureSettings(spacing_mm=usual_spacing_mm(train.images))
         classifiers, scores = {}, {}
         for view in sorted(set(paired_images(train).view)):
             table = _features(train.of_exams(exams), settings, view).merge(exams)
-            is_case, women = table.is_case.to_numpy(), table.patient_id.to_numpy()
-            _, cases = women_of(is_case, women)
+            known = table.dropna(subset="is_case")
+            _, cases = women_of(known.is_case.to_numpy() == 1, known.woman.to_numpy())
             if min(cases.sum(), (~cases).sum()) >= LEAST_WOMEN_PER_CLASS:
-                held_out = np.empty(len(table))
-                for fitting, rows in folds_by_woman(is_case, women, FOLDS, seed):
-                    held_out[rows] = _log_odds(_fitted(scheme, seed, table.iloc[fitting]), table.iloc[rows])
-                classifiers[view] = _fitted(scheme, seed, table)
-                scores[view] = pd.Series(held_out, pd.MultiIndex.from_frame(table[EXAM_KEY]))
+                classifiers[view] = _fitted(scheme, seed, known)
+                scores[view] = _held_out_scores(scheme, seed, table)
         if not scores:
             raise InputError(
                 f"--bilateral needs {LEAST_WOMEN_PER_CLASS} training women with a diagnosis and as many "
-                "without, who have one view of both breasts"
+                "who were followed without one, who have one view of both breasts"
             )
         found = pd.DataFrame(scores)
         card = ScoresCard(scheme=scheme, features=settings, centres=found.mean().to_dict())

@@ -6,11 +6,35 @@ from pydantic import BaseModel
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
+from mammo_io import InputError
+from mammo_io.cohort import deaths_in, year_status
 from mammo_risk import YEARS
 from mammo_risk.censoring import Censoring
 
 MIN_CASES = 10  # Women. With fewer, nothing is fitted.
 _LEAST_SLOPE, _LEAST_STEP = 0.05, 0.01
+_LEAST_RISE = 0.05  # In log odds over four years. An untrained network has 1.6.
+_SATURATED = 20
+
+
+def can_calibrate(outcomes: pd.DataFrame) -> bool:
+    """Return whether these rows have enough cases, and some follow-up to the last year."""
+    years, event = outcomes[["years_to_event", "event"]].to_numpy(float).T
+    status = year_status(years, event, YEARS[-1])
+    return outcomes.patient_id[status == 1].nunique() >= MIN_CASES and bool((status == 0).any())
+
+
+def check_learned(logits: np.ndarray) -> None:
+    """Refuse a network whose ``(N, 5)`` logits no calibration could turn into risks."""
+    rises = logits[:, -1] - logits[:, 0]
+    signs = {
+        "its first year's risk equals its fifth's": np.median(rises) < _LEAST_RISE,
+        "its risks are all but 0 or 1": np.median(np.abs(logits).max(1)) > _SATURATED,
+        "it gives every exam the same risk": len(logits) >= MIN_CASES and not np.ptp(logits, axis=0).any(),
+    }
+    for sign, is_there in signs.items():
+        if is_there:
+            raise InputError(f"the network has collapsed: {sign}. No model was saved; lower --learning-rate")
 
 
 def _design(logits: np.ndarray) -> np.ndarray:
@@ -55,10 +79,11 @@ class Calibration(BaseModel, frozen=True, allow_inf_nan=False):
     ) -> "Calibration":
         """Fit to rows with a ``patient_id``, ``years_to_event`` and ``event``, weighted for censoring."""
         years, event = outcomes[["years_to_event", "event"]].to_numpy(float).T
-        targets, weights = (array.astype(float) for array in Censoring(years, event).targets(years, event))
-        ill, well, design = weights * targets, weights * (1 - targets), _design(logits)
-        if outcomes.patient_id[targets[:, -1] == 1].nunique() < MIN_CASES or not well[:, -1].any():
+        if not can_calibrate(outcomes):
             return cls()
+        found = Censoring.of(outcomes).targets(years, event, deaths_in(outcomes))
+        targets, weights = (array.astype(float) for array in found)
+        ill, well, design = weights * targets, weights * (1 - targets), _design(logits)
         if incidence:
             ill, well = _at_incidence(ill, well, event == 1, incidence)
         unchanged = np.array([0.0, 1, 1, 1, 1, 1])

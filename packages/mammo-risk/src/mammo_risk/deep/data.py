@@ -33,9 +33,7 @@ class RiskData(LightningDataModule):
         self.train, self.validation = (
             known.index[known.split == split].tolist() for split in ("train", "validation")
         )
-        self.samples.label(
-            self.outcomes, Censoring(*known.loc[self.train, ["years_to_event", "event"]].to_numpy().T)
-        )
+        self.samples.label(self.outcomes, Censoring.of(known.loc[self.train]))
 
     def train_dataloader(self) -> DataLoader:
         rank, processes = rank_and_processes()

@@ -117,8 +117,8 @@ def _contributions(model: RiskModel, terms: dict[str, float], views: Views) -> p
     return pd.DataFrame({"evidence": rows.index, "odds_ratio": ratios, "risk": risks})
 
 
-def history(cohort: Cohort, patient_id: str | None, exam_id: str | None) -> tuple[Cohort, str]:
-    """Return one woman's exams up to the one that is wanted, and its identifier."""
+def _chosen(cohort: Cohort, patient_id: str | None, exam_id: str | None) -> tuple[Cohort, str]:
+    """Return the exam that is wanted, and its identifier."""
     exams = cohort.exams
     for column, wanted in (("patient_id", patient_id), ("exam_id", exam_id)):
         if wanted and not (exams[column] == wanted).any():
@@ -126,8 +126,7 @@ def history(cohort: Cohort, patient_id: str | None, exam_id: str | None) -> tupl
         exams = exams[exams[column] == wanted] if wanted else exams
     exams = exams[exams.patient_id == exams.patient_id.min()]
     exam = exams.sort_values(["exam_date", "exam_id"], na_position="first").iloc[-1]
-    hers = cohort.exams[cohort.exams.patient_id == exam.patient_id]
-    return cohort.of_exams(hers[~(hers.exam_date > exam.exam_date)]), exam.exam_id
+    return cohort.of_exams(exams[exams.exam_id == exam.exam_id]), exam.exam_id
 
 
 @torch.no_grad()
@@ -141,7 +140,7 @@ def explain(
     settings = model.card.settings
     if settings.unit != "exam":
         raise InputError("this model scores single views; only one trained with --unit exam is explained")
-    cohort, exam_id = history(cohort, patient_id, exam_id)
+    cohort, exam_id = _chosen(cohort, patient_id, exam_id)
     samples, network = model.samples(cohort), model.network.to(best_device()).eval()
     (number,) = np.flatnonzero(samples.table.exam_id == exam_id).tolist()
     views = samples.__getitems__([number]).views.to(best_device())

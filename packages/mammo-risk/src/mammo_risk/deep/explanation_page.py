@@ -12,13 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from mammo_io.outputs import OutputFolder
-from mammo_io.pages import Picture, Section, write_page
+from mammo_io.pages import PAGE_SIGNATURE, Picture, Section, write_page
 from mammo_io.tables import write_table
 from mammo_risk import YEARS
 from mammo_risk.deep.explanation import ExplainedView, Explanation
 from mammo_risk.predictions import RANKING, RISK_COLUMNS
 
-EXPLANATION_FOLDER = OutputFolder("explanation.html", ("contributions.csv",))
+EXPLANATION_FOLDER = OutputFolder("explanation.html", ("contributions.csv",), PAGE_SIGNATURE)
 _LEAST_CHANGE = 0.15  # The colours span at least this, so that noise is not drawn as a finding.
 _BLUE, _RED = (0.1, 0.45, 1), (1, 0.15, 0.05)
 _OVERLAY = LinearSegmentedColormap.from_list(
@@ -77,14 +77,14 @@ def _series(view: ExplainedView, slots: int) -> Figure:
     return figure
 
 
-def _curve(risks: np.ndarray) -> Figure:
+def _curve(risks: np.ndarray, style: str) -> Figure:
     figure = Figure((5.6, 2.8), layout="constrained")
     axes = figure.subplots(subplot_kw={"xticks": YEARS, "xlabel": "Years from this exam"})
     axes.plot(YEARS, risks, "o-")
     for year, risk in zip(YEARS, risks, strict=True):
-        axes.annotate(f"{risk:.1%}", (year, risk), (2, 6), textcoords="offset points", ha="right")
+        axes.annotate(style.format(risk), (year, risk), (2, 6), textcoords="offset points", ha="right")
     axes.set(xlim=(0.4, 5.3), ylim=(0, 1.2 * risks.max()))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(lambda risk, _: style.format(risk))
     axes.spines[["top", "right"]].set_visible(False)
     return figure
 
@@ -92,20 +92,27 @@ def _curve(risks: np.ndarray) -> Figure:
 def _sections(explanation: Explanation) -> list[Section]:
     row, parts = explanation.prediction, explanation.contributions
     views = sorted(explanation.views, key=lambda view: (view.view, view.laterality == "L"))
-    meaning = "These figures only rank women." if RANKING in row.notes else "These risks are absolute."
+    if RANKING in row.notes:
+        meaning = "These scores only rank women, and are not her chance of cancer."
+        caption = "The score for each year. Higher means higher risk."
+        heading = "Five-year score so far"
+        style = "{:.3f}"
+    else:
+        meaning = "These risks are absolute."
+        caption = "The risk of a diagnosis by each year."
+        heading = "Five-year risk so far"
+        style = "{:.1%}"
     table = {
         "Evidence": parts.evidence,
         "Multiplies the odds by": parts.odds_ratio.map("{:.2f}".format).replace("nan", ""),
-        "Five-year risk so far": parts.risk.map("{:.1%}".format),
+        heading: parts.risk.map(style.format),
     }
     sections = [
         Section(
             "",
             notice=f"For research, not for care. {meaning}" + f" Notes: {row.notes}." * bool(row.notes),
             paragraphs=[f"Woman {row.patient_id}, exam {row.exam_id}"],
-            pictures=[
-                Picture.of("The risk of a diagnosis by each year.", _curve(row[RISK_COLUMNS].to_numpy(float)))
-            ],
+            pictures=[Picture.of(caption, _curve(row[RISK_COLUMNS].to_numpy(float), style))],
         ),
         Section(
             "What each kind of evidence contributed",

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from mammo_io import InputError
 from mammo_io.cohort import EXAM_KEY, Cohort
 from mammo_risk.deep.settings import RiskSettings
-from mammo_risk.factors import Factor
+from mammo_risk.factors import Factor, fit_factor
 
 if TYPE_CHECKING:
     from mammo_risk.bilateral.scores import BilateralScores
@@ -28,12 +27,7 @@ class Inputs:
     @classmethod
     def fit(cls, cohort: Cohort, settings: RiskSettings) -> "Inputs":
         train = cohort.only("train")
-        factors = {factor.name: factor for factor in (Factor.fit(n, train.exams) for n in settings.factors)}
-        if late := factors.keys() & set(cohort.info.varying_covariates):
-            raise InputError(
-                f"--factor {min(late)}: it differs among a woman's rows of the outcomes, so an exam may have "
-                "a value from its future; give that table an exam_id column, and index again"
-            )
+        factors = {factor.name: factor for factor in (fit_factor(name, train) for name in settings.factors)}
         if not settings.bilateral:
             return cls(tuple(factors.values()))
         from mammo_risk.bilateral.scores import BilateralScores  # Slow to import.

@@ -18,7 +18,7 @@ from mammo_register import MammoRegNet
 from mammo_register.devices import best_device
 from mammo_register.model import RegNetCard, RegNetModel
 from mammo_register.tensors import load_weights, weights_of
-from mammo_risk.deep.calibration import Calibration
+from mammo_risk.deep.calibration import Calibration, check_learned
 from mammo_risk.deep.inputs import Inputs
 from mammo_risk.deep.network import Heads, RiskNetwork
 from mammo_risk.deep.samples import Samples
@@ -29,6 +29,8 @@ from mammo_risk.predictions import RISK_COLUMNS, prediction_table
 if TYPE_CHECKING:  # They import scikit-learn and Lightning, which take seconds.
     from mammo_risk.bilateral.scores import BilateralScores
     from mammo_risk.deep.data import RiskData
+
+_SPOT_CHECK = 100  # Training samples on which to look for a collapse, if there is no validation.
 
 
 class RiskCard(ModelCard):
@@ -99,9 +101,11 @@ class RiskModel:
 
     def calibrated(self, data: "RiskData", *, screening: bool) -> "RiskModel":
         """Return the model calibrated on the validation women. ``screening`` is how they were sampled."""
+        settings = self.card.settings
+        logits = self._logits(data.samples, data.validation or data.train[:_SPOT_CHECK])
+        check_learned(logits)
         if not data.validation:
             return self
-        settings, logits = self.card.settings, self._logits(data.samples, data.validation)
         calibration = Calibration.fit(
             logits,
             data.outcomes.loc[data.validation],

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Subset
 
-from mammo_io.cohort import EXAM_KEY, Cohort
+from mammo_io.cohort import EXAM_KEY, Cohort, deaths_in
 from mammo_io.pairs import canvas_pairs
 from mammo_register import Aligner, Matcher
 from mammo_register.cohort import AlignedPairs
@@ -65,10 +65,9 @@ class Samples(Dataset[Batch]):
         """The prior's head counts years from the latest prior's own date."""
         years, event = outcomes[["years_to_event", "event"]].to_numpy(float).T
         gaps = np.array([(self._gaps[rows] * self._kinds[0, rows]).max() for rows in self._rows])
-        now, then = (
-            censoring.targets(years, event),
-            censoring.targets(np.where(gaps > 0, years + gaps, np.nan), event),
-        )
+        died = deaths_in(outcomes)
+        now = censoring.targets(years, event, died)
+        then = censoring.targets(np.where(gaps > 0, years + gaps, np.nan), event, died)
         self._targets, self._weights = (
             torch.from_numpy(np.stack([a, a, b], 1)) for a, b in zip(now, then, strict=True)
         )
@@ -78,7 +77,8 @@ class Samples(Dataset[Batch]):
     def identity(self) -> str:
         """Text that changes with the images, the fields, the factors and the outcomes."""
         images = self._aligned.stored.identity if self._aligned else self.pairs.identity
-        return images + sha256(self._outcome.numpy().tobytes() + self._factors.numpy().tobytes()).hexdigest()
+        numbers = (self._outcome, self._weights, self._factors)
+        return images + sha256(b"".join(part.numpy().tobytes() for part in numbers)).hexdigest()
 
     def __len__(self) -> int:
         return len(self.table)

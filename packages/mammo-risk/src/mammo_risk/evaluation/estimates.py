@@ -18,7 +18,10 @@ FEW = f"a class has fewer than {_FEW_WOMEN} women, so the interval is too narrow
 
 @dataclass(frozen=True)
 class Estimate:
-    """A metric with its 95% interval, over ``n`` rows. ``remark`` says what is amiss with either."""
+    """A metric with its 95% interval, over ``n`` rows of which ``events`` have a diagnosis.
+
+    ``remark`` says what is amiss with the value or the interval.
+    """
 
     metric: str
     value: float
@@ -27,6 +30,8 @@ class Estimate:
     n: int
     events: int
     remark: str
+    women: int
+    women_with_event: int
     samples: np.ndarray = field(repr=False, compare=False)
 
     def row(self) -> dict[str, Any]:
@@ -56,7 +61,16 @@ def _estimate(statistic: Statistic, scored: Scored, value: float, samples: np.nd
     if statistic.name.startswith(("c_index", "auc")) and high < 0.5 and not remark:
         remark = "below chance: are the scores reversed? Higher must mean higher risk"
     return Estimate(
-        statistic.name, value, low, high, statistic.rows, int(statistic.cases.sum()), remark, samples
+        metric=statistic.name,
+        value=value,
+        low=low,
+        high=high,
+        n=int(statistic.rows.sum()),
+        events=int(statistic.cases.sum()),
+        remark=remark,
+        women=int(np.count_nonzero(np.bincount(scored.woman[statistic.rows]))),
+        women_with_event=int(women[0]),
+        samples=samples,
     )
 
 

@@ -94,7 +94,7 @@ def incidence_figure(models: Mapping[str, Scored]) -> Figure:
     for axes, (name, scored) in zip(panels, models.items(), strict=False):
         groups = risk_groups(scored.risks[:, -1], 3)
         for number in range(groups.max(), -1, -1):
-            curve = incidence(scored.time[groups == number], scored.event[groups == number])
+            curve = incidence(scored, groups == number)
             shade = colormaps["magma_r"](0.25 + 0.65 * number / max(groups.max(), 1))
             axes.step(
                 curve.index, curve, where="post", color=shade, label=f"n = {(groups == number).sum():,}"

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mammo_io import InputError
 from mammo_risk.evaluation.estimates import FEW, Estimate, bootstrap_p, delong_p, estimate, interval
+from mammo_risk.evaluation.rows import SAME_YEARS
 from mammo_risk.evaluation.scored import LAST, Scored
 from mammo_risk.evaluation.statistics import Statistic, auc, brier, harrell, uno
 from mammo_risk.predictions import VIEW_KEY
@@ -23,7 +25,6 @@ DIFFERENCE_COLUMNS = [
     "n",
     "remark",
 ]
-_SAME_YEARS = 0.051  # One file may round its times to a tenth.
 
 
 def _shared(first: pd.DataFrame, second: pd.DataFrame) -> tuple[Scored, Scored] | str:
@@ -42,16 +43,20 @@ def _shared(first: pd.DataFrame, second: pd.DataFrame) -> tuple[Scored, Scored] 
     a, b = Scored.of(first.loc[common.index_x]), Scored.of(second.loc[common.index_y])
     if a.timed != b.timed:
         return "one has times and the other labels"
-    apart = np.abs(a.time.clip(max=LAST) - b.time.clip(max=LAST)) > _SAME_YEARS
-    if disagree := (apart | ((a.event != b.event) & (np.maximum(a.time, b.time) < LAST))).sum():
-        return f"their outcomes disagree in {disagree} of {len(common)} rows"
     return a, b
+
+
+def _disagreement(a: Scored, b: Scored) -> str:
+    apart = np.abs(a.time.clip(max=LAST) - b.time.clip(max=LAST)) > SAME_YEARS
+    rows = (apart | ((a.event != b.event) & (np.maximum(a.time, b.time) < LAST))).sum()
+    return f"their outcomes disagree in {rows} of {len(apart)} rows" if rows else ""
 
 
 def differences(
     models: Mapping[str, pd.DataFrame],
     whole: Mapping[str, dict[str, Estimate]],
     seed: int,
+    own_outcomes: bool,
     names: tuple[str, str],
 ) -> list[dict[str, Any]]:
     """Return rows for the second name minus the first. ``whole`` has the estimates on all rows."""
@@ -60,6 +65,13 @@ def differences(
     if isinstance(pair, str):
         return [named | {"remark": f"not compared: {pair}"}]
     a, b = pair
+    if disagreement := _disagreement(a, b):
+        if own_outcomes:
+            return [named | {"remark": f"not compared: {disagreement}"}]
+        raise InputError(
+            f"{reference} and {model}: {disagreement}. Give both the same outcomes or, if these are "
+            "different women with the same identifiers, pass --own-rows"
+        )
 
     def compared(scored: Scored) -> list[Statistic]:
         kinds = [auc, *[brier] * (a.has_chances and b.has_chances)]
@@ -77,7 +89,7 @@ def differences(
         scores = (scored.risks[known, year - 1] for scored in pair)
         delong[f"auc_{year}" if a.timed else "auc"] = delong_p(status[known] == 1, *scores)
     partly = "only {} of their {} and {} rows are shared".format(len(a.time), *sizes) * (
-        len(a.time) < min(sizes)
+        len(a.time) < max(sizes)
     )
     for metric in (statistic.name for statistic in compared(a)):
         one, samples = ours[metric], ours[metric].samples - theirs[metric].samples

@@ -13,9 +13,9 @@ from mammo_risk.evaluation import figures
 from mammo_risk.evaluation.assessment import ALL, Assessment, assess
 from mammo_risk.evaluation.curves import calibration_curve, decision_curve
 from mammo_risk.evaluation.document import REPORT_FOLDER, Exhibit, write_document
+from mammo_risk.evaluation.notes import CALIBRATION_MEANINGS, cautions, explained, has_note
 from mammo_risk.evaluation.scored import LAST, Scored
 from mammo_risk.evaluation.wording import (
-    cautions,
     label,
     methods,
     omissions,
@@ -23,7 +23,7 @@ from mammo_risk.evaluation.wording import (
     wide_table,
     with_interval,
 )
-from mammo_risk.predictions import RANKING
+from mammo_risk.predictions import ENRICHED, RANKING
 
 Figures = dict[str, tuple[str, Any]]
 
@@ -39,7 +39,7 @@ def _exhibit(
     if len(shown := rows[rows.metric.isin(wanted)]):
         keys = ["model"] if (shown.subgroup == ALL).all() else ["subgroup", "model"]
         table = wide_table(shown, wanted, keys)
-        counts = ["Rows and cases are those of the last year that has an AUC."] * (
+        counts = ["The counts are those of the last year that has an AUC."] * (
             "auc_1" in wanted and "AUC, year 1" in table
         )
         yield Exhibit(name, Section(title, notice, table=table, notes=counts + remarks(shown)), drawn or {})
@@ -68,7 +68,7 @@ def _discrimination(assessment: Assessment, whole: pd.DataFrame) -> Iterator[Exh
     roc = {"roc": (f"ROC curves{_when(assessment)}, with the AUC.", figures.roc_figure(names, curves))}
     timed = {name: one for name, one in assessment.scored.items() if one.timed}
     if timed:
-        caption = "Kaplan–Meier curves by thirds of risk. Darker is higher risk."
+        caption = "The share with a diagnosis, by thirds of risk. Darker is higher risk."
         drawn = {"kaplan_meier": (caption, figures.incidence_figure(timed))}
         yield from _exhibit(
             "concordance", "Concordance", whole, ["c_index", "c_index_uno", "c_index_paper"], "", drawn
@@ -82,6 +82,13 @@ def _discrimination(assessment: Assessment, whole: pd.DataFrame) -> Iterator[Exh
     )
 
 
+def _could_guide_decisions(assessment: Assessment, name: str) -> bool:
+    """Net benefit depends on how common cancer is, so the risks and the women must be a population's."""
+    is_enriched = any(has_note(table, ENRICHED).any() for table in assessment.models.values())
+    only_ranks = has_note(assessment.models[name], RANKING).any()
+    return assessment.scored[name].timed and not (is_enriched or only_ranks)
+
+
 def _curve_tables(assessment: Assessment) -> dict[str, pd.DataFrame]:
     chances = {name: pair for name, pair in _with_both_classes(assessment).items() if pair[0].has_chances}
     if not chances:
@@ -90,30 +97,51 @@ def _curve_tables(assessment: Assessment) -> dict[str, pd.DataFrame]:
     thresholds = np.linspace(0, np.clip(top, 0.01, 0.9), 61)[1:]
     tables = {
         "calibration_curve": {name: calibration_curve(*pair) for name, pair in chances.items()},
-        "decision_curve": {name: decision_curve(*pair, thresholds) for name, pair in chances.items()},
+        "decision_curve": {
+            name: decision_curve(*pair, thresholds)
+            for name, pair in chances.items()
+            if _could_guide_decisions(assessment, name)
+        },
     }
-    return {kind: pd.concat(each, names=["model", None]).reset_index(0) for kind, each in tables.items()}
+    notes = assessment.metrics.groupby("model").notes.first()
+    joined = {
+        kind: pd.concat(each, names=["model", None]).reset_index(0) for kind, each in tables.items() if each
+    }
+    return {kind: table.join(notes, on="model") for kind, table in joined.items()}
+
+
+def _calibration_notice(assessment: Assessment, curves: dict[str, pd.DataFrame]) -> str:
+    judged = {name: rows for name, rows in assessment.models.items() if assessment.scored[name].has_chances}
+    sentences = explained(judged, {RANKING: CALIBRATION_MEANINGS[RANKING]})
+    sentences += explained(assessment.models, {ENRICHED: CALIBRATION_MEANINGS[ENRICHED]})
+    if not all(assessment.scored[name].timed for name in judged):
+        sentences.append("With labels, these figures hold only for a set with this share of cases.")
+    if "decision_curve" not in curves:
+        sentences.append("There is no decision curve: it needs absolute risks and a screening population.")
+    return " ".join(sentences)
 
 
 def _calibration(
     assessment: Assessment, whole: pd.DataFrame, curves: dict[str, pd.DataFrame]
-) -> Iterator[Exhibit]:
+) -> Iterator[Exhibit | Section]:
     names, when, drawn = list(assessment.models), _when(assessment), {}
     if curves:
         drawn["calibration"] = (
             f"Calibration{when}, in groups of equal size. On the dashed line, risks mean what they say.",
             figures.calibration_figure(names, curves["calibration_curve"]),
         )
+    if "decision_curve" in curves:
         drawn["decision"] = (
             f"Decision curves{when}. The dashed grey line acts on everyone, and the solid one on nobody.",
             figures.decision_figure(names, curves["decision_curve"]),
         )
     kinds = ("brier", "observed_over_expected", "calibration_slope")
     wanted = [*(f"{kind}_{assessment.horizon}" for kind in kinds), *kinds]
-    notice = " ".join(
-        cautions(assessment.models, {RANKING: "these scores rank women, and claim no absolute risk"})
-    )
+    notice = _calibration_notice(assessment, curves)
     yield from _exhibit("calibration", "Calibration", whole, wanted, notice, drawn)
+    if unjudged := [name for name, one in assessment.scored.items() if not one.has_chances]:
+        needs = "It needs five risks with times, or one score with labels, between 0 and 1."
+        yield Section("", notes=[f"{', '.join(unjudged)}: calibration is left out. {needs}"])
 
 
 def _differences(assessment: Assessment) -> Iterator[Exhibit]:
@@ -124,9 +152,7 @@ def _differences(assessment: Assessment) -> Iterator[Exhibit]:
             "Model": shown.model,
             "Minus": shown.reference,
             "Metric": shown.metric.map(label),
-            "Difference": [
-                with_interval(row.difference, row.low, row.high, "+.3f") for row in shown.itertuples()
-            ],
+            "Difference": [with_interval(row.difference, row.low, row.high) for row in shown.itertuples()],
             **{
                 title: shown[column].map(
                     lambda p: "–" if pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
@@ -185,7 +211,6 @@ def write_report(
     """Write the report folder. ``before`` opens the page."""
     whole, curves = assessment.metrics[assessment.metrics.subgroup == ALL], _curve_tables(assessment)
     parts = [
-        Section("", " ".join(cautions(assessment.models)), notes=omissions(assessment)),
         *before,
         *_discrimination(assessment, whole),
         *_calibration(assessment, whole, curves),
@@ -196,12 +221,9 @@ def write_report(
     files = {"metrics.csv": assessment.metrics} | {
         f"report-tables/{kind}.csv": table for kind, table in curves.items()
     }
-    write_document(
-        out,
-        title,
-        parts,
-        files | ({"differences.csv": assessment.differences} if len(assessment.differences) else {}),
-    )
+    if len(assessment.differences):
+        files["differences.csv"] = assessment.differences
+    write_document(out, title, parts, files, cautions(assessment.models), omissions(assessment))
 
 
 def evaluate(models: Mapping[str, pd.DataFrame], out: Path, **options: Any) -> pd.DataFrame:

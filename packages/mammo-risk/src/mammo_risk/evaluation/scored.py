@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mammo_io.cohort import year_status
+from mammo_io.cohort import deaths_in, year_status
 from mammo_risk import YEARS
 from mammo_risk.censoring import Censoring, Reach
 from mammo_risk.predictions import RISK_COLUMNS, has_times, score_columns
@@ -27,6 +27,7 @@ class Scored:
         risks: ``(N, 5)``.
         timed: Whether the outcomes were times, not labels.
         single: Whether there was one score, not a risk for each year.
+        died: Whether follow-up ended in death with no diagnosis.
     """
 
     woman: np.ndarray
@@ -35,6 +36,7 @@ class Scored:
     risks: np.ndarray
     timed: bool
     single: bool
+    died: np.ndarray
 
     @classmethod
     def of(cls, predictions: pd.DataFrame) -> "Scored":
@@ -46,7 +48,8 @@ class Scored:
         event = rows["event" if timed else "label"].to_numpy(float) == 1
         time = rows.years_to_event.to_numpy(float) if timed else np.where(event, 0, np.inf)
         risks = rows[["score"] * len(YEARS) if single else RISK_COLUMNS].to_numpy(float)
-        return cls(pd.factorize(rows.patient_id, sort=True)[0], time, event, risks, timed, single)
+        woman = pd.factorize(rows.patient_id, sort=True)[0]
+        return cls(woman, time, event, risks, timed, single, deaths_in(rows) & timed)
 
     @property
     def women(self) -> int:
@@ -66,17 +69,18 @@ class Scored:
         return self.single != self.timed and self.within_0_and_1
 
     def status(self, year: int) -> np.ndarray:
-        return year_status(self.time, self.event, year)
+        return year_status(self.time, self.event, year, self.died)
 
     @cached_property
-    def cases(self) -> np.ndarray:
-        """The rows diagnosed within the last year."""
-        return np.flatnonzero(self.event & (self.time <= LAST))
+    def ended(self) -> np.ndarray:
+        """The rows with a diagnosis or a death by the last year."""
+        return np.flatnonzero((self.event | self.died) & (self.time <= LAST))
 
     @cached_property
     def reach(self) -> Reach:
-        """G at the times of `cases`, and then at each year."""
-        return Censoring(self.time, self.event, self.woman).reaching(np.r_[self.time[self.cases], YEARS])
+        """G at the times of `ended`, and then at each year."""
+        censoring = Censoring(self.time, self.event | self.died, self.woman)
+        return censoring.reaching(np.r_[self.time[self.ended], YEARS])
 
 
 class Resamples:
@@ -91,17 +95,17 @@ class Resamples:
         return np.divide(1, reached, out=np.zeros_like(reached), where=reached > 0)
 
     @property
-    def case_factors(self) -> np.ndarray:
-        """1 / G for each of `Scored.cases`."""
+    def ended_factors(self) -> np.ndarray:
+        """1 / G for each of `Scored.ended`."""
         return self._unobserved[: -len(YEARS)]
 
     def year_factor(self, year: int) -> np.ndarray:
-        """1 / G for a row that is known to be healthy at that year; 0 if follow-up never gets there."""
+        """1 / G for a row that is followed to that year; 0 if follow-up never gets there."""
         return self._unobserved[year - LAST - 1]
 
     @cached_property
-    def case_weights(self) -> np.ndarray:
-        return self.weights[self._scored.woman[self._scored.cases]] * self.case_factors
+    def ended_weights(self) -> np.ndarray:
+        return self.weights[self._scored.woman[self._scored.ended]] * self.ended_factors
 
 
 class YearSums:
@@ -112,14 +116,15 @@ class YearSums:
     """
 
     def __init__(self, scored: Scored, year: int, terms: np.ndarray) -> None:
-        healthy, self._year = scored.status(year) == 0, year
-        self._ill = terms[:, scored.cases] * (scored.time[scored.cases] <= year)
+        self._year = year
+        has_ended = (scored.event | scored.died) & (scored.time <= year)
+        healthy = (scored.time >= year) & ~has_ended
+        self._ended = terms[:, scored.ended] * has_ended[scored.ended]
         self._well = np.array(
             [np.bincount(scored.woman[healthy], term[healthy], scored.women) for term in terms]
         )
 
     def __call__(self, resamples: Resamples) -> np.ndarray:
         """Return ``(M, K)``."""
-        return self._ill @ resamples.case_weights + self._well @ resamples.weights * resamples.year_factor(
-            self._year
-        )
+        well = self._well @ resamples.weights * resamples.year_factor(self._year)
+        return self._ended @ resamples.ended_weights + well

@@ -15,14 +15,14 @@ _NO_CASES, _NO_OTHERS = "no cases", "nobody to compare the cases with"
 
 @dataclass(frozen=True)
 class Statistic:
-    """``cases`` and ``others`` mark the rows that it contrasts, and ``needs`` whether it must have each.
+    """``rows`` marks those that it uses, and ``cases`` and ``others`` those that it contrasts.
 
-    ``undefined`` is the cause if it is NaN even so.
+    ``needs`` says whether it must have each of the two. ``undefined`` is the cause if it is NaN even so.
     """
 
     name: str
     values: Callable[[Resamples], np.ndarray]
-    rows: int
+    rows: np.ndarray
     cases: np.ndarray
     others: np.ndarray
     undefined: str = _NO_OTHERS
@@ -36,15 +36,14 @@ def _share(pairs: list[np.ndarray]) -> np.ndarray:
 def _over_times(
     name: str, scored: Scored, values: Callable[[Resamples], np.ndarray], cases: np.ndarray
 ) -> Statistic:
-    return Statistic(
-        name, values, len(cases), cases, ~cases | (scored.time > scored.time[cases].min(initial=np.inf))
-    )
+    others = ~cases | (scored.time > scored.time[cases].min(initial=np.inf))
+    return Statistic(name, values, np.ones_like(cases), cases, others)
 
 
 def _at_year(name: str, scored: Scored, year: int, values: Callable[[Resamples], np.ndarray]) -> Statistic:
     status = scored.status(year)
     name = f"{name}_{year}" if scored.timed else name
-    return Statistic(name, values, int((status >= 0).sum()), status == 1, status == 0)
+    return Statistic(name, values, status >= 0, status == 1, status == 0)
 
 
 def _ranking(scored: Scored, rows: np.ndarray, time: np.ndarray, event: np.ndarray, year: int) -> Concordance:
@@ -52,22 +51,43 @@ def _ranking(scored: Scored, rows: np.ndarray, time: np.ndarray, event: np.ndarr
 
 
 def harrell(scored: Scored) -> Statistic:
+    """A woman who died stays comparable, since she will never be diagnosed (Wolbers et al. 2009)."""
     cases = scored.status(LAST) == 1
-    ranking = Concordance(np.minimum(scored.time, LAST), cases, scored.risks[:, -1], scored.woman)
+    time = np.where(scored.died, LAST, np.minimum(scored.time, LAST))
+    ranking = Concordance(time, cases, scored.risks[:, -1], scored.woman)
     return _over_times("c_index", scored, lambda drawn: _share([ranking.pairs(drawn.weights)]), cases)
+
+
+def _pairs_with_the_dead(scored: Scored, year: int, is_case: np.ndarray) -> Callable[[Resamples], np.ndarray]:
+    """Pair each case with the women who died before her diagnosis. Each of the two counts 1 / G times."""
+    rows = scored.ended
+    # With time reversed, earlier deaths outlast a case. So do earlier cases, whose pairs are taken off.
+    time = np.where(scored.died[rows], np.nextafter(-scored.time[rows], -np.inf), -scored.time[rows])
+    risks = scored.risks[rows, year - 1]
+    cases = np.flatnonzero(is_case[rows])
+    both = np.flatnonzero(is_case[rows] | scored.died[rows])
+    with_dead, without = (
+        Concordance(time[some], is_case[rows][some], risks[some], some) for some in (both, cases)
+    )
+    return lambda drawn: with_dead.pairs(drawn.ended_weights) - without.pairs(drawn.ended_weights)
 
 
 def uno(scored: Scored) -> Statistic:
     """A pair is ranked by the risks for the year in which its case was diagnosed."""
-    year_of_row, parts = np.ceil(scored.time).clip(1), []
+    year_of_row = np.ceil(scored.time).clip(1)
+    parts = []
+    with_the_dead = []
     for year in YEARS:
         rows, event = year_of_row >= year, scored.event & (year_of_row == year)
         parts.append(
-            (_ranking(scored, rows, np.minimum(scored.time, year), event, year), event[scored.cases])
+            (_ranking(scored, rows, np.minimum(scored.time, year), event, year), event[scored.ended])
         )
+        if event.any() and scored.died.any():
+            with_the_dead.append(_pairs_with_the_dead(scored, year, event))
 
     def values(drawn: Resamples) -> np.ndarray:
-        return _share([ranking.pairs(drawn.weights, drawn.case_factors[own] ** 2) for ranking, own in parts])
+        pairs = [ranking.pairs(drawn.weights, drawn.ended_factors[own] ** 2) for ranking, own in parts]
+        return _share(pairs + [more(drawn) for more in with_the_dead])
 
     return _over_times("c_index_uno", scored, values, scored.status(LAST) == 1)
 
@@ -114,7 +134,7 @@ def brier(scored: Scored, year: int) -> Statistic:
 
 
 def observed_over_expected(scored: Scored, year: int) -> Statistic:
-    """Kaplan–Meier's count of cases, over the sum of every row's risk."""
+    """The count of cases, corrected for censoring, over the sum of every row's risk."""
     observed = YearSums(scored, year, scored.status(year)[None] == 1)
     expected = np.bincount(scored.woman, scored.risks[:, year - 1], scored.women)
     found = _at_year(

@@ -1,18 +1,13 @@
 """Metrics as tables and sentences for people."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
 from mammo_risk.evaluation.assessment import ALL, MOST_FULLY_PAIRED, Assessment
+from mammo_risk.evaluation.baselines import ACQUISITION
 from mammo_risk.evaluation.estimates import RESAMPLES
-from mammo_risk.predictions import SEEN, SIMULATED, UNVERIFIED
 
-_NOTE_MEANINGS = {
-    SIMULATED: "trained or tested on simulated women, which says nothing about clinical accuracy",
-    SEEN: "some of these women were used in training, so the figures are too high",
-    UNVERIFIED: "the model comes from another cohort, which may share women",
-}
 _LABELS = {
     "c_index": "C-index",
     "c_index_uno": "Uno's C",
@@ -34,9 +29,18 @@ def label(metric: str) -> str:
 
 
 def with_interval(value: float, low: float, high: float, digits: str = ".3f") -> str:
+    """Return a cell for a table. It has true minus signs: a spreadsheet takes a hyphen for a formula.
+
+    Example:
+        >>> with_interval(-0.5, -1, 0.25, ".2f")
+        '−0.50 (−1.00 to 0.25)'
+    """
     if pd.isna(value):
         return "–"
-    return f"{value:{digits}}" + ("" if pd.isna(low) else f" ({low:{digits}} to {high:{digits}})")
+    text = f"{value:{digits}}"
+    if pd.notna(low):
+        text += f" ({low:{digits}} to {high:{digits}})"
+    return text.replace("-", "−")
 
 
 def wide_table(
@@ -50,7 +54,11 @@ def wide_table(
         cells = {label(row.metric): with_interval(row.value, row.low, row.high) for row in shown}
         defined = [row for row in shown if pd.notna(row.value)] or shown
         counted = defined[-1] if shown[0].metric == "auc_1" else shown[0]
-        counts = {"Rows": f"{counted.n:,}", "Cases": f"{counted.events:,}"}
+        counts = {
+            "Rows": f"{counted.n:,}",
+            "Rows with cancer": f"{counted.events:,}",
+            "Women with cancer": f"{counted.women_with_event:,}",
+        }
         lines.append(dict(zip(map(str.capitalize, keys), names, strict=True)) | counts | cells)
     return pd.DataFrame(lines).fillna("")
 
@@ -65,13 +73,13 @@ def summary_table(metrics: pd.DataFrame) -> pd.DataFrame:
             label(row.metric),
             with_interval(row.value, row.low, row.high),
             row.n,
-            row.events,
+            row.women_with_event,
             row.remark,
         )
         for row in rows.itertuples()
     ]
     table = pd.DataFrame(
-        lines, columns=["Model", "Metric", "Value (95% interval)", "Rows", "Cases", "Remark"]
+        lines, columns=["Model", "Metric", "Value (95% interval)", "Rows", "Women with cancer", "Remark"]
     )
     return table if table.Remark.any() else table.drop(columns="Remark")
 
@@ -87,37 +95,20 @@ def remarks(metrics: pd.DataFrame) -> list[str]:
     return sentences
 
 
-def cautions(models: Mapping[str, pd.DataFrame], meanings: Mapping[str, str] = _NOTE_MEANINGS) -> list[str]:
-    """Return what the models' notes mean for their metrics."""
-    return [
-        f"{'All models' if len(names) == len(models) > 2 else ', '.join(names)}: {meaning}."
-        for note, meaning in meanings.items()
-        if (
-            names := [
-                name
-                for name, table in models.items()
-                if "notes" in table and table.notes.str.contains(note).any()
-            ]
-        )
-    ]
-
-
 def omissions(assessment: Assessment) -> list[str]:
     """Return what was left out for each model, and why."""
-    unknown = assessment.unknown_outcomes.items()
-    lines = [
-        f"{name}: {count:,} rows with no known outcome are left out." for name, count in unknown if count
-    ]
-    if unjudged := [name for name, one in assessment.scored.items() if not one.has_chances]:
-        needs = "It needs five risks with times, or one score with labels, between 0 and 1."
-        lines.append(f"{', '.join(unjudged)}: calibration is left out. {needs}")
-    return lines
+    models: dict[str, list[str]] = {}
+    for name, remarks in assessment.remarks.items():
+        for remark in remarks:
+            models.setdefault(remark, []).append(name)
+    return [f"{', '.join(names)}: {remark}." for remark, names in models.items()]
 
 
 def methods(assessment: Assessment) -> list[str]:
     """Return paragraphs on what this report computed, and nothing else."""
     computed, differences = set(assessment.metrics.metric), assessment.differences
     timed, chances = "c_index" in computed, any(one.has_chances for one in assessment.scored.values())
+    has_deaths = any(one.died.any() for one in assessment.scored.values())
     thresholds = " or ".join(dict.fromkeys(f"{value:g}" for value in assessment.thresholds.values()))
     paragraphs = {
         "A higher score means a higher risk. Rows with no known outcome are left out. Intervals are the "
@@ -132,6 +123,14 @@ def methods(assessment: Assessment) -> list[str]:
         "1/S², for the cancer-free survival S of all rows. Censoring biases it. The AUC for year k "
         "compares exams with a diagnosis within k years against exams followed for k years without one, "
         "unweighted. Kaplan–Meier curves are by thirds of the five-year risk or the score.": timed,
+        "Death with no diagnosis is a competing event. Such an exam counts as free of cancer in every year, "
+        "and stays comparable in the C-index and Uno's C, where it is weighted by 1/G at the death. Observed "
+        "risks and curves are Aalen–Johansen's instead of Kaplan–Meier's. The paper's C takes death as "
+        "censoring.": has_deaths,
+        "No deaths were recorded, so any count as censoring. Where many women die, observed risks are then "
+        "too high; give death_date with the outcomes, or a column died.": timed
+        and chances
+        and not has_deaths,
         "With labels, the AUC is of the score or the five-year risk, and tied scores count a half.": any(
             not one.timed for one in assessment.scored.values()
         ),
@@ -154,7 +153,12 @@ def methods(assessment: Assessment) -> list[str]:
             differences
         )
         > 0,
-        "The Cox models were fitted to the cohort's training exams. A missing number takes their "
-        "median.": any(name.startswith("Cox: ") for name in assessment.models),
+        "The Cox models were fitted to the cohort's training exams, and score a training woman from a fit "
+        "that leaves her out. A missing value counts as their mean.": any(
+            name.startswith("Cox: ") for name in assessment.models
+        ),
+        f"{ACQUISITION} never looks at an image. It adds up the log rate ratios, among the training women, "
+        "of the vendor, machine, window, image and pixel size, views, number of priors and date. A model "
+        "that does no better may have learned only these.": ACQUISITION in assessment.models,
     }
     return [paragraph for paragraph, applies in paragraphs.items() if applies]

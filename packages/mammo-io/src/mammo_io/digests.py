@@ -1,0 +1,36 @@
+"""A short digest by which a mammogram is recognised in any file."""
+
+from hashlib import sha256
+
+import numpy as np
+
+DIGEST_BYTES = 8
+_SAMPLES = 64  # Along each side.
+
+
+def _places(size: int) -> np.ndarray:
+    """Return evenly spread pixels, which a mirror maps onto each other."""
+    first_half = (2 * np.arange(_SAMPLES // 2) + 1) * size // (2 * _SAMPLES)
+    return np.concatenate([first_half, size - 1 - first_half[::-1]])
+
+
+def pixel_digest(pixels: np.ndarray) -> str:
+    """Return 16 hexadecimal digits for an ``(H, W)`` image.
+
+    They depend on which of two neighbouring samples is the brighter. So they survive mirroring, turning,
+    inversion and any change of brightness that keeps the order, but not resizing or lossy compression.
+    Models store these digests, so the recipe must never change.
+
+    Example:
+        >>> image = np.random.default_rng(0).integers(4096, size=(90, 70))
+        >>> pixel_digest(image) == pixel_digest(65535 - 16 * image[:, ::-1])
+        True
+    """
+    rows, columns = pixels.shape
+    sample = pixels[np.ix_(_places(rows), _places(columns))].astype(np.int32)
+    patterns = []
+    for turned in (sample, sample.T):
+        steps = np.sign(np.diff(turned)).astype(np.int8)
+        for mirrored in (steps, steps[::-1], steps[:, ::-1], steps[::-1, ::-1]):
+            patterns += [mirrored.tobytes(), (-mirrored).tobytes()]
+    return sha256(min(patterns)).digest()[:DIGEST_BYTES].hex()
