@@ -60,7 +60,7 @@ def test_a_folder_of_new_dicoms_scores_as_in_the_cohort(model, column):
     mammo(f"predict {model} s/dicom/SIM0-00001 --out one.csv")
     everyone = pd.read_csv("all.csv")
     both = pd.read_csv("one.csv").merge(everyone, on="exam_id")
-    assert len(both) > 1 and both.notes_x.str.contains("unverified").all()
+    assert len(both) > 1 and both.notes_x.equals(both.notes_y)
     assert everyone.notes.str.contains("seen during training").any()
     np.testing.assert_allclose(both[f"{column}_x"], both[f"{column}_y"], rtol=1e-6)
 
@@ -93,7 +93,7 @@ def test_register_convert_and_features(study):
 
 def test_a_regnet_from_another_split_is_refused():
     mammo("index s/dicom --outcomes s/outcomes.csv --out other --seed 1")
-    assert "--unrelated-regnet" in mammo(f"train risk other --regnet regnet --out no {QUICK}", status=1)
+    assert "of these test women" in mammo(f"train risk other --regnet regnet --out no {QUICK}", status=1)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The model with every part, from training to the page that explains an exam."""
 
+import json
 import re
 import shutil
 from contextlib import chdir
@@ -104,7 +105,9 @@ def test_nothing_of_the_test_women_reaches_the_model():
     images.loc[images.split == "test", "path"] = "gone"
     exams.to_csv("altered/exams.csv", index=False), images.to_csv("altered/images.csv", index=False)
     mammo(f"train risk altered --out again {FULL}")
-    assert Path("again/model.json").read_text() == Path("full/model.json").read_text()
+    cards = [json.loads(Path(model, "model.json").read_text()) for model in ("again", "full")]
+    assert cards[0]["trained_on"].pop("content") != cards[1]["trained_on"].pop("content")
+    assert cards[0] == cards[1]
 
 
 @pytest.mark.parametrize("options", [None, "--align attention --priors 2 --fusion fixed", "--priors 0"])

@@ -1,5 +1,6 @@
 """Both papers' experiments on a tiny cohort: that they run and resume, not what they find."""
 
+import shutil
 from contextlib import chdir
 from pathlib import Path
 
@@ -38,6 +39,12 @@ def test_alignment():
     assert "Training" not in mammo(command) and Path("a/report.html").read_text() == page
     assert "other settings" in mammo(f"{command} --seed 1", status=1)
 
+    outcomes = pd.read_csv("o.csv")
+    outcomes.assign(diagnosis_date=None, last_followup_date="2026-01-01").to_csv("healthy.csv", index=False)
+    shutil.copytree("c", "changed")
+    mammo("index s/dicom --outcomes healthy.csv --out changed")
+    assert "other images, outcomes" in mammo(command.replace(" c ", " changed "), status=1)
+
 
 def test_optical_density(monkeypatch):
     command = "reproduce optical-density c --out o --horizon 5 --repeats 2"
@@ -74,5 +81,5 @@ def test_cox_baselines_are_fitted_to_the_training_women():
         test.event * (test.years_to_event <= 5),
     )
     assert (
-        found["Cox: age_at_entry and density"] == pytest.approx(concordance_index(*cut)) and len(found) == 4
+        found["Cox: age_at_entry and density"] == pytest.approx(concordance_index(*cut)) and len(found) == 5
     )

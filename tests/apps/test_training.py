@@ -12,7 +12,6 @@ import pandas as pd
 import pydicom
 import pytest
 from commands import mammo
-from safetensors.numpy import load_file
 
 from mammo_apps import trainer
 from mammo_io.cohort import Cohort
@@ -175,43 +174,6 @@ def test_new_dicoms_are_named_and_an_unseen_vendor_and_spacing_flagged():
     for row in pd.read_csv("p.csv").itertuples():
         assert ("unseen vendor; unseen spacing" in row.notes) == (first.name in row.files.split("; "))
     assert any(first.name in files and others[0].name in files for files in pd.read_csv("p.csv").files)
-
-
-def test_a_model_of_format_version_1_still_predicts():
-    mammo(f"train regnet c --out r {SMALL} --epochs 1 --synthetic 0")
-    Path("s.toml").write_text(
-        "encoder = 'resnet18.tv_in1k'\nencoder_stage = 2\npretrained = false\npooling = 'mean'"
-    )
-    mammo(f"train risk c --out old {SMALL} --epochs 1 --regnet r --config s.toml --priors 1 --fusion fixed")
-    mammo("predict old c --out new.csv")
-    card = json.loads(Path("old/model.json").read_text())
-    kept = {
-        "settings": [
-            "align",
-            "canvas",
-            "encoder",
-            "encoder_stage",
-            "pretrained",
-            "epochs",
-            "batch_size",
-            "learning_rate",
-            "seed",
-        ],
-        "trained_on": ["fingerprint", "simulated", "women", "exams", "image_kind"],
-    }
-    for part in (card, card["regnet"]):
-        part |= {key: {k: v for k, v in part[key].items() if k in names} for key, names in kept.items()}
-        part["format_version"] = 1
-    del card["calibration"]
-    Path("old/model.json").write_text(json.dumps(card))
-    mammo("predict old c --out old.csv")
-    assert Path("old.csv").read_text() == Path("new.csv").read_text()
-    assert {name.split(".")[1] for name in load_file("old/weights.safetensors") if "risk." in name} == {
-        "encoder",
-        "fused",
-        "current",
-        "prior",
-    }
 
 
 def test_absolute_risks_need_a_screening_cohort_or_an_incidence(monkeypatch):

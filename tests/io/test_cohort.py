@@ -121,7 +121,7 @@ def test_a_minimum_follow_up_drops_only_healthy_women_and_marks_the_cohort(tmp_p
     assert list(reasons(cohort)) == ["four-20170101"] and cohort.info.sampling == "enriched"
     assert cohort.images.prior_exam_id.tolist() == ["", "", "2017-01-01"]
     with pytest.raises(InputError, match="needs outcomes with dates"):
-        indexed(tmp_path, min_followup=5)
+        index(tmp_path / "in", tmp_path / "new", settings=IndexSettings(min_followup=5))
 
 
 def test_a_typed_table_with_its_own_names_gives_the_clean_cohort(tmp_path):
@@ -265,7 +265,7 @@ def test_a_users_file_is_not_replaced_and_a_newer_format_is_refused(tmp_path):
     with pytest.raises(InputError, match="would be replaced"):
         index(tmp_path / "in", tmp_path)
     indexed(tmp_path)
-    (tmp_path / "c/cohort.json").write_text('{"format_version": 2}')
+    (tmp_path / "c/cohort.json").write_text('{"format_version": 99}')
     with pytest.raises(InputError, match="newer"):
         Cohort.load(tmp_path / "c")
 

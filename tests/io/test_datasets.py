@@ -285,4 +285,4 @@ def test_mirai(tmp_path):
         ["03", 0.5, 1, "train"],
         ["04", 5.5, 1, "test"],
     ]
-    assert list(reasons(indexed(tmp_path / "m.csv", tmp_path / "c", "mirai"))) == ["3"]
+    assert list(reasons(indexed(tmp_path / "m.csv", tmp_path / "usual", "mirai"))) == ["3"]

@@ -81,3 +81,10 @@ def test_the_vector_instructions_match_their_plain_forms():
     njit(lambda target: simd.filter_strip(source, 20, 7, kernel, target, 3))(ours)
     simd.filter_strip(source, 20, 7, kernel, theirs, 3)
     np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+
+
+def test_what_a_masked_array_hides_is_outside_the_region():
+    rng = np.random.default_rng(0)
+    grey, hidden = rng.integers(0, 200, (30, 40), np.uint16), rng.random((30, 40)) < 0.4
+    found = roughness(np.ma.array(grey, mask=hidden), np.ones_like(hidden), TABLES)
+    np.testing.assert_array_equal(found.square, roughness(grey, ~hidden, TABLES).square)

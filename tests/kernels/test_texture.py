@@ -109,3 +109,9 @@ def test_ibsi_phantom(shared):
 def test_bad_levels_are_refused(levels, message):
     with pytest.raises(ValueError, match=message):
         texture_features(np.array(levels), 4)
+
+
+def test_a_masked_array_counts_only_what_it_shows():
+    rng = np.random.default_rng(0)
+    levels, hidden = rng.integers(1, 9, (20, 30)), rng.random((20, 30)) < 0.4
+    assert texture_features(np.ma.array(levels, mask=hidden), 8) == texture_features(levels * ~hidden, 8)

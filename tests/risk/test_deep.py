@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from mammo_io import InputError
 from mammo_kernels.spatial import warp
 from mammo_risk.censoring import Censoring
-from mammo_risk.deep.calibration import Calibration
+from mammo_risk.deep.calibration import Calibration, check_learned
 from mammo_risk.deep.cumulative import CumulativeRisk, mean_risk, risk_loss
 from mammo_risk.deep.network import RiskNetwork
 from mammo_risk.deep.settings import PRESETS
@@ -97,6 +97,14 @@ def test_calibration_keeps_the_ranking_and_needs_cases():
     risks = backwards.risks(logit(truth[::-1]))
     assert (risks[:, 4].argsort() == truth[::-1, 4].argsort()).all() and (np.diff(risks) > 0).all()
     assert Calibration.fit(logit(truth[:20]), outcomes[:20], screening=True, incidence=0.01) == Calibration()
+
+
+def test_a_collapsed_network_is_refused():
+    sound = logit(censored_women(50, 0.02)[1])
+    check_learned(sound)
+    for collapsed in (sound[:, [0] * 5], sound[[0] * 50], sound - 100):
+        with pytest.raises(InputError, match="collapsed"):
+            check_learned(collapsed)
 
 
 def test_risk_never_falls_and_a_low_step_can_still_learn():

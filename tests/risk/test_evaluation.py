@@ -31,7 +31,7 @@ def test_interval_matches_a_plain_bootstrap_and_ignores_repeats_and_order(two):
 
 def test_differences_are_paired_on_the_shared_exams(two):
     good, poor = two
-    found = assess({"poor": poor[:250][::-1], "good": good[20:], "same": good}).differences
+    found = assess({"poor": poor[:250][::-1], "good": good[20:], "same": good}, own_rows=True).differences
     found = found.set_index(["model", "reference", "metric"])
     better, shared = found.loc["good", "poor", "auc_5"], [metrics_of(t[20:250]).value["auc_5"] for t in two]
     assert better.difference == pytest.approx(shared[0] - shared[1]) and better.low > 0
@@ -48,7 +48,7 @@ def test_differences_are_paired_on_the_shared_exams(two):
     ],
 )
 def test_models_that_cannot_be_paired_say_why(two, change, cause):
-    assert cause in assess({"a": two[0], "b": change(two[1])}).differences.remark.item()
+    assert cause in assess({"a": two[0], "b": change(two[1])}, own_rows=True).differences.remark.item()
 
 
 def test_delong_needs_one_row_for_each_woman():
@@ -83,6 +83,7 @@ def test_subgroups_by_category_and_by_thirds(two):
 )
 def test_an_undefined_statistic_is_explained_and_the_report_appears(two, tmp_path, years, events, remark):
     table = two[0][: len(years)].assign(years_to_event=years, event=events)
+    table["patient_id"] = "other " + table.patient_id
     metrics = evaluate({"few": table, "m": two[0]}, tmp_path, by=["density"]).query("subgroup == 'all'")
     few, many = metrics.query("metric == 'c_index'").itertuples()
     assert np.isnan(few.value) and remark in few.remark and many.low > 0.5

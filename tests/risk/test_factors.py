@@ -85,21 +85,41 @@ def test_a_code_for_unknown_among_measurements_is_refused():
         Factor.fit("waist", table)
 
 
+class Train:
+    """Stands in for a cohort."""
+
+    def __init__(self, exams):
+        self.exams = exams
+        self.images = pd.concat([exams, exams]).assign(view="CC", spacing_mm=0.1)
+
+    def of_exams(self, _):
+        return self
+
+    def women_of(self, patient_ids):
+        return patient_ids.to_numpy()
+
+
+def test_women_with_no_follow_up_are_not_healthy_to_the_bilateral_score(monkeypatch):
+    """Those who were lost look just like the cases."""
+    group = np.repeat(["case", "healthy", "lost"], [20, 20, 100])
+    known = exams(event=(group == "case") * 1, years_to_event=np.where(group == "healthy", 6, 0.1))
+    known = known.assign(exam_id="1")
+    features = np.random.default_rng(0).normal(size=(140, len(FEATURE_NAMES))) + (group != "healthy")[:, None]
+    table = known[["patient_id", "exam_id"]].join(pd.DataFrame(features, columns=FEATURE_NAMES))
+    monkeypatch.setattr(scores, "_features", lambda *_: table)
+    fitted, _ = scores.BilateralScores.fit(Train(known), "elastic-net", 0)
+    log_odds = fitted.scores(Train(known)).CC.droplevel("exam_id")[known.patient_id].to_numpy()
+    assert np.median(log_odds[group == "lost"]) > 1 > -1 > np.median(log_odds[group == "healthy"])
+
+
 def test_a_training_womans_bilateral_score_never_saw_her(monkeypatch):
     """Her features are noise, the same in both of her exams, so any skill is a leak."""
     women, rng = np.repeat(np.arange(120), 2), np.random.default_rng(0)
     keys = pd.DataFrame({"patient_id": women.astype(str), "exam_id": ["1", "2"] * 120})
     table = keys.join(pd.DataFrame(rng.normal(size=(120, len(FEATURE_NAMES)))[women], columns=FEATURE_NAMES))
-
-    class Train:
-        exams = keys.assign(event=women % 2, years_to_event=3.0)
-        images = pd.concat([keys, keys]).assign(view="CC", spacing_mm=0.1)
-
-        def of_exams(self, _):
-            return self
-
+    train = Train(keys.assign(event=women % 2, years_to_event=3.0))
     monkeypatch.setattr(scores, "_features", lambda *_: table)
-    fitted, held_out = scores.BilateralScores.fit(Train(), "two-stage", 0)
+    fitted, held_out = scores.BilateralScores.fit(train, "two-stage", 0)
     order = pd.MultiIndex.from_frame(keys)
-    honest, flattered = (roc_auc_score(women % 2, s.CC[order]) for s in (held_out, fitted.scores(Train())))
+    honest, flattered = (roc_auc_score(women % 2, s.CC[order]) for s in (held_out, fitted.scores(train)))
     assert abs(honest - 0.5) < 0.12 and abs(flattered - 0.5) > 0.25

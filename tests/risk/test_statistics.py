@@ -57,7 +57,9 @@ def test_harrell_auc_and_observed_risk_match_lifelines_and_sklearn(seed):
         known = case | (time >= year)
         assert ours[f"auc_{year}"] == pytest.approx(metrics.roc_auc_score(case[known], risk[known]))
         assert ours[f"observed_over_expected_{year}"] == pytest.approx(diagnosed[year] / risk.mean())
-    assert incidence(time.to_numpy(), event.to_numpy()).loc[:3].iloc[-1] == pytest.approx(diagnosed[3])
+    assert incidence(Scored.of(table), np.ones(len(table), bool)).loc[:3].iloc[-1] == pytest.approx(
+        diagnosed[3]
+    )
 
 
 @given(seeds)

@@ -74,3 +74,14 @@ def test_gradient_of_inverse_points():
     )
     by_field, by_points = torch.autograd.grad(there_and_back.sum(), [field, points])
     assert_close([by_field, by_points], [torch.zeros_like(field), torch.ones_like(points)])
+
+
+@pytest.mark.parametrize("wild", [math.nan, math.inf])
+def test_one_wild_value_spoils_an_inverse_only_beside_it(wild):
+    field = smooth_field(0, 1)
+    clean = invert_displacement(field)
+    field[0, 1, 20, 15] = wild
+    found = invert_displacement(field)
+    is_known = found.isfinite()
+    assert 0 < (~is_known[0, 0]).sum() <= 9 and is_known[1].all()
+    assert_close(found[is_known], clean[is_known], atol=0.01, rtol=0)

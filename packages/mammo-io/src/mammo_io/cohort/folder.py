@@ -186,7 +186,7 @@ class Cohort:
         """Return groups for folds: each identifier, or the first of those with which it shares a picture."""
         images = self.images_of_women
         twins = twins_of(images[images.pixel_digest != ""])
-        return patient_ids.astype(object).map(twins).fillna(patient_ids).to_numpy(object)
+        return np.array([twins.get(woman, woman) for woman in patient_ids], object)
 
     def content_digest(self) -> str:
         """Return text that changes with the images, outcomes, covariates and split, but not with paths."""

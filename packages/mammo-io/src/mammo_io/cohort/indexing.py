@@ -86,7 +86,7 @@ def _split(
     twins = twins_of(digests)
     settled = settled_together({**stated, **earlier}, digests, source)
     # Of the identifiers that share a picture, the first stands for all.
-    firsts = exams.patient_id.map(twins).fillna(exams.patient_id)
+    firsts = exams.patient_id.map(lambda woman: twins.get(woman, woman))
     strata = outcome.groupby(firsts).max().map(str)
     splits = assign_splits(strata.to_dict(), settled, seed)
     for woman, first in twins.items():

@@ -46,6 +46,12 @@ def _offered_files(table: Table, files: list[str], source: Path) -> pd.Series:
     return found
 
 
+def _was_deleted(name: str) -> bool:
+    """Return whether this is the path of a file that has gone, and not a mistyped one."""
+    path = Path(name)
+    return path.is_absolute() and path.parent.is_dir() and not path.exists()
+
+
 def _state_before(table: Table, column: str) -> pd.Series:
     if column == "chest_wall":
         return chest_walls(table)
@@ -62,9 +68,7 @@ def read_overrides(path: Path, files: list[str], source: Path) -> OverridesTable
     table.refuse(~actions.isin(ACTIONS), "action", f"is not one of {', '.join(ACTIONS)}")
     found = _offered_files(table, files, source)
     strangers = table.text("path")[found.isna() & found.index.isin(actions.index)]
-    # The images may have moved, and left their folders behind.
-    is_deleted = strangers.map(lambda name: Path(name).is_absolute() and Path(name).parent.is_dir())
-    is_deleted &= strangers.map(lambda name: not Path(name).exists())
+    is_deleted = strangers.map(_was_deleted)
     table.refuse(
         ~is_deleted.astype(bool), "path", f"is not among the files of {source}; correct it or delete the row"
     )
