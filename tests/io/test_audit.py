@@ -80,7 +80,8 @@ def test_overrides_correct_images_and_hold_until_replaced(export, tmp_path):
     review(cohort, tmp_path / "again", count=1)
     assert index(export, out, overrides=tmp_path / "again/overrides.csv").images.equals(cohort.images)
     (export / "dark").unlink()
-    assert "drop" not in set(index(export, out).applied_overrides.action)
+    assert "drop" in set(index(export, out).applied_overrides.action)
+    assert "dark" not in set(Cohort.load(out).exams.patient_id)
     table.write_text("path,action\n")
     assert "dark" in set(index(export, out, overrides=table).exams.patient_id)
     assert Cohort.load(out).applied_overrides.empty

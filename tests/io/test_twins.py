@@ -31,7 +31,7 @@ def splits_of(cohort):
 
 def test_the_digest_is_what_stored_models_expect():
     rows, columns = np.indices((300, 200))
-    assert pixel_digest((rows * columns * 7919 + rows**2) % 4096) == "XXX"
+    assert pixel_digest((rows * columns * 7919 + rows**2) % 4096) == "7a28e36ca8bedb5c"
 
 
 @pytest.mark.parametrize("change", [np.fliplr, np.flipud, np.transpose, lambda p: 4095 - p, lambda p: p * 16])

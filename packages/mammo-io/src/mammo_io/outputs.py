@@ -149,12 +149,13 @@ class OutputFolder:
         self._list(path, new | earlier)
         for name in earlier - new:
             (path / name).unlink()
-            with suppress(OSError):
-                for folder in Path(name).parents[:-1]:
-                    (path / folder).rmdir()
         for name in sorted(new - {self.marker}):
             (path / name).parent.mkdir(parents=True, exist_ok=True)
             put_in_place(draft / name, path / name)
+        for name in earlier - new:
+            with suppress(OSError):  # Only empty folders go.
+                for folder in Path(name).parents[:-1]:
+                    (path / folder).rmdir()
         self._list(path, new)
         put_in_place(draft / self.marker, set_aside(marker))
         set_aside(marker).replace(marker)

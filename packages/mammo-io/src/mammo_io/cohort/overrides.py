@@ -73,9 +73,10 @@ def read_overrides(path: Path, files: list[str], source: Path) -> OverridesTable
         ~is_deleted.astype(bool), "path", f"is not among the files of {source}; correct it or delete the row"
     )
     found = found.fillna(strangers)
-    rows = actions.to_frame().assign(path=found, table=str(path.resolve()), checksum="")
+    rows = actions.to_frame().join(found.rename("path"))
+    rows = rows.assign(table=str(path.resolve()), checksum="")
     for action, column in REVERSALS.items():
-        rows[column] = _state_before(table, column)
+        rows[column] = _state_before(table, column).reindex(rows.index)
         rows[column] = rows[column].where(rows.action == action).astype(object).fillna("")
     rows = rows[OVERRIDE_COLUMNS].astype(object).sort_values(OVERRIDE_COLUMNS)
     return OverridesTable(path, rows.drop_duplicates(["path", "action"]), frozenset(found.dropna()))
