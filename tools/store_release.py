@@ -4,6 +4,7 @@
 
 Each release trains on the simulated women in FOLDER, which the first one to run makes. Large weights are
 then replaced by a repeat of their first values and saved again by that release, so that they compress.
+Its masks are stored too, by each image's checksum, since later fixes to masks change predictions.
 The release of model 1 also needs charset-normalizer.
 """
 
@@ -21,6 +22,8 @@ ROOT = Path(__file__).resolve().parents[1]
 KEPT_WOMEN = [f"SIM7-{number:05}" for number in (1, 2, 3, 4)]
 QUICK = "--preset small --size 64x32 --epochs 2"
 FULL = "--asymmetry --bilateral elastic-net --factor age_at_entry --incidence 0.005"
+# An editable install of today's kernels would come before the release's.
+UNHOOK = "import sys; sys.meta_path = [f for f in sys.meta_path if 'ScikitBuild' not in type(f).__name__]\n"
 COMMAND = "import mammo_apps.cli as cli; cli.main()"
 SHRINK = """
 import sys, numpy as np, pathlib
@@ -34,19 +37,31 @@ for name, array in weights.items():
         weights[name] = np.resize(array.ravel()[:211], array.shape)
 save_model(folder, card, weights)
 """
+MASKS = """
+import sys, zlib, numpy as np, pathlib, mammo_io
+from mammo_features.regions import _resampled
+masks = {}
+for file in pathlib.Path("kept/dicom").glob("*/*"):
+    for spacing_mm in (None, 3.3):
+        image = _resampled(mammo_io.read(file), spacing_mm)
+        breast = mammo_io.breast_mask(image)
+        muscle = mammo_io.pectoral_mask(image) if hasattr(mammo_io, "pectoral_mask") else breast & False
+        masks[str(zlib.crc32(image.pixels.tobytes()))] = [breast, muscle]
+np.savez(sys.argv[1], **masks)
+"""
 
 
 class Release:
     def __init__(self, commit: str, checkout: Path, folder: Path) -> None:
         archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
         subprocess.run(["tar", "-x", "-C", checkout], input=archive.stdout, check=True)
-        sources = [*checkout.glob("packages/*/src"), checkout / "apps/src"]
+        sources = [*checkout.glob("packages/*/src"), checkout / "apps/src", checkout / "kernels/src"]
         paths = [*map(str, sources), *filter(None, [os.environ.get("PYTHONPATH")])]
         self.environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
         self.folder = folder
 
     def python(self, program: str, arguments: str) -> None:
-        command = [sys.executable, "-c", program, *arguments.split()]
+        command = [sys.executable, "-c", UNHOOK + program, *arguments.split()]
         subprocess.run(command, cwd=self.folder, env=self.environment, check=True)
 
     def mammo(self, arguments: str) -> None:
@@ -79,6 +94,7 @@ def store_models(release: Release, commit: str, out: str) -> int:
         release.python(SHRINK, f"{out}/{name}")
     for name in ("bilateral", *risk_models):
         release.mammo(f"predict {out}/{name} {commit}-kept --split all --out {out}/{name}.csv")
+    release.python(MASKS, f"{out}/masks.npz")
     return version
 
 
@@ -90,7 +106,8 @@ def store_cohort_and_transform(release: Release, out: str) -> None:
         f"index kept/dicom --outcomes kept/outcomes.csv --overrides overrides.csv --out {out}/cohort"
     )
     (release.folder / "points.csv").write_text("x,y\n10,30\n20,45.5\n")
-    release.mammo(f"register {images[1]} {images[0]} --points points.csv --out {out}/registration")
+    options = f"--model {out}/regnet --points points.csv"
+    release.mammo(f"register {images[1]} {images[0]} {options} --out {out}/registration")
     release.mammo(f"evaluate {out}/bilateral.csv --out {out}/report")
 
 

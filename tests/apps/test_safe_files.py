@@ -79,7 +79,8 @@ def test_everyone_in_a_new_cohort_is_scored_with_a_cache_elsewhere():
     before = files_in("new")
     mammo("predict model new --out new.csv --cache mine")
     predictions = pd.read_csv("new.csv")
-    assert predictions.patient_id.nunique() == 10 and set(predictions.notes) == {"simulated; ranking only"}
+    assert set(predictions.patient_id) == set(pd.read_csv("new/exams.csv").patient_id)
+    assert set(predictions.notes) == {"simulated; ranking only"}
     assert files_in("new") == before and files_in("mine")
 
 
