@@ -43,19 +43,17 @@ def evaluate(
     **options: Any,
 ) -> None:
     """Report how well any models' PREDICTIONS rank and are calibrated, and how the models differ."""
-    import pandas as pd
-
-    from mammo_io.cohort import EXAM_KEY, Cohort
+    from mammo_io.cohort import Cohort
     from mammo_risk import evaluation
     from mammo_risk.evaluation.document import REPORT_FOLDER
+    from mammo_risk.evaluation.rows import judged_exams
 
     refuse_overwriting(predictions, REPORT_FOLDER.files_in(out))
     REPORT_FOLDER.check(out)
     by = tuple("_".join(column.lower().split()) for column in by)
     models = evaluation.read_models(predictions, by, columns)
     if cohort:
-        key = [column for column in EXAM_KEY if all(column in table for table in models.values())]
-        scored = pd.concat(table[key] for table in models.values())
+        scored = judged_exams(models, own_rows=options["own_rows"])
         loaded = Cohort.load(cohort, cache=cohort / "cache")  # Nothing is cached, so it may be read-only.
         models |= evaluation.cox_baselines(loaded, scored)
         models |= evaluation.acquisition_baseline(loaded, scored)

@@ -44,7 +44,8 @@ def _covariate(name: str, values: pd.Series, all_exams: pd.DataFrame) -> dict[st
     stated = all_exams.drop_duplicates(["patient_id", name]).loc[everyone != "", name]
     if stated.nunique() <= min(MOST_LEVELS, len(stated) / 2):
         return _by_level(f"Exams by {name}", values, everyone)
-    if pd.to_numeric(stated, errors="coerce").abs().lt(1000).all():
+    is_measure = not name.endswith("_id") and pd.to_numeric(stated, errors="coerce").abs().lt(1000).all()
+    if is_measure:
         return {name: _quartiles(pd.to_numeric(values, errors="coerce"))}
     return {}
 
@@ -122,6 +123,7 @@ def write_cohort_page(cohort: Cohort, path: Path) -> None:
             paragraphs=["Each file is counted once, under its first reason. excluded.csv names the files."],
             flow=[_stage(step) for step in info.flow],
         ),
+        *_shortcuts(cohort),
         Section(
             "The cohort by split",
             paragraphs=[
@@ -130,7 +132,6 @@ def write_cohort_page(cohort: Cohort, path: Path) -> None:
             ],
             table=table,
         ),
-        *_shortcuts(cohort),
         Section("To check", paragraphs=_checks(cohort)),
     ]
     write_page(path, "Cohort", sections)

@@ -147,3 +147,10 @@ def chosen_rows(given: Mapping[str, pd.DataFrame], *, own_rows: bool) -> Rows:
                 "its rows are not those of all other models, so compare only paired differences"
             )
     return Rows(_with_deaths(kept), remarks)
+
+
+def judged_exams(given: Mapping[str, pd.DataFrame], *, own_rows: bool) -> pd.DataFrame:
+    """Return ``patient_id``, and ``exam_id`` if all models have it, for the rows that will count."""
+    tables = chosen_rows(given, own_rows=own_rows).models.values()
+    key = [column for column in EXAM_KEY if all(column in table for table in tables)]
+    return pd.concat(table[key] for table in tables)
