@@ -18,7 +18,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_WORKERS = 16  # By default, since each holds a woman's full-size images.
-TRIAL_SECONDS, WORTH_PROCESSES_SECONDS = 1.0, 10.0
+TRIAL_SECONDS = 1.0
+WORTH_PROCESSES_SECONDS = 4.0  # Starting them takes over a second.
 BUSY_ENOUGH = 0.85  # The share of the cores that threads must keep at work.
 CONNECT_SECONDS = 10
 
