@@ -17,8 +17,9 @@ $(READY): constraints.txt pyproject.toml $(MEMBERS:=/pyproject.toml) kernels/CMa
 demo: setup
 	$(BIN)/mammo demo
 
+# In their own order, the slow tests of the commands start first.
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .

@@ -175,7 +175,12 @@ def table_cases(size: int, scratch: Callable[[], Path]) -> dict[str, Case]:
         table.assign(split="train", age=rng.integers(40, 70, size).astype(str)),
     )
     info = cohorts.CohortInfo(settings=cohorts.IndexSettings(), fingerprint="", simulated=True, sampling="")
-    cohort = cohorts.Cohort(info, *[exams] * 6, scratch())
+    exams["exam_date"] = pd.Timestamp("2010") + pd.to_timedelta(rng.integers(3000, size=size), "D")
+    images = exams[["patient_id", "exam_id", "exam_date", "split"]].assign(
+        manufacturer=rng.choice(["A", "B"], size), rows=3328, columns=2560, spacing_mm=0.07
+    )
+    images[["machine", "display", "laterality", "view", "pixel_digest"]] = ""
+    cohort = cohorts.Cohort(info, images, *[exams] * 5, scratch())
     inputs = rng.normal(size=(max(100, size // 10), 592))
     labels = inputs[:, ::100].sum(1) + rng.normal(size=len(inputs)) > 0
     one_c = "floor: one C-index in lifelines", partial(concordance_index, years, -table.risk_5, event)
@@ -218,11 +223,18 @@ def table_cases(size: int, scratch: Callable[[], Path]) -> dict[str, Case]:
         "evaluate": Case(lambda: evaluation.evaluate(models, scratch()), *one_c),
         "cox_baselines": Case(
             partial(evaluation.cox_baselines, cohort, table[["exam_id"]]),
-            "floor: one of its three fits",
+            "floor: one of its 15 fits",
             lambda: CoxPHFitter().fit(
                 exams[["age", "years_to_event", "event"]].astype(float), "years_to_event", "event"
             ),
         ),
+        "acquisition_baseline": Case(
+            partial(evaluation.acquisition_baseline, cohort, table[["exam_id"]]),
+            "floor: one mean by vendor",
+            lambda: exams.event.groupby(images.manufacturer).transform("mean"),
+        ),
+        "deaths_in": Case(partial(cohorts.deaths_in, table.assign(died=1 - event)), *counting),
+        "omissions": Case(partial(evaluation.omissions, assessment), *counting),
         "cautions": Case(partial(evaluation.cautions, models), *counting),
         "summary_table": Case(
             partial(evaluation.summary_table, assessment.metrics),

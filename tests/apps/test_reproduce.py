@@ -40,10 +40,10 @@ def test_alignment():
     assert "other settings" in mammo(f"{command} --seed 1", status=1)
 
     outcomes = pd.read_csv("o.csv")
-    healthy = outcomes.assign(diagnosis_date=None, cancer_side=None, last_followup_date="2026-01-01")
-    healthy.to_csv("healthy.csv", index=False)
+    outcomes.loc[outcomes.diagnosis_date.first_valid_index(), ["diagnosis_date", "cancer_side"]] = None
+    outcomes.to_csv("corrected.csv", index=False)
     shutil.copytree("c", "changed")
-    mammo("index s/dicom --outcomes healthy.csv --out changed")
+    mammo("index s/dicom --outcomes corrected.csv --out changed")
     assert "other images, outcomes" in mammo(command.replace(" c ", " changed "), status=1)
 
 

@@ -117,7 +117,8 @@ def test_the_baselines_take_no_covariate_from_the_future():
 
 def test_a_model_whose_risks_would_mislead_is_not_saved():
     assert "--incidence needs" in mammo(f"train risk c {QUICK} --incidence 0.005 --out no", status=1)
-    mammo("train regnet c --preset small --size 64x32 --epochs 1 --synthetic 0 --out regnet")
+    Path("short.toml").write_text("pairs_per_epoch = 8")
+    mammo("train regnet c --preset small --size 64x32 --epochs 1 --config short.toml --out regnet")
     Path("whole.toml").write_text("canvas = { crop = false }")
     command = "train risk c --preset small --size 64x32 --regnet regnet --config whole.toml --out no"
     assert "crops its canvas" in mammo(command, status=1)
