@@ -32,8 +32,7 @@ def study(tmp_path_factory):
         for woman in hidden:
             shutil.move(f"s/dicom/{woman}", woman)
         mammo("train bilateral c --out bilateral --horizon 5")
-        (folder / "short.toml").write_text("pairs_per_epoch = 160")
-        mammo(f"train regnet c --out regnet {QUICK} --config short.toml --synthetic 0")
+        mammo(f"train regnet c --out regnet {QUICK} --synthetic 0")
         mammo(f"train risk c --align img --regnet regnet --out risk {QUICK}")
         for woman in hidden:
             shutil.move(woman, f"s/dicom/{woman}")
