@@ -52,22 +52,10 @@ def _largest_piece(region: np.ndarray) -> np.ndarray:
     return _filled(region, lambda outlines: nlargest(1, outlines, cv2.contourArea))
 
 
-def _otsu_threshold(counts: np.ndarray) -> int:
-    """Return the last dark value of a histogram. OpenCV would try all 65,536, of which few are in use."""
-    levels = np.flatnonzero(counts != 0)
-    if len(levels) < 2:
-        return 0
-    dark = counts[levels].cumsum(dtype=float)
-    sums = (counts[levels] * levels).cumsum(dtype=float)
-    bright = dark[-1] - dark
-    spread = (sums * dark[-1] - dark * sums[-1])[:-1] ** 2 / (dark * bright)[:-1]
-    return int(levels[spread.argmax()])
-
-
 def _grey_range(values: np.ndarray, darkest: int) -> tuple[int, int]:
     """Return the background's value and the tissue's 99th percentile. ``darkest`` may be padding's."""
-    counts = np.bincount(values, minlength=2)
-    split = _otsu_threshold(counts) + 1
+    split = int(cv2.threshold(values, 0, 1, cv2.THRESH_OTSU)[0]) + 1
+    counts = np.bincount(values, minlength=split + 1)
     dark, brighter = counts[:split], counts[split:].cumsum()
     tissue = split + int(np.searchsorted(brighter, 0.99 * brighter[-1]))
     width = max(1, (tissue - darkest) // 200)

@@ -1,6 +1,6 @@
 """Which rows the models are judged on: those with an outcome, of new women, that all of them scored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -74,8 +74,8 @@ def _checked(name: str, table: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def _common_key(models: Models) -> list[str]:
-    return [column for column in VIEW_KEY if all(column in table for table in models.values())]
+def _common_key(models: Models, key: Sequence[str] = VIEW_KEY) -> list[str]:
+    return [column for column in key if all(column in table for table in models.values())]
 
 
 def _row_numbers(models: Models) -> dict[str, np.ndarray]:
@@ -151,6 +151,6 @@ def chosen_rows(given: Mapping[str, pd.DataFrame], *, own_rows: bool) -> Rows:
 
 def judged_exams(given: Mapping[str, pd.DataFrame], *, own_rows: bool) -> pd.DataFrame:
     """Return ``patient_id``, and ``exam_id`` if all models have it, for the rows that will count."""
-    tables = chosen_rows(given, own_rows=own_rows).models.values()
-    key = [column for column in EXAM_KEY if all(column in table for table in tables)]
-    return pd.concat(table[key] for table in tables)
+    models = chosen_rows(given, own_rows=own_rows).models
+    key = _common_key(models, EXAM_KEY)
+    return pd.concat(table[key] for table in models.values())
