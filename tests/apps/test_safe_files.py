@@ -104,6 +104,17 @@ def test_a_vendor_that_gives_the_outcome_away_stops_training_and_is_reported():
     assert "manufacturer: Other" in metrics["v"].index
 
 
+def test_cases_with_one_breast_stop_the_models_that_would_leave_them_out():
+    mammo("simulate sides --women 100 --size 64x48 --signal 0")
+    cases = pd.read_csv("sides/outcomes.csv").dropna(subset="diagnosis_date").patient_id
+    for woman in cases[6:]:
+        for path in Path("sides/dicom", woman).glob("*-R-*"):
+            path.unlink()
+    mammo("index sides/dicom --outcomes sides/outcomes.csv --out one-sided")
+    for command in (TRAIN, "reproduce optical-density"):
+        assert "which views there are (AUC" in mammo(f"{command} one-sided --out no", status=1)
+
+
 def test_the_baselines_take_no_covariate_from_the_future():
     first = pd.read_csv("s/outcomes.csv").assign(density="B")
     later = first.dropna(subset="diagnosis_date").assign(density="D")

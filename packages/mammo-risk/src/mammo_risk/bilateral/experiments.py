@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 
 from mammo_features import FEATURE_NAMES, FeatureSettings
-from mammo_features.table import feature_table, paired_images, usual_spacing_mm
+from mammo_features.table import feature_table, usual_spacing_mm
 from mammo_io import InputError
 from mammo_io.cache import Producer
 from mammo_io.cohort import EXAM_KEY, Cohort
-from mammo_io.cohort.acquisition import check_shortcuts
 from mammo_io.parallel import with_progress
 from mammo_risk.bilateral.folds import folds_by_woman, paper_split, women_of
-from mammo_risk.bilateral.model import labels_of, usual_view
+from mammo_risk.bilateral.model import check_paired_shortcuts, labels_of, usual_view
 from mammo_risk.bilateral.presets import Preset, SchemeName, make_scheme
 from mammo_risk.bilateral.schemes import Images
 
@@ -76,7 +75,7 @@ def compare_schemes(
     """Use every woman whose outcome is known. Each fit is cached, so a stopped run resumes."""
     view, labels = view or usual_view(cohort), labels_of(cohort.exams, horizon_years)
     exams = cohort.exams[EXAM_KEY].assign(label=labels).dropna().astype({"label": int})
-    shortcuts = check_shortcuts(cohort.of_exams(paired_images(cohort, view)), accepted=accept_shortcuts)
+    shortcuts = check_paired_shortcuts(cohort, view, accepted=accept_shortcuts)
     settings = FeatureSettings(spacing_mm=usual_spacing_mm(cohort.images))
     table = exams.merge(feature_table(cohort.of_exams(exams), settings, view)[[*EXAM_KEY, *FEATURE_NAMES]])
     is_case = table.label.to_numpy() == 1

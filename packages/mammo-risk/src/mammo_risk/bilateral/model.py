@@ -66,6 +66,13 @@ def usual_view(cohort: Cohort) -> str:
     return "CC" if 2 * (views == "CC").sum() >= (views == "MLO").sum() else "MLO"
 
 
+def check_paired_shortcuts(cohort: Cohort, view: str, *, accepted: bool) -> tuple[str, ...]:
+    """Apply `check_shortcuts` to the cohort, and to its exams that have this view of both breasts."""
+    of_all = check_shortcuts(cohort, accepted=accepted)
+    of_pairs = check_shortcuts(cohort.of_exams(paired_images(cohort, view)), accepted=accepted)
+    return tuple(dict.fromkeys(of_all + of_pairs))
+
+
 def _check_enough(exams: pd.DataFrame, view: str) -> None:
     _, cases = women_of(exams.is_case.to_numpy(), exams.patient_id.to_numpy())
     if min(cases.sum(), (~cases).sum()) < MIN_WOMEN_PER_CLASS:
@@ -132,7 +139,7 @@ class BilateralModel:
         if preset == "paper" and len(paired):
             held_out = paper_split(paired.is_case.to_numpy(), known.women_of(paired.patient_id), seed)
         _check_enough(paired[~held_out], view)
-        shortcuts = check_shortcuts(known.of_exams(paired_images(known, view)), accepted=accept_shortcuts)
+        shortcuts = check_paired_shortcuts(known, view, accepted=accept_shortcuts)
         table = feature_table(known.of_exams(exams), settings, view)
         fitting, checking = table.merge(paired[~held_out]), table.merge(paired[held_out])
         classifier = make_scheme(scheme, images, preset, seed)
