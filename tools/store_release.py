@@ -22,6 +22,7 @@ ROOT = Path(__file__).resolve().parents[1]
 KEPT_WOMEN = [f"SIM7-{number:05}" for number in (1, 2, 3, 4)]
 QUICK = "--preset small --size 64x32 --epochs 2"
 FULL = "--asymmetry --bilateral elastic-net --factor age_at_entry --incidence 0.005"
+UNTESTED = {"cache", "training", "overview.png", "warped.png", "field.mha", "report-figures", "roc.png"}
 # An editable install of today's kernels would come before the release's.
 UNHOOK = "import sys; sys.meta_path = [f for f in sys.meta_path if 'ScikitBuild' not in type(f).__name__]\n"
 COMMAND = "import mammo_apps.cli as cli; cli.main()"
@@ -112,7 +113,7 @@ def store_cohort_and_transform(release: Release, out: str) -> None:
 
 
 def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
-    if {"cache", "training"} & set(Path(member.name).parts):
+    if UNTESTED & set(Path(member.name).parts):
         return None
     return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
@@ -133,7 +134,7 @@ def main() -> None:
         if store_models(release, args.commit, out) >= 3:
             store_cohort_and_transform(release, out)
     for name, folder in stored.items():
-        with tarfile.open(ROOT / f"tests/released/{name}.tar.xz", "w:xz") as archive:
+        with tarfile.open(ROOT / f"tests/released/{name}.tar.xz", "w:xz", preset=9) as archive:
             archive.add(args.folder / folder, name, filter=without_owner)
 
 

@@ -24,9 +24,9 @@ def root(tmp_path_factory):
     ("command", "chosen"),
     [
         ("index", faults.FAULTS),
-        ("features", ["kill", "twice at once", "damaged cache"]),
+        ("features", ["kill", "no space", "twice at once", "damaged cache"]),
         ("register", ["kill at a write", "damaged cache"]),
-        ("train risk", ["kill at a write"]),
+        ("train risk", ["kill at a write", "short write"]),
     ],
 )
 def test_a_result_is_whole_or_absent_and_a_rerun_gives_the_same(root, command, chosen):

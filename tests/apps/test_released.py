@@ -110,6 +110,11 @@ def test_a_released_transform_and_regnet_map_the_same_points(monkeypatch):
     np.testing.assert_allclose(again.map_points(given), expected, atol=0.01)
 
 
+def test_a_released_regnet_from_another_cohort_must_be_vouched_for(cohort):
+    command = f"train risk {cohort} --preset small --size 64x32 --regnet c3d326d/regnet --out no"
+    assert "--unrelated-regnet" in mammo(command, status=1)
+
+
 def test_a_released_report_is_replaced():
     mammo("evaluate c3d326d/full.csv --out c3d326d/report")
     assert set(pd.read_csv("c3d326d/report/metrics.csv").model) == {"full"}
