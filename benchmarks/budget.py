@@ -12,7 +12,7 @@ from joblib import cpu_count
 from mammo_features import FeatureSettings
 from mammo_features.table import feature_table
 from mammo_io.cohort import Cohort, index
-from mammo_io.pairs import canvas_pairs
+from mammo_io.cohort.pairs import canvas_pairs
 from mammo_io.simulate import SimulationSettings, simulate
 from mammo_register import Matcher
 from mammo_register.cohort import AlignedPairs

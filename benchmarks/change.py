@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mammo_io.cohort import EXAM_KEY, Cohort, mean_by_woman
-from mammo_io.pairs import MAX_PRIORS
+from mammo_io.cohort.pairs import MAX_PRIORS
 from mammo_register import Matcher
 from mammo_register.change import change_map
 from mammo_register.cohort import AlignedPairs

@@ -11,7 +11,7 @@ from sklearn.metrics import cohen_kappa_score
 from mammo_features import measure_density
 from mammo_features.density.model import CLASSES
 from mammo_io import InputError
-from mammo_io.records import records
+from mammo_io.tables.records import records
 
 FOLDS = 5
 SCHEMES = {"fold": "Five folds by woman", "source": "That source left out"}

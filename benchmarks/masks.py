@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from mammo_io import Mammogram, breast_mask, pectoral_mask, read
-from mammo_io.doubts import DOUBTFUL, pixel_doubts
-from mammo_io.mask import Outline
+from mammo_io.image.doubts import DOUBTFUL, pixel_doubts
+from mammo_io.image.mask import Outline
 
 FAULTS = {
     "none": lambda pixels: pixels,

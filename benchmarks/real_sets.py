@@ -19,10 +19,10 @@ from timing import median_seconds
 
 from mammo_features import measure_density
 from mammo_io import InputError, Mammogram
-from mammo_io.doubts import DOUBTFUL, pixel_doubts, why_no_breast
-from mammo_io.mask import Outline
-from mammo_io.pectoral import muscle_in
-from mammo_io.records import records
+from mammo_io.image.doubts import DOUBTFUL, pixel_doubts, why_no_breast
+from mammo_io.image.mask import Outline
+from mammo_io.image.pectoral import muscle_in
+from mammo_io.tables.records import records
 
 
 def _findings(row):

@@ -25,9 +25,9 @@ from mammo_features.density.grid import Grid
 from mammo_features.density.measure import why_unmeasurable
 from mammo_features.density.model import DensityModel, Term, stretched
 from mammo_io import InputError
-from mammo_io.mask import Outline
-from mammo_io.pectoral import muscle_in
-from mammo_io.records import records
+from mammo_io.image.mask import Outline
+from mammo_io.image.pectoral import muscle_in
+from mammo_io.tables.records import records
 
 PIXELS = 700  # Sampled from each image.
 STEPS = 16

@@ -64,7 +64,7 @@ def test_a_cluster_finishes_although_a_worker_is_killed(expected, cluster, monke
         workers[0].kill()
         done_at_death.append(len(done))
 
-    monkeypatch.setattr("mammo_io.reading.display_pixels", None)  # This process decodes nothing.
+    monkeypatch.setattr("mammo_io.image.reading.display_pixels", None)  # This process decodes nothing.
     threading.Thread(target=kill_midway).start()
     assert whole_job("dask", f"--scheduler {address}") == expected
     assert 20 <= done_at_death[0] < len(list(Path("dask/c/cache/features").iterdir())) - 5

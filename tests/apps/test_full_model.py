@@ -14,7 +14,7 @@ from commands import mammo
 
 from mammo_io import Canvas
 from mammo_io.cohort import Cohort
-from mammo_io.pairs import canvas_pairs
+from mammo_io.cohort.pairs import canvas_pairs
 from mammo_risk.deep.explanation import explain
 from mammo_risk.deep.model import RiskModel
 

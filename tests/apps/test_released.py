@@ -15,7 +15,7 @@ from commands import mammo
 
 from mammo_io import read
 from mammo_io.cohort import Cohort
-from mammo_io.mask import Outline
+from mammo_io.image.mask import Outline
 from mammo_register import Transform, register
 from mammo_risk.predictions import VIEW_KEY
 

@@ -9,11 +9,12 @@ from cohorts import add_exam, indexed, reasons
 from pydicom import uid
 from samples import dicom, phantom, save
 
-from mammo_io import Canvas, InputError, reading
+from mammo_io import Canvas, InputError
 from mammo_io.cohort import Cohort, IndexSettings, index
+from mammo_io.cohort.pairs import canvas_pairs
 from mammo_io.cohort.splits import assign_splits
-from mammo_io.pairs import canvas_pairs
-from mammo_io.rasters import write_png
+from mammo_io.image import reading
+from mammo_io.image.rasters import write_png
 from mammo_io.simulate import SimulationSettings, simulate
 from mammo_io.simulate.histories import draw_woman
 

@@ -9,7 +9,7 @@ from samples import dicom, phantom, save
 
 from mammo_io import InputError
 from mammo_io.cohort import Cohort, IndexSettings, index
-from mammo_io.rasters import write_png
+from mammo_io.image.rasters import write_png
 
 
 def stripped(path):

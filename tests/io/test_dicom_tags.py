@@ -4,7 +4,7 @@ from pydicom.sr.codedict import codes
 from samples import dicom, item, save
 
 from mammo_io import read
-from mammo_io.dicom import describe, is_upside_down, open_dicom
+from mammo_io.image.dicom import describe, is_upside_down, open_dicom
 
 
 @pytest.fixture

@@ -190,7 +190,7 @@ def test_small_files_that_would_make_huge_tables_are_refused(tmp_path, monkeypat
 
 
 def test_too_many_files_or_images_of_one_woman_are_refused_before_decoding(folder, monkeypatch):
-    monkeypatch.setattr("mammo_io.reading.display_pixels", None)
+    monkeypatch.setattr("mammo_io.image.reading.display_pixels", None)
     save(dicom(PatientID="a", ImageLaterality="R"), folder / "c.dcm")
     monkeypatch.setattr(selection, "MAX_IMAGES_OF_A_WOMAN", 1)
     with pytest.raises(InputError, match="'a' has 2 images"):

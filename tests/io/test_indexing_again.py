@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from samples import dicom, phantom, save
 
-from mammo_io import Canvas, InputError, pairs
-from mammo_io.cohort import Cohort, IndexSettings, index
-from mammo_io.pairs import canvas_pairs
+from mammo_io import Canvas, InputError
+from mammo_io.cohort import Cohort, IndexSettings, index, pairs
+from mammo_io.cohort.pairs import canvas_pairs
 
 CANVAS = Canvas(rows=64, columns=32)
 HEADER = "patient_id,diagnosis_date,last_followup_date\n"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from mammo_io import InputError
-from mammo_io.drafts import new_file, scratch_folder
-from mammo_io.outputs import OutputFolder, refuse_overwriting
+from mammo_io.storage.drafts import new_file, scratch_folder
+from mammo_io.storage.outputs import OutputFolder, refuse_overwriting
 
 KIND = OutputFolder("marker", ("table", "pictures", "optional"), b"old|new")
 

@@ -8,8 +8,8 @@ from samples import dicom, oblique, outline, phantom, save
 
 from mammo_io import read
 from mammo_io.cohort import Cohort, index, read_row
-from mammo_io.polarity import has_white_background
-from mammo_io.review import review
+from mammo_io.cohort.review import review
+from mammo_io.image.polarity import has_white_background
 
 SHAPE = (480, 360)
 BREAST = oblique(SHAPE)[0].pixels

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from mammo_io import InputError
 from mammo_io.cohort import IndexSettings, index
 from mammo_io.cohort.twins import twins_of
-from mammo_io.digests import pixel_digest
+from mammo_io.image.digests import pixel_digest
 from mammo_io.models import ModelCard, TrainedOn, load_model, save_model
 
 

@@ -7,8 +7,8 @@ from samples import dicom, item, phantom, save
 
 from mammo_io import InputError
 from mammo_io.cohort import index, read_row
-from mammo_io.rasters import write_png
-from mammo_io.records import records
+from mammo_io.image.rasters import write_png
+from mammo_io.tables.records import records
 from mammo_register import register, register_cohort
 
 PLAIN = ["ORIGINAL", "PRIMARY"]

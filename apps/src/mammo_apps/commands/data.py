@@ -138,7 +138,7 @@ def index(source: Path, out: Path, outcomes: Path | None, overrides: Path | None
 @cache_option
 def review(cohort: Path, out: Path, images: int) -> None:
     """Show the images of COHORT with their masks and chest walls, most doubtful first."""
-    from mammo_io import review
+    from mammo_io.cohort import review
 
     loaded = load_cohort(cohort)
     shown = review.review(loaded, out, images)
@@ -171,7 +171,7 @@ def simulate(out: Path, size: tuple[int, int], **settings: Any) -> None:
 def convert(image: Path, out: Path, mask: Path | None, pectoral: Path | None, bits: int | None) -> None:
     """Save IMAGE as it is meant to be seen: windowed, dense tissue bright."""
     from mammo_io import breast_mask, pectoral_mask, read
-    from mammo_io.rasters import write_png
+    from mammo_io.image.rasters import write_png
 
     refuse_overwriting([image], [out, mask, pectoral])
     mammogram = read(image, bits=bits)

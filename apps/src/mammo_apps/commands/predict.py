@@ -109,8 +109,8 @@ def predict(
     if (patient or exam) and not explain:
         raise click.UsageError("--patient and --exam choose the exam for --explain")
     from mammo_io.cohort import COHORT_FOLDER, IndexSettings, build_cohort
-    from mammo_io.drafts import scratch_folder
     from mammo_io.models import model_kind
+    from mammo_io.storage.drafts import scratch_folder
     from mammo_io.tables import check_aliases, read_table
     from mammo_risk.factors import read_factors, with_factors
 

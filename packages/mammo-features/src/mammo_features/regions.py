@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 
 from mammo_features.scales import GREY_VALUES, grey_counts
 from mammo_io import InputError, Mammogram
-from mammo_io.mammogram import MAX_PIXELS
-from mammo_io.mask import Outline, bounding_box, enlarged
-from mammo_io.pectoral import muscle_in
+from mammo_io.image.mammogram import MAX_PIXELS
+from mammo_io.image.mask import Outline, bounding_box, enlarged
+from mammo_io.image.pectoral import muscle_in
 
 ASSUMED_FRAME_MM = 240  # The longer side of an image whose spacing is unknown, for the skin's width.
 

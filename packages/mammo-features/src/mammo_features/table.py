@@ -11,10 +11,10 @@ from mammo_features.bilateral import bilateral_features
 from mammo_features.names import FEATURE_NAMES
 from mammo_features.regions import FeatureSettings
 from mammo_io import InputError, Mammogram
-from mammo_io.cache import ImageKey, Key, Producer, Store, mapped
 from mammo_io.cohort import EXAM_KEY, Cohort, read_row
 from mammo_io.parallel import parallel_results
-from mammo_io.records import Record, record_groups
+from mammo_io.storage.cache import ImageKey, Key, Producer, Store, mapped
+from mammo_io.tables.records import Record, record_groups
 
 Measure = Callable[[Mammogram, Mammogram], dict[str, float]]
 

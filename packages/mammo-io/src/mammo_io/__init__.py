@@ -1,11 +1,11 @@
 """Data in and out. Cohorts, tables, model folders and the simulator are submodules."""
 
-from mammo_io.canvas import Canvas, Geometry, fit_on_canvas
 from mammo_io.errors import InputError
-from mammo_io.mammogram import Mammogram
-from mammo_io.mask import breast_mask, chest_wall
-from mammo_io.pectoral import pectoral_mask
-from mammo_io.reading import read
+from mammo_io.image.canvas import Canvas, Geometry, fit_on_canvas
+from mammo_io.image.mammogram import Mammogram
+from mammo_io.image.mask import breast_mask, chest_wall
+from mammo_io.image.pectoral import pectoral_mask
+from mammo_io.image.reading import read
 
 __all__ = [
     "Canvas",

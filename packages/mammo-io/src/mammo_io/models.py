@@ -13,12 +13,12 @@ import safetensors.numpy
 from pydantic import BaseModel, Field
 
 from mammo_io.cohort import Cohort
-from mammo_io.dicom import ImageKind
-from mammo_io.digests import DIGEST_BYTES
 from mammo_io.errors import InputError, require_file
-from mammo_io.migrations import migrate_model
-from mammo_io.outputs import OutputFolder
-from mammo_io.stored import Versioned, load_description
+from mammo_io.image.dicom import ImageKind
+from mammo_io.image.digests import DIGEST_BYTES
+from mammo_io.storage.descriptions import Versioned, load_description
+from mammo_io.storage.migrations import migrate_model
+from mammo_io.storage.outputs import OutputFolder
 
 MAX_WEIGHTS_BYTES = 8 << 30
 _WEIGHTS = "weights.safetensors"

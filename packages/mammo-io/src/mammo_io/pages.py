@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
-from mammo_io.migrations import UNSIGNED_PAGE
+from mammo_io.storage.migrations import UNSIGNED_PAGE
 
 PAGE_SIGNATURE = b'<meta name="generator" content="mammo">|' + UNSIGNED_PAGE
 

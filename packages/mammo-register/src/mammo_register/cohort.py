@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from mammo_io import Canvas, InputError
-from mammo_io.cache import Key, Producer, Rows, mapped
 from mammo_io.cohort import Cohort, mean_by_woman
-from mammo_io.pairs import CanvasPairs, canvas_pairs, canvases_of
-from mammo_io.records import Record
+from mammo_io.cohort.pairs import CanvasPairs, canvas_pairs, canvases_of
+from mammo_io.storage.cache import Key, Producer, Rows, mapped
+from mammo_io.tables.records import Record
 from mammo_kernels.spatial import resize_displacement, warp
 from mammo_register.fields import Aligner, Fields
 from mammo_register.matching import Matcher

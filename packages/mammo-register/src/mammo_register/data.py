@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 
 from mammo_io import InputError
 from mammo_io.cohort import Cohort
-from mammo_io.pairs import CanvasPairs, canvas_pairs
+from mammo_io.cohort.pairs import CanvasPairs, canvas_pairs
 from mammo_register.loading import loader, next_epoch, own_share, rank_and_processes
 from mammo_register.settings import RegNetSettings
 from mammo_register.synthetic import Repositioning

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from mammo_io.mammogram import WHITE
+from mammo_io.image.mammogram import WHITE
 from mammo_kernels.spatial import jacobian_determinant
 from mammo_register.registration import Registration
 from mammo_register.transform import Transform

@@ -26,12 +26,12 @@ from mammo_features.density.picture import density_picture
 from mammo_features.regions import check_pair
 from mammo_features.table import PAIR_KEY, pair_table
 from mammo_io import InputError, Mammogram, read
-from mammo_io.cache import ImageKey, Producer, Store, mapped
 from mammo_io.cohort import COHORT_FOLDER, Cohort, IndexSettings, list_views, read_row, reason_counts
+from mammo_io.image.rasters import write_png
+from mammo_io.image.reading import is_image
 from mammo_io.parallel import parallel_results
-from mammo_io.rasters import write_png
-from mammo_io.reading import is_image
-from mammo_io.records import Record, record_groups
+from mammo_io.storage.cache import ImageKey, Producer, Store, mapped
+from mammo_io.tables.records import Record, record_groups
 
 Values = dict[str, Any]  # One image's `MEASURES`, `density_class` and `note`.
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mammo_io.cohort.covariates import AGE_AT_EXAM, as_numbers
-from mammo_io.dicom.patient import YOUNGEST
+from mammo_io.image.dicom.patient import YOUNGEST
 
 
 def _as_text(ages: pd.Series) -> pd.Series:

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from mammo_io.dicom.patient import OLDEST, YOUNGEST
+from mammo_io.image.dicom.patient import OLDEST, YOUNGEST
 from mammo_io.tables import Table
 from mammo_io.tables.table import plain_numbers
 

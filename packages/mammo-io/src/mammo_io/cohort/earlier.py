@@ -13,8 +13,8 @@ from mammo_io.cohort.outcomes import OUTCOME_COLUMNS
 from mammo_io.cohort.overrides import REVERSALS, OverridesTable, no_overrides, with_states
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.errors import InputError
-from mammo_io.outputs import set_aside
-from mammo_io.stored import load_description
+from mammo_io.storage.descriptions import load_description
+from mammo_io.storage.outputs import set_aside
 
 _DESIGN = {"seed", "keep_detected", "min_followup", "kind", "screening"}
 _READING_OUTCOMES = {"columns", "labels", "date_order", "trust_dates"}

@@ -14,23 +14,23 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from mammo_io.cache import FileStamp, ImageKey, Producer, Store
 from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS
 from mammo_io.cohort.overrides import OVERRIDE_COLUMNS
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.sources import MANIFEST_COLUMNS
 from mammo_io.cohort.splits import SPLITS
 from mammo_io.cohort.twins import twins_of
-from mammo_io.digests import pixel_digest
-from mammo_io.drafts import is_writable
 from mammo_io.errors import InputError
-from mammo_io.mammogram import Mammogram
-from mammo_io.migrations import migrate_cohort_tables
-from mammo_io.outputs import OutputFolder
-from mammo_io.reading import read
-from mammo_io.records import Record
-from mammo_io.stored import Versioned, load_description
+from mammo_io.image.digests import pixel_digest
+from mammo_io.image.mammogram import Mammogram
+from mammo_io.image.reading import read
+from mammo_io.storage.cache import FileStamp, ImageKey, Producer, Store
+from mammo_io.storage.descriptions import Versioned, load_description
+from mammo_io.storage.drafts import is_writable
+from mammo_io.storage.migrations import migrate_cohort_tables
+from mammo_io.storage.outputs import OutputFolder
 from mammo_io.tables import Table, parse_dates, read_table, write_table
+from mammo_io.tables.records import Record
 
 IMAGE_COLUMNS = [
     *MANIFEST_COLUMNS,

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from mammo_io.dicom.patient import NOBODY
 from mammo_io.errors import InputError
-from mammo_io.records import Record, records
+from mammo_io.image.dicom.patient import NOBODY
 from mammo_io.tables.identifiers import EXACT_DIGITS
+from mammo_io.tables.records import Record, records
 
 AGE_SLACK = 3  # Years. Ages are rounded, and dates may be shifted.
 CAPPED_AGE = 89  # Anonymisers give older women one age.

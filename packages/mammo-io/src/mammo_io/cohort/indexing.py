@@ -23,10 +23,10 @@ from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.sources import own_source
 from mammo_io.cohort.splits import SPLITS, assign_splits, fingerprint
 from mammo_io.cohort.twins import settled_together, twins_of
-from mammo_io.dicom import SIMULATOR
 from mammo_io.errors import InputError
-from mammo_io.memo import Memo
-from mammo_io.outputs import refuse_overwriting
+from mammo_io.image.dicom import SIMULATOR
+from mammo_io.storage.memo import Memo
+from mammo_io.storage.outputs import refuse_overwriting
 
 log = logging.getLogger(__name__)
 

@@ -13,14 +13,14 @@ import numpy as np
 import pandas as pd
 
 from mammo_io.cohort.folder import read_row
-from mammo_io.dicom import Tags, describe, is_upside_down, open_dicom
-from mammo_io.digests import pixel_digest
-from mammo_io.doubts import CLEAR_LEAN, pixel_doubts, why_no_breast
 from mammo_io.errors import InputError
-from mammo_io.mammogram import OPPOSITE
-from mammo_io.mask import Outline, lean
-from mammo_io.memo import Findings, Memo
-from mammo_io.records import Record
+from mammo_io.image.dicom import Tags, describe, is_upside_down, open_dicom
+from mammo_io.image.digests import pixel_digest
+from mammo_io.image.doubts import CLEAR_LEAN, pixel_doubts, why_no_breast
+from mammo_io.image.mammogram import OPPOSITE
+from mammo_io.image.mask import Outline, lean
+from mammo_io.storage.memo import Findings, Memo
+from mammo_io.tables.records import Record
 
 _NO_TAGS = asdict(Tags())
 _DECODED_WITH = [

@@ -9,7 +9,7 @@ from mammo_io.cohort.overrides import no_overrides
 from mammo_io.cohort.selection import Selection
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.sources import MANIFEST_COLUMNS, own_source
-from mammo_io.memo import Memo
+from mammo_io.storage.memo import Memo
 
 
 class Listing(NamedTuple):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mammo_io.cohort.outcomes import EXAM_KEY
 from mammo_io.cohort.sources import chest_walls, resolved
-from mammo_io.mammogram import OPPOSITE
+from mammo_io.image.mammogram import OPPOSITE
 from mammo_io.tables import Table, read_table
 
 ACTIONS = {

@@ -12,10 +12,10 @@ from mammo_io.cohort.inspection import header_table, pixel_table
 from mammo_io.cohort.outcomes import DAYS_PER_YEAR, EXAM_KEY, LONGEST_EXAM
 from mammo_io.cohort.overrides import overridden
 from mammo_io.cohort.settings import IndexSettings
-from mammo_io.dicom import BIOPSY
-from mammo_io.doubts import DOUBTFUL
 from mammo_io.errors import InputError
-from mammo_io.memo import Memo
+from mammo_io.image.dicom import BIOPSY
+from mammo_io.image.doubts import DOUBTFUL
+from mammo_io.storage.memo import Memo
 
 MAX_IMAGES_OF_A_WOMAN = 1000
 SCREENING_VIEWS = ("CC", "MLO")

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from mammo_io.dicom import ImageKind
+from mammo_io.image.dicom import ImageKind
 from mammo_io.tables import DateOrder, Table, read_table
 
 DatasetName = Literal["embed", "csaw-cc", "rsna", "vindr", "cbis-ddsm", "mirai"]

@@ -13,8 +13,8 @@ from mammo_io.cohort.outcomes import EXAM_KEY, LONGEST_EXAM, SIDES, Outcomes
 from mammo_io.cohort.outcomes_table import OutcomesTable
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.splits import read_splits
-from mammo_io.drafts import PARTIAL
 from mammo_io.errors import InputError
+from mammo_io.storage.drafts import PARTIAL
 from mammo_io.tables import Table, check_aliases, parse_dates
 
 MAX_FILES = 5_000_000

@@ -14,12 +14,12 @@ from pydantic import Field
 from pydicom import Dataset, uid
 
 from mammo_io.cohort.outcomes import DAYS_PER_YEAR
-from mammo_io.outputs import OutputFolder
 from mammo_io.parallel import parallel_map
 from mammo_io.simulate.anatomy import Build, draw_projection
 from mammo_io.simulate.histories import Woman, draw_woman
 from mammo_io.simulate.imaging import FRAME_MM, VENDORS, Positioning, Vendor, expose
-from mammo_io.stored import Versioned
+from mammo_io.storage.descriptions import Versioned
+from mammo_io.storage.outputs import OutputFolder
 from mammo_io.tables import write_table
 
 SIMULATION_FOLDER = OutputFolder(

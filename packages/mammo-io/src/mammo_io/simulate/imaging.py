@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mammo_io.dicom import SIMULATOR
+from mammo_io.image.dicom import SIMULATOR
 from mammo_io.simulate.anatomy import Projection
 
 FRAME_MM = 240.0  # The height of the frame in which a breast lies at rest.

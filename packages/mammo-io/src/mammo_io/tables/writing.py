@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mammo_io.drafts import new_file
+from mammo_io.storage.drafts import new_file
 
 # Text that a spreadsheet would run is written behind an apostrophe, which reading removes.
 _FORMULA = r"'*(?![-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?$)[=+\-@\t\n]"

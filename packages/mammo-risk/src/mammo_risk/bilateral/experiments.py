@@ -11,9 +11,9 @@ import pandas as pd
 from mammo_features import FEATURE_NAMES, FeatureSettings
 from mammo_features.table import feature_table, usual_spacing_mm
 from mammo_io import InputError
-from mammo_io.cache import Producer
 from mammo_io.cohort import EXAM_KEY, Cohort
 from mammo_io.parallel import with_progress
+from mammo_io.storage.cache import Producer
 from mammo_risk.bilateral.folds import folds_by_woman, paper_split, women_of
 from mammo_risk.bilateral.model import check_paired_shortcuts, labels_of, usual_view
 from mammo_risk.bilateral.presets import Preset, SchemeName, make_scheme

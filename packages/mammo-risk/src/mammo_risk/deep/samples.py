@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Subset
 
 from mammo_io.cohort import EXAM_KEY, Cohort, deaths_in
-from mammo_io.pairs import canvas_pairs
+from mammo_io.cohort.pairs import canvas_pairs
 from mammo_register import Aligner, Matcher
 from mammo_register.cohort import AlignedPairs
 from mammo_register.loading import loader

@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from mammo_io.outputs import OutputFolder
 from mammo_io.pages import PAGE_SIGNATURE, Picture, Section, write_page
+from mammo_io.storage.outputs import OutputFolder
 from mammo_io.tables import write_table
 
 REPORT_FOLDER = OutputFolder(

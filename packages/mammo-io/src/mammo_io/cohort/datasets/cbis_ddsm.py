@@ -11,8 +11,8 @@ from mammo_io.cohort.datasets.release import IMAGE_SUFFIX, Release, density_lett
 from mammo_io.cohort.outcomes import SIDES, Outcomes, cancer_sides
 from mammo_io.cohort.sources import Source
 from mammo_io.cohort.splits import UNTESTED
-from mammo_io.dicom import describe, open_dicom
 from mammo_io.errors import InputError
+from mammo_io.image.dicom import describe, open_dicom
 from mammo_io.parallel import parallel_map
 from mammo_io.tables import Table
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydicom import Dataset
 
-from mammo_io.dicom.elements import items_of
+from mammo_io.image.dicom.elements import items_of
 
 _WORD = 1 << 16
 _FEWEST_BITS = 8

@@ -7,13 +7,13 @@ from unicodedata import normalize
 
 from pydicom import Dataset, uid
 
-from mammo_io.dicom.elements import numbers_of, says, text_of
-from mammo_io.dicom.files import damage_reported
-from mammo_io.dicom.kinds import ImageKind, is_diagnostic, is_secondary_capture, kind_of, unsuitable
-from mammo_io.dicom.oddities import is_original, is_partial, oddities
-from mammo_io.dicom.patient import age_on, disguised, issuer_of, name_parts, stated_age
-from mammo_io.dicom.views import StatedView, orientation_of, view_of
-from mammo_io.mammogram import Side
+from mammo_io.image.dicom.elements import numbers_of, says, text_of
+from mammo_io.image.dicom.files import damage_reported
+from mammo_io.image.dicom.kinds import ImageKind, is_diagnostic, is_secondary_capture, kind_of, unsuitable
+from mammo_io.image.dicom.oddities import is_original, is_partial, oddities
+from mammo_io.image.dicom.patient import age_on, disguised, issuer_of, name_parts, stated_age
+from mammo_io.image.dicom.views import StatedView, orientation_of, view_of
+from mammo_io.image.mammogram import Side
 
 SIMULATOR = "mammo simulator"  # How the Manufacturer of a simulated image starts.
 

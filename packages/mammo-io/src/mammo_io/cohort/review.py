@@ -7,21 +7,21 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from mammo_io.cache import ImageKey, Producer, Store, mapped
 from mammo_io.cohort import Cohort, read_row
 from mammo_io.cohort.overrides import ACTIONS, REVERSALS
-from mammo_io.doubts import DOUBTFUL
-from mammo_io.drafts import scratch_folder
 from mammo_io.errors import InputError
-from mammo_io.mammogram import OPPOSITE
-from mammo_io.mask import Outline, bounding_box, enlarged
-from mammo_io.outputs import OutputFolder
+from mammo_io.image.doubts import DOUBTFUL
+from mammo_io.image.mammogram import OPPOSITE
+from mammo_io.image.mask import Outline, bounding_box, enlarged
+from mammo_io.image.pectoral import muscle_in
+from mammo_io.image.rasters import write_png
 from mammo_io.pages import PAGE_SIGNATURE, Picture, Section, write_page
 from mammo_io.parallel import parallel_map
-from mammo_io.pectoral import muscle_in
-from mammo_io.rasters import write_png
-from mammo_io.records import records
+from mammo_io.storage.cache import ImageKey, Producer, Store, mapped
+from mammo_io.storage.drafts import scratch_folder
+from mammo_io.storage.outputs import OutputFolder
 from mammo_io.tables import write_table
+from mammo_io.tables.records import records
 
 # overrides.csv is not among these: it holds the reviewer's work, so it is never replaced.
 REVIEW_FOLDER = OutputFolder("review.html", ("sheets",), PAGE_SIGNATURE)

@@ -10,9 +10,9 @@ from pydicom import Dataset, dcmread
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
-from mammo_io.dicom.groups import lift_functional_groups
 from mammo_io.errors import InputError, require_file
-from mammo_io.mammogram import MAX_PIXELS, check_size
+from mammo_io.image.dicom.groups import lift_functional_groups
+from mammo_io.image.mammogram import MAX_PIXELS, check_size
 
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")  # How a file without the preamble starts.
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import cv2
 
-from mammo_io import dicom
-from mammo_io.dicom import display_pixels, open_dicom
-from mammo_io.doubts import stands_upright
 from mammo_io.errors import InputError
-from mammo_io.mammogram import WHITE, Mammogram
-from mammo_io.mask import Outline
-from mammo_io.polarity import has_white_background
-from mammo_io.rasters import is_raster, raster_pixels
+from mammo_io.image import dicom
+from mammo_io.image.dicom import display_pixels, open_dicom
+from mammo_io.image.doubts import stands_upright
+from mammo_io.image.mammogram import WHITE, Mammogram
+from mammo_io.image.mask import Outline
+from mammo_io.image.polarity import has_white_background
+from mammo_io.image.rasters import is_raster, raster_pixels
 
 
 def is_image(path: Path) -> bool:

@@ -7,8 +7,8 @@ import re
 
 from pydicom import Dataset, uid
 
-from mammo_io.dicom.elements import codes_in, items_of, numbers_of, says, text_of, values_of
-from mammo_io.dicom.views import StatedView, labelled_views
+from mammo_io.image.dicom.elements import codes_in, items_of, numbers_of, says, text_of, values_of
+from mammo_io.image.dicom.views import StatedView, labelled_views
 
 _STANDARD_CLASSES = (
     uid.DigitalMammographyXRayImageStorageForPresentation,

@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mammo_io.cache import READING_VERSION, FileStamp, digest
 from mammo_io.errors import InputError
 from mammo_io.parallel import parallel_results
+from mammo_io.storage.cache import READING_VERSION, FileStamp, digest
 
 Item = TypeVar("Item")
 Findings = dict[str, Any]

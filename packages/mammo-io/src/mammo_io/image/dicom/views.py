@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from pydicom import Dataset
 
-from mammo_io.dicom.elements import items_of, text_of
-from mammo_io.mammogram import Side
+from mammo_io.image.dicom.elements import items_of, text_of
+from mammo_io.image.mammogram import Side
 
 # SNOMED RT code, SNOMED CT code, then meanings in letters only.
 _VIEWS = {

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
-from mammo_io.dicom.codecs import stored_values
-from mammo_io.dicom.elements import decimals_of, text_of, values_of
-from mammo_io.dicom.files import damage_reported
-from mammo_io.dicom.kinds import is_raw
-from mammo_io.dicom.luts import Lut
 from mammo_io.errors import InputError
-from mammo_io.mammogram import apply_brightness, check_bits, check_size
+from mammo_io.image.dicom.codecs import stored_values
+from mammo_io.image.dicom.elements import decimals_of, text_of, values_of
+from mammo_io.image.dicom.files import damage_reported
+from mammo_io.image.dicom.kinds import is_raw
+from mammo_io.image.dicom.luts import Lut
+from mammo_io.image.mammogram import apply_brightness, check_bits, check_size
 
 
 def _through_window(values: np.ndarray, centre: float, width: float, function: str) -> np.ndarray:

@@ -8,11 +8,11 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from mammo_io.cache import ImageKey, Key, Producer, mapped
-from mammo_io.canvas import Breast, Canvas, Length, shared_pixel
 from mammo_io.cohort import EXAM_KEY, Cohort, read_row
 from mammo_io.cohort.priors import with_priors
-from mammo_io.records import Record
+from mammo_io.image.canvas import Breast, Canvas, Length, shared_pixel
+from mammo_io.storage.cache import ImageKey, Key, Producer, mapped
+from mammo_io.tables.records import Record
 
 MAX_PRIORS = 4
 _CANVASES = Producer("canvas", 1)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydicom import Dataset, uid
 
-from mammo_io.dicom.elements import codes_in, items_of, numbers_of, says, text_of
+from mammo_io.image.dicom.elements import codes_in, items_of, numbers_of, says, text_of
 
 ImageKind = Literal["conventional", "synthetic", "raw"]
 

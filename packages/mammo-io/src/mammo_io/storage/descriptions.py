@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from mammo_io.errors import InputError
-from mammo_io.outputs import set_aside
+from mammo_io.storage.outputs import set_aside
 
 MAX_BYTES = 16 << 20
 

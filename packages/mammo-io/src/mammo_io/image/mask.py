@@ -7,10 +7,10 @@ from heapq import nlargest
 import cv2
 import numpy as np
 
-from mammo_io.borders import exposed_area
 from mammo_io.errors import InputError
-from mammo_io.mammogram import Mammogram, Side
-from mammo_io.silhouette import rows_of_breast
+from mammo_io.image.borders import exposed_area
+from mammo_io.image.mammogram import Mammogram, Side
+from mammo_io.image.silhouette import rows_of_breast
 
 WORKING_SIDE = 640  # The outline is found on a reduced image about this long.
 SKIN_LEVEL = 0.07  # The skin line's place between the background and the brightest tissue.

@@ -2,7 +2,7 @@
 
 from pydicom import Dataset
 
-from mammo_io.dicom.elements import items_of
+from mammo_io.image.dicom.elements import items_of
 
 _MACROS = (
     "PixelMeasuresSequence",

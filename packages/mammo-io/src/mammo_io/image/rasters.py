@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mammo_io.drafts import new_file
 from mammo_io.errors import InputError
-from mammo_io.mammogram import WHITE, apply_brightness, check_bits, check_size
+from mammo_io.image.mammogram import WHITE, apply_brightness, check_bits, check_size
+from mammo_io.storage.drafts import new_file
 
 _FORMATS = ("PNG", "TIFF", "JPEG", "PPM")
 _UNREADABLE = "not a readable DICOM, PNG, TIFF, JPEG or PGM image"

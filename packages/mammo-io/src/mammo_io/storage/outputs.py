@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from mammo_io.drafts import (
+from mammo_io.errors import InputError
+from mammo_io.storage.drafts import (
     check_replaceable,
     check_writable,
     failures_named,
@@ -16,7 +17,6 @@ from mammo_io.drafts import (
     put_in_place,
     scratch_folder,
 )
-from mammo_io.errors import InputError
 
 _SIGNED_BYTES = 4096
 _SETTLING_SECONDS = 0.05

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from mammo_io.mammogram import WHITE
-from mammo_io.mask import Outline, bounding_box, lean
-from mammo_io.polarity import has_white_background
-from mammo_io.silhouette import Posture
+from mammo_io.image.mammogram import WHITE
+from mammo_io.image.mask import Outline, bounding_box, lean
+from mammo_io.image.polarity import has_white_background
+from mammo_io.image.silhouette import Posture
 
 DOUBTFUL = 0.5  # From this doubt on, its cause is named.
 CLEAR_LEAN = 0.08  # Below this, the outline hardly says where the chest wall is.

@@ -9,7 +9,7 @@ from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
 from pydicom.pixels import pixel_array
 
-from mammo_io.dicom.jpeg import decode_jpeg, without_padding
+from mammo_io.image.dicom.jpeg import decode_jpeg, without_padding
 
 _JPEG_FAMILY = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
 _LOSSLESS_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)

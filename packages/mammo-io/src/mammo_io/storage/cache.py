@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mammo_io.drafts import new_file
 from mammo_io.errors import InputError
 from mammo_io.parallel import parallel_results
-from mammo_io.records import Record, record_groups
+from mammo_io.storage.drafts import new_file
+from mammo_io.tables.records import Record, record_groups
 
 if TYPE_CHECKING:
     import pandas as pd

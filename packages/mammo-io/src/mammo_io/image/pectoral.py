@@ -9,9 +9,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from mammo_io.mammogram import Mammogram
-from mammo_io.mask import Outline, bounding_box, enlarged
-from mammo_io.silhouette import Posture
+from mammo_io.image.mammogram import Mammogram
+from mammo_io.image.mask import Outline, bounding_box, enlarged
+from mammo_io.image.silhouette import Posture
 
 SIDE_VIEWS = ("MLO", "LMO", "ML", "LM", "SIO", "ISO", "AT")  # Those that show the muscle in a corner.
 HEIGHT = 200  # The breast is scaled to this many rows, in which lengths are given.

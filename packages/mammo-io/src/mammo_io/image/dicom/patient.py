@@ -7,7 +7,7 @@ from unicodedata import combining, normalize
 
 from pydicom import Dataset
 
-from mammo_io.dicom.elements import items_of, text_of
+from mammo_io.image.dicom.elements import items_of, text_of
 
 YOUNGEST, OLDEST = 10, 115  # Years, at a mammogram.
 # What anonymisers and registration desks write in place of a name or an identifier.

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, Field
 
-from mammo_io.mammogram import Mammogram
-from mammo_io.mask import Outline, bounding_box, enlarged
+from mammo_io.image.mammogram import Mammogram
+from mammo_io.image.mask import Outline, bounding_box, enlarged
 
 MAX_SIDE = 6000
 

@@ -1,0 +1,1 @@
+"""What is written: whole files and folders, their versions, and the cache."""
