@@ -15,7 +15,7 @@ from mammo_io.cohort.pairs import MAX_PRIORS
 from mammo_register import Matcher
 from mammo_register.change import change_map
 from mammo_register.cohort import AlignedPairs
-from mammo_register.tensors import brightness
+from mammo_register.networks.tensors import brightness
 
 NEAR_MM = 12
 

@@ -29,7 +29,7 @@ from mammo_kernels.spatial import affine_displacement
 from mammo_register import Aligner, Matcher, RegNetModel, Transform
 from mammo_register.fields import Fields
 from mammo_register.quality import doubts, measure
-from mammo_register.settings import PRESETS
+from mammo_register.regnet.settings import PRESETS
 
 Method = Callable[[np.ndarray, np.ndarray], np.ndarray]
 

@@ -14,8 +14,8 @@ from plain_regnet import PlainRegNet, plain_loss
 from timing import median_seconds
 
 from mammo_register import MammoRegNet
-from mammo_register.devices import has_native_bfloat16
-from mammo_register.losses import registration_loss
+from mammo_register.networks.devices import has_native_bfloat16
+from mammo_register.regnet.losses import registration_loss
 
 Shape = tuple[int, int, int]
 

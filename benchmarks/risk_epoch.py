@@ -20,7 +20,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, instance_norm
 from mammo_io import Canvas
 from mammo_io.cohort import index
 from mammo_io.simulate import SimulationSettings, simulate
-from mammo_register.devices import has_native_bfloat16
+from mammo_register.networks.devices import has_native_bfloat16
 from mammo_risk.deep.data import RiskData
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.deep.training import RiskModule

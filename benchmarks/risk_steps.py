@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import torch
 from timing import median_seconds
 
-from mammo_register.devices import has_native_bfloat16
+from mammo_register.networks.devices import has_native_bfloat16
 from mammo_risk.deep.cumulative import risk_loss
 from mammo_risk.deep.network import RiskNetwork
 from mammo_risk.deep.views import Views

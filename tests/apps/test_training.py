@@ -91,7 +91,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(monkeypatch, network):
     )
     command = f"train {network} c {SMALL} --config s.toml --epochs {5 if network == 'risk' else 3} --out"
     mammo(f"{command} {network}-whole")
-    monkeypatch.setattr("mammo_register.loading.worker_count", lambda: 1)  # As on a GPU.
+    monkeypatch.setattr("mammo_register.networks.loading.worker_count", lambda: 1)  # As on a GPU.
     for stop in (1, 2, 3)[: 3 if network == "risk" else 1]:
 
         def die(self, run, *_, stop=stop):

@@ -6,10 +6,11 @@ from samples import phantom
 from torch.testing import assert_close
 
 from mammo_kernels.spatial import affine_displacement, warp
-from mammo_register import MammoRegNet, swin
-from mammo_register.losses import known_field_loss, ncc, registration_loss
-from mammo_register.synthetic import Repositioning
-from mammo_register.tensors import brightness
+from mammo_register import MammoRegNet
+from mammo_register.networks.tensors import brightness
+from mammo_register.regnet import swin
+from mammo_register.regnet.losses import known_field_loss, ncc, registration_loss
+from mammo_register.regnet.synthetic import Repositioning
 
 
 def loss_of(network, fixed, moving):

@@ -13,8 +13,8 @@ from mammo_io import Canvas, InputError, Mammogram, read
 from mammo_io.models import TrainedOn
 from mammo_register import MammoRegNet, RegNetModel, Transform, register
 from mammo_register.export import save_registration
-from mammo_register.model import RegNetCard
-from mammo_register.settings import RegNetSettings
+from mammo_register.regnet.model import RegNetCard
+from mammo_register.regnet.settings import RegNetSettings
 
 
 @pytest.fixture(scope="module")

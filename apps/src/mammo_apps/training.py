@@ -6,14 +6,14 @@ from pathlib import Path
 
 import torch
 
-from mammo_apps.trainer import fit, is_first_process, say
 from mammo_io import InputError
 from mammo_io.cohort import Cohort
 from mammo_io.cohort.acquisition import check_shortcuts
 from mammo_io.cohort.sampling import shows_absolute_risk
 from mammo_io.models import TrainedOn
-from mammo_register.model import RegNetCard, RegNetModel
-from mammo_register.settings import RegNetSettings
+from mammo_register.networks.trainer import fit, is_first_process, say
+from mammo_register.regnet.model import RegNetCard, RegNetModel
+from mammo_register.regnet.settings import RegNetSettings
 from mammo_register.training import RegNetData, RegNetModule
 from mammo_risk.deep.calibration import MIN_CASES, Calibration, can_calibrate
 from mammo_risk.deep.data import RiskData, check_outcomes

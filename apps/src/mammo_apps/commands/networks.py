@@ -65,9 +65,9 @@ def network_settings(
 ) -> Settings:
     import tomllib
 
-    from mammo_apps.trainer import say
     from mammo_io import Canvas, InputError
-    from mammo_register.devices import best_device
+    from mammo_register.networks.devices import best_device
+    from mammo_register.networks.trainer import say
 
     try:
         written = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
@@ -106,9 +106,9 @@ def network_settings(
 def regnet(cohort: Path, out: Path, overwrite: bool, **options: Any) -> None:
     """MammoRegNet, which aligns a prior to the current image."""
     loaded = open_for_training(cohort, out, "regnet", overwrite)
-    from mammo_apps.trainer import say
     from mammo_apps.training import train_regnet
-    from mammo_register.settings import PRESETS
+    from mammo_register.networks.trainer import say
+    from mammo_register.regnet.settings import PRESETS
 
     train_regnet(loaded, network_settings(PRESETS, **options), out)
     say(f"Wrote {out}")
@@ -171,9 +171,9 @@ def risk(
 ) -> None:
     """One- to five-year risk from the current and the prior images."""
     loaded = open_for_training(cohort, out, "risk", overwrite, [regnet, encoder_weights])
-    from mammo_apps.trainer import say
     from mammo_apps.training import train_risk
     from mammo_register import RegNetModel
+    from mammo_register.networks.trainer import say
     from mammo_risk.deep.settings import PRESETS
 
     options["factors"] = options["factors"] or None

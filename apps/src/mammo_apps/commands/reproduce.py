@@ -56,7 +56,7 @@ def alignment(
     """Train MammoRegNet and nine risk models, and report on the test women."""
     loaded = load_cohort(cohort)
     from mammo_apps.reproduce.alignment import reproduce_alignment
-    from mammo_register import settings as regnet
+    from mammo_register.regnet import settings as regnet
     from mammo_risk.deep import settings as risk
 
     registering = network_settings(regnet.PRESETS, config=regnet_config, **options)

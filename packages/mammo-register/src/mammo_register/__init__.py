@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from mammo_register.cohort import register_cohort
     from mammo_register.fields import Aligner
     from mammo_register.matching import Matcher
-    from mammo_register.model import RegNetModel
-    from mammo_register.network import MammoRegNet
     from mammo_register.registration import Registration, register
+    from mammo_register.regnet.model import RegNetModel
+    from mammo_register.regnet.network import MammoRegNet
     from mammo_register.transform import Transform
 
 __all__ = [
@@ -27,9 +27,9 @@ __all__ = [
 ]
 _MODULES = {
     "Aligner": "fields",
-    "MammoRegNet": "network",
+    "MammoRegNet": "regnet.network",
     "Matcher": "matching",
-    "RegNetModel": "model",
+    "RegNetModel": "regnet.model",
     "Registration": "registration",
     "Transform": "transform",
     "register": "registration",

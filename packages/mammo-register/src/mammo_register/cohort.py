@@ -17,9 +17,9 @@ from mammo_io.tables.records import Record
 from mammo_kernels.spatial import resize_displacement, warp
 from mammo_register.fields import Aligner, Fields
 from mammo_register.matching import Matcher
+from mammo_register.networks.tensors import brightness
 from mammo_register.quality import MEASURES, doubts, measure
 from mammo_register.registration import Method, aligner_for
-from mammo_register.tensors import brightness
 from mammo_register.transform import Transform
 
 # A field is stored on at most this many cells, in 16-bit steps of the canvas's longer side: 128 kB, not 4 MB.

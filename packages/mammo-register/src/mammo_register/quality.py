@@ -8,8 +8,8 @@ from torch import Tensor
 
 from mammo_kernels.spatial import affine_warp, folded_percent, jacobian_determinant, warp
 from mammo_register.fields import Fields
-from mammo_register.losses import ncc
 from mammo_register.matching import Search
+from mammo_register.regnet.losses import ncc
 
 MEASURES = (
     *(f"{kind}_{stage}" for kind in ("ncc", "breast_ncc", "dice") for stage in ("before", "affine", "final")),

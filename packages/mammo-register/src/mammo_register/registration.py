@@ -11,9 +11,9 @@ from torch import Tensor
 from mammo_io import InputError, Mammogram, fit_on_canvas
 from mammo_register.fields import Aligner, Fields
 from mammo_register.matching import Matcher
-from mammo_register.model import RegNetModel
+from mammo_register.networks.tensors import brightness
 from mammo_register.quality import doubts, measure
-from mammo_register.tensors import brightness
+from mammo_register.regnet.model import RegNetModel
 from mammo_register.transform import Transform
 
 Method = Aligner | str | PathLike[str] | None

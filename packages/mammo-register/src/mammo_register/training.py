@@ -4,10 +4,10 @@ import torch
 from lightning import LightningModule
 from torch import Tensor
 
-from mammo_register.data import RegNetData
-from mammo_register.losses import known_field_loss, registration_loss
-from mammo_register.network import MammoRegNet
-from mammo_register.settings import RegNetSettings
+from mammo_register.regnet.data import RegNetData
+from mammo_register.regnet.losses import known_field_loss, registration_loss
+from mammo_register.regnet.network import MammoRegNet
+from mammo_register.regnet.settings import RegNetSettings
 
 __all__ = ["RegNetData", "RegNetModule"]
 

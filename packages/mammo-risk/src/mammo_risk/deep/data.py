@@ -6,7 +6,7 @@ from torch.utils.data import DataLoader, DistributedSampler, Subset
 from mammo_io import InputError
 from mammo_io.cohort import Cohort
 from mammo_register import Aligner
-from mammo_register.loading import next_epoch, own_share, rank_and_processes
+from mammo_register.networks.loading import next_epoch, own_share, rank_and_processes
 from mammo_risk.censoring import Censoring
 from mammo_risk.deep.inputs import Inputs
 from mammo_risk.deep.samples import Batch, Samples

@@ -17,8 +17,8 @@ from mammo_io.cohort import Cohort
 from mammo_register import Matcher
 from mammo_register.change import change_map
 from mammo_register.cohort import AlignedPairs
-from mammo_register.devices import best_device
-from mammo_register.tensors import brightness
+from mammo_register.networks.devices import best_device
+from mammo_register.networks.tensors import brightness
 from mammo_risk.deep.model import RiskModel
 from mammo_risk.deep.network import Maps, RiskNetwork
 from mammo_risk.deep.views import Views

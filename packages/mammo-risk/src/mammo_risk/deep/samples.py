@@ -14,8 +14,8 @@ from mammo_io.cohort import EXAM_KEY, Cohort, deaths_in
 from mammo_io.cohort.pairs import canvas_pairs
 from mammo_register import Aligner, Matcher
 from mammo_register.cohort import AlignedPairs
-from mammo_register.loading import loader
-from mammo_register.tensors import brightness
+from mammo_register.networks.loading import loader
+from mammo_register.networks.tensors import brightness
 from mammo_risk.censoring import Censoring
 from mammo_risk.deep.inputs import Inputs
 from mammo_risk.deep.settings import RiskSettings

@@ -12,10 +12,10 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 from mammo_io import InputError
 from mammo_io.cohort import Cohort
 from mammo_io.cohort.pairs import CanvasPairs, canvas_pairs
-from mammo_register.loading import loader, next_epoch, own_share, rank_and_processes
-from mammo_register.settings import RegNetSettings
-from mammo_register.synthetic import Repositioning
-from mammo_register.tensors import brightness
+from mammo_register.networks.loading import loader, next_epoch, own_share, rank_and_processes
+from mammo_register.networks.tensors import brightness
+from mammo_register.regnet.settings import RegNetSettings
+from mammo_register.regnet.synthetic import Repositioning
 
 
 @lru_cache(8)

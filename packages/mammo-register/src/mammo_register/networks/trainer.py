@@ -17,8 +17,8 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 
-from mammo_apps.checkpoints import SafeCheckpoints
-from mammo_register.devices import best_device, has_native_bfloat16
+from mammo_register.networks.checkpoints import SafeCheckpoints
+from mammo_register.networks.devices import best_device, has_native_bfloat16
 
 
 def is_first_process() -> bool:

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
 
 from mammo_kernels.spatial import affine_displacement, resize_displacement, warp
-from mammo_register.convolutions import ConvBlock
 from mammo_register.fields import Fields, pixel_matrix
-from mammo_register.swin import SwinStage
+from mammo_register.regnet.convolutions import ConvBlock
+from mammo_register.regnet.swin import SwinStage
 
 SIDE_MULTIPLE = 16
 

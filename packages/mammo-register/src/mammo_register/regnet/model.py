@@ -13,11 +13,11 @@ from torch.nn.functional import interpolate
 from mammo_io import Canvas
 from mammo_io.models import ModelCard, load_model, mismatch_reported, save_model
 from mammo_kernels.spatial import resize_displacement
-from mammo_register.devices import best_device
 from mammo_register.fields import Fields
-from mammo_register.network import MammoRegNet
-from mammo_register.settings import RegNetSettings
-from mammo_register.tensors import load_weights, weights_of
+from mammo_register.networks.devices import best_device
+from mammo_register.networks.tensors import load_weights, weights_of
+from mammo_register.regnet.network import MammoRegNet
+from mammo_register.regnet.settings import RegNetSettings
 
 _ONE_AT_A_TIME = Lock()  # A network already uses every core.
 

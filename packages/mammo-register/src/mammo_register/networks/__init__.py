@@ -1,0 +1,1 @@
+"""What MammoRegNet and the risk network share: devices, tensors and loaders."""

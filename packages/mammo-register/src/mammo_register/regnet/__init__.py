@@ -1,0 +1,1 @@
+"""MammoRegNet, the network that learns to align."""
