@@ -22,9 +22,9 @@ from mammo_io.cohort import index
 from mammo_io.simulate import SimulationSettings, simulate
 from mammo_register.networks.devices import has_native_bfloat16
 from mammo_risk.deep.data import RiskData
+from mammo_risk.deep.nn.views import gap_encoding
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.deep.training import RiskModule
-from mammo_risk.deep.views import gap_encoding
 
 
 class PlainImgAlign(nn.Module):

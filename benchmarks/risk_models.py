@@ -15,7 +15,7 @@ from mammo_io.simulate import SimulationSettings, simulate
 from mammo_risk.deep.model import RiskModel
 from mammo_risk.deep.settings import PRESETS
 from mammo_risk.evaluation import assess, read_models
-from mammo_risk.evaluation.wording import with_interval
+from mammo_risk.report.wording import with_interval
 
 PAPERS = {
     name: {"align": align, "priors": 1, "fusion": "fixed"}

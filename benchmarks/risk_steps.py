@@ -11,9 +11,9 @@ import torch
 from timing import median_seconds
 
 from mammo_register.networks.devices import has_native_bfloat16
-from mammo_risk.deep.cumulative import risk_loss
-from mammo_risk.deep.network import RiskNetwork
-from mammo_risk.deep.views import Views
+from mammo_risk.deep.nn.cumulative import risk_loss
+from mammo_risk.deep.nn.network import RiskNetwork
+from mammo_risk.deep.nn.views import Views
 
 # Stands in for `RiskSettings`, which needs pydantic. A test compares them.
 PAPER = {

@@ -13,8 +13,8 @@ import pydicom
 import pytest
 from commands import mammo
 
-from mammo_apps import trainer
 from mammo_io.cohort import Cohort
+from mammo_register.networks import trainer
 from mammo_risk.deep.model import RiskModel
 from mammo_risk.predictions import RISK_COLUMNS
 

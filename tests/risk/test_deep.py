@@ -12,10 +12,10 @@ from mammo_io import InputError
 from mammo_kernels.spatial import warp
 from mammo_risk.censoring import Censoring
 from mammo_risk.deep.calibration import Calibration, check_learned
-from mammo_risk.deep.cumulative import CumulativeRisk, mean_risk, risk_loss
-from mammo_risk.deep.network import RiskNetwork
+from mammo_risk.deep.nn.cumulative import CumulativeRisk, mean_risk, risk_loss
+from mammo_risk.deep.nn.network import RiskNetwork
+from mammo_risk.deep.nn.views import Views, gap_encoding
 from mammo_risk.deep.settings import PRESETS
-from mammo_risk.deep.views import Views, gap_encoding
 
 ALIGNMENTS = ["none", "feat", "feat-reg", "img", "img-feat"]
 YEARS = np.arange(1, 6)

@@ -8,11 +8,11 @@ from torch.nn.functional import instance_norm
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
-from mammo_risk.deep.attention import CrossAttention
-from mammo_risk.deep.fusion import Fusion, left_right
-from mammo_risk.deep.network import RiskNetwork
+from mammo_risk.deep.nn.attention import CrossAttention
+from mammo_risk.deep.nn.fusion import Fusion, left_right
+from mammo_risk.deep.nn.network import RiskNetwork
+from mammo_risk.deep.nn.views import Views
 from mammo_risk.deep.settings import PRESETS
-from mammo_risk.deep.views import Views
 
 PLACES = list(product((False, True), repeat=2))  # Whether it is the right breast, and whether it is oblique.
 

@@ -17,8 +17,8 @@ from mammo_register.regnet.settings import RegNetSettings
 from mammo_register.training import RegNetData, RegNetModule
 from mammo_risk.deep.calibration import MIN_CASES, Calibration, can_calibrate
 from mammo_risk.deep.data import RiskData, check_outcomes
-from mammo_risk.deep.encoder import make_encoder
 from mammo_risk.deep.model import RiskCard, RiskModel
+from mammo_risk.deep.nn.encoder import make_encoder
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.deep.training import AlignmentModule, RiskModule
 

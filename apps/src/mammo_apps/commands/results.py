@@ -45,8 +45,8 @@ def evaluate(
     """Report how well any models' PREDICTIONS rank and are calibrated, and how the models differ."""
     from mammo_io.cohort import Cohort
     from mammo_risk import evaluation
-    from mammo_risk.evaluation.document import REPORT_FOLDER
     from mammo_risk.evaluation.rows import judged_exams
+    from mammo_risk.report.document import REPORT_FOLDER
 
     refuse_overwriting(predictions, REPORT_FOLDER.files_in(out))
     REPORT_FOLDER.check(out)

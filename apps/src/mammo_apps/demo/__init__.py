@@ -11,7 +11,7 @@ from mammo_apps.demo.simulated import simulated_sections
 from mammo_io.storage.descriptions import Versioned
 from mammo_io.storage.outputs import OutputFolder
 from mammo_risk.evaluation import assess, cautions, summary_table, write_report
-from mammo_risk.evaluation.document import REPORT_FOLDER
+from mammo_risk.report.document import REPORT_FOLDER
 
 DEMO_FOLDER = OutputFolder(
     "demo.json", ("real", "simulated", *REPORT_FOLDER.names), rb'^\{\s*"format_version": 1\s*\}'

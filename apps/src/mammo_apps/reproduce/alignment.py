@@ -27,9 +27,9 @@ from mammo_risk.deep.model import RiskModel
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.evaluation import assess, write_report
 from mammo_risk.evaluation.baselines import factor_column
-from mammo_risk.evaluation.document import REPORT_FOLDER, Exhibit
-from mammo_risk.evaluation.figures import sweep_figure
-from mammo_risk.evaluation.wording import label, with_interval
+from mammo_risk.report.document import REPORT_FOLDER, Exhibit
+from mammo_risk.report.figures import sweep_figure
+from mammo_risk.report.wording import label, with_interval
 
 Model = TypeVar("Model", RegNetModel, RiskModel)
 

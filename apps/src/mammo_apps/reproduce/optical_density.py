@@ -13,10 +13,10 @@ from mammo_io.cohort import Cohort
 from mammo_io.pages import Section
 from mammo_risk.bilateral.experiments import FOLDS, SCHEMES, Comparison, compare_schemes
 from mammo_risk.bilateral.model import PAPER_THRESHOLD
-from mammo_risk.evaluation.document import REPORT_FOLDER, Exhibit, write_document
 from mammo_risk.evaluation.estimates import FEW, RESAMPLES, Estimate, mean_over_repeats
-from mammo_risk.evaluation.figures import roc_figure
-from mammo_risk.evaluation.wording import with_interval
+from mammo_risk.report.document import REPORT_FOLDER, Exhibit, write_document
+from mammo_risk.report.figures import roc_figure
+from mammo_risk.report.wording import with_interval
 
 _PROTOCOLS = "One split", "Cross-validated"
 _IMAGES = {"od": "OD", "gv": "GV", "both": "GV and OD"}

@@ -20,8 +20,8 @@ from mammo_register.cohort import AlignedPairs
 from mammo_register.networks.devices import best_device
 from mammo_register.networks.tensors import brightness
 from mammo_risk.deep.model import RiskModel
-from mammo_risk.deep.network import Maps, RiskNetwork
-from mammo_risk.deep.views import Views
+from mammo_risk.deep.nn.network import Maps, RiskNetwork
+from mammo_risk.deep.nn.views import Views
 
 _STEPS = 16
 _PRIORS = "Priors, and change since"

@@ -20,7 +20,7 @@ from mammo_register.networks.tensors import load_weights, weights_of
 from mammo_register.regnet.model import RegNetCard, RegNetModel
 from mammo_risk.deep.calibration import Calibration, check_learned
 from mammo_risk.deep.inputs import Inputs
-from mammo_risk.deep.network import Heads, RiskNetwork
+from mammo_risk.deep.nn.network import Heads, RiskNetwork
 from mammo_risk.deep.samples import Samples
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.factors import Factor

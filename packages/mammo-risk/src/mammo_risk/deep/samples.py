@@ -18,8 +18,8 @@ from mammo_register.networks.loading import loader
 from mammo_register.networks.tensors import brightness
 from mammo_risk.censoring import Censoring
 from mammo_risk.deep.inputs import Inputs
+from mammo_risk.deep.nn.views import Views
 from mammo_risk.deep.settings import RiskSettings
-from mammo_risk.deep.views import Views
 from mammo_risk.predictions import VIEW_KEY
 
 

@@ -9,13 +9,14 @@ import pandas as pd
 
 from mammo_io.pages import Section
 from mammo_risk import YEARS
-from mammo_risk.evaluation import figures
 from mammo_risk.evaluation.assessment import ALL, Assessment, assess
 from mammo_risk.evaluation.curves import calibration_curve, decision_curve
-from mammo_risk.evaluation.document import REPORT_FOLDER, Exhibit, write_document
 from mammo_risk.evaluation.notes import CALIBRATION_MEANINGS, cautions, explained, has_note
 from mammo_risk.evaluation.scored import LAST, Scored
-from mammo_risk.evaluation.wording import (
+from mammo_risk.predictions import ENRICHED, RANKING
+from mammo_risk.report import figures
+from mammo_risk.report.document import REPORT_FOLDER, Exhibit, write_document
+from mammo_risk.report.wording import (
     label,
     methods,
     omissions,
@@ -23,7 +24,6 @@ from mammo_risk.evaluation.wording import (
     wide_table,
     with_interval,
 )
-from mammo_risk.predictions import ENRICHED, RANKING
 
 Figures = dict[str, tuple[str, Any]]
 

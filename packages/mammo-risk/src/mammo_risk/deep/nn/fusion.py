@@ -6,7 +6,7 @@ from torch.nn.functional import avg_pool2d
 
 from mammo_kernels.spatial import affine_warp
 from mammo_register.outlines import match_outlines
-from mammo_risk.deep.views import Views
+from mammo_risk.deep.nn.views import Views
 
 _MOMENTUM, _OUTLIER = 0.02, 5
 _WINDOW = 1 / 4  # Of the map's height. Finer detail differs between any two breasts.

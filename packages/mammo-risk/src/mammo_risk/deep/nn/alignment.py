@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from mammo_kernels.spatial import regulariser
-from mammo_risk.deep.encoder import encode
+from mammo_risk.deep.nn.encoder import encode
 
 if TYPE_CHECKING:  # The network imports with torch and timm alone, as `make gpu-check` needs.
     from mammo_risk.deep.settings import RiskSettings

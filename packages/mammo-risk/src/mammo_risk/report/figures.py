@@ -13,7 +13,7 @@ from matplotlib.ticker import PercentFormatter
 
 from mammo_risk.evaluation.curves import incidence, risk_groups
 from mammo_risk.evaluation.scored import LAST, Scored
-from mammo_risk.evaluation.wording import label
+from mammo_risk.report.wording import label
 
 _GUIDE: dict[str, Any] = {"color": "0.6", "linestyle": "dashed", "linewidth": 1}
 

@@ -1,0 +1,1 @@
+"""The risk network and its parts."""

@@ -1,0 +1,1 @@
+"""An assessment as a page, with its tables and figures."""
