@@ -13,8 +13,8 @@ import pandas as pd
 from mammo_io.cohort import EXAM_KEY, Cohort, mean_by_woman
 from mammo_io.cohort.pairs import MAX_PRIORS
 from mammo_register import Matcher
+from mammo_register.aligned_pairs import AlignedPairs
 from mammo_register.change import change_map
-from mammo_register.cohort import AlignedPairs
 from mammo_register.networks.tensors import brightness
 
 NEAR_MM = 12
@@ -36,8 +36,8 @@ def main() -> None:
         row = rows.iloc[0]
         current, priors = brightness(aligned.pairs[row.name][0]), aligned.warped(rows.index.to_numpy())
         change = change_map(current, priors, list(rows.gap_years)).numpy()
-        scale, shift = aligned.pairs.places(row.name)[0]
-        peak = (np.unravel_index(change.argmax(), change.shape) - shift) / scale
+        geometry, _ = aligned.pairs.stored[row.name].geometries()
+        peak = geometry.to_source(np.array(np.unravel_index(change.argmax(), change.shape)))
         miss = np.hypot(*(peak - patches.loc["/".join(Path(path).parts[-2:])].to_numpy())) * row.spacing_mm
         peaks.append({**row[EXAM_KEY], "priors": len(rows), "height": change.max(), "miss_mm": miss})
     images = pd.DataFrame(peaks).assign(found=lambda table: 100.0 * (table.miss_mm <= NEAR_MM))

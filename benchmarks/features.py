@@ -35,7 +35,7 @@ def time_cohort(folder: Path, cores: int) -> None:
     cv2.setNumThreads(cores)
     cohort = Cohort.load(folder)
     for part in (cohort.of_exams(cohort.exams.head(1)), cohort):  # The first loads the compiled code.
-        shutil.rmtree(cohort.cache)
+        shutil.rmtree(cohort.cache.folder)
         start = time.perf_counter()
         feature_table(part, FeatureSettings())
     print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)

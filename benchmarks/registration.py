@@ -103,7 +103,7 @@ def scores(method: Method, known: list[Pair], data: Path) -> str:
         canvases, places = zip(
             *fit_on_canvas([read(folder / f) for f in ("current.png", "prior.png")], CANVAS), strict=True
         )
-        transform = Transform(aligned(*canvases), *(np.array(place.scale_and_shift()) for place in places))
+        transform = Transform(aligned(*canvases), *places)
         marks = pd.read_csv(folder / "landmarks.csv")
         found = transform.map_points(marks[["y", "x"]].to_numpy())
         misses += np.linalg.norm(found - marks[["true_prior_y", "true_prior_x"]].to_numpy(), axis=1).tolist()

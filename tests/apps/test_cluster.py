@@ -70,26 +70,33 @@ def test_a_cluster_finishes_although_a_worker_is_killed(expected, cluster, monke
     assert 20 <= done_at_death[0] < len(list(Path("dask/c/cache/features").iterdir())) - 5
 
 
-@pytest.fixture
-def eager_processes(monkeypatch):
-    for name in ("TRIAL_SECONDS", "WORTH_PROCESSES_SECONDS"):
-        monkeypatch.setattr(parallel, name, 0)
-    monkeypatch.setattr(parallel, "BUSY_ENOUGH", 99)
-
-
-def test_processes_take_over_in_order_and_pass_errors_on(expected, eager_processes):
+def test_many_jobs_run_in_processes_in_order_and_pass_errors_on():
     def job(number):
         if number < 0:
             raise InputError("negative", Path("file"))
         return number, os.getpid()
 
+    work, ours = parallel.Work("", processes_from=200), os.getpid()
     with parallel.workers(2):
-        numbers, processes = zip(*parallel.parallel_map(job, range(200), ""), strict=True)
+        numbers, processes = zip(*parallel.parallel_map(job, range(200), work), strict=True)
+        assert numbers == tuple(range(200)) and ours not in processes
+        assert {process for _, process in parallel.parallel_map(job, range(199), work)} == {ours}
+        local = work._replace(local=True)
+        assert {process for _, process in parallel.parallel_map(job, range(200), local)} == {ours}
         with pytest.raises(InputError, match="file: negative"):
-            parallel.parallel_map(job, [*range(200), -1], "")
+            parallel.parallel_map(job, [*range(200), -1], work)
         with pytest.raises(OSError, match="a worker died"):
-            parallel.parallel_map(lambda _: os.getpid() == processes[0] or os._exit(1), range(200), "")
-    assert numbers == tuple(range(200)) and processes[0] == os.getpid() != processes[-1]
+            parallel.parallel_map(lambda _: os.getpid() == ours or os._exit(1), range(200), work)
+
+
+def test_processes_give_the_same_results(expected, monkeypatch):
+    chosen = parallel._results
+
+    def always_in_processes(job, items, total, work):
+        return chosen(job, items, total, work._replace(processes_from=0))
+
+    monkeypatch.setattr(parallel, "_results", always_in_processes)
+    monkeypatch.setattr("mammo_io.image.reading.display_pixels", None)  # This process decodes nothing.
     assert whole_job("processes", "--jobs 2") == expected
 
 

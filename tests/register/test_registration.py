@@ -9,7 +9,7 @@ import torch
 from samples import phantom
 from scipy.ndimage import map_coordinates
 
-from mammo_io import Canvas, InputError, Mammogram, read
+from mammo_io import Canvas, Geometry, InputError, Mammogram, read
 from mammo_io.models import TrainedOn
 from mammo_register import MammoRegNet, RegNetModel, Transform, register
 from mammo_register.export import save_registration
@@ -45,7 +45,9 @@ def test_a_mirrored_prior_of_twice_the_size_maps_back_to_its_source(identity, tm
 def test_points_and_pixels_follow_the_same_field():
     rng = np.random.default_rng(0)
     current, prior = np.array([[0.5, -0.4], [1, 14]]), np.array([[0.3, 0.2], [-4, -5]])
-    transform = Transform(rng.normal(size=(2, 20, 12)).astype(np.float32), current, prior)
+    transform = Transform(
+        rng.normal(size=(2, 20, 12)).astype(np.float32), Geometry(*current), Geometry(*prior)
+    )
     points = np.argwhere(np.ones((45, 30)))
     on_canvas = points * current[0] + current[1]
     moved = on_canvas + np.column_stack(
@@ -60,7 +62,10 @@ def test_points_and_pixels_follow_the_same_field():
 def test_simpleitk_gives_the_same_points_and_pixels(tmp_path, current):
     rng = np.random.default_rng(0)
     field = rng.normal(0, 0.15, (2, 20, 12)).astype(np.float32)
-    transform, shape = Transform(field, np.array(current), np.array([[0.6, 0.2], [-30, -5]])), (45, 30)
+    transform, shape = (
+        Transform(field, Geometry(*np.array(current)), Geometry(np.array([0.6, 0.2]), np.array([-30, -5]))),
+        (45, 30),
+    )
     transform.save_itk(tmp_path / "field.mha", shape)
     theirs = SimpleITK.DisplacementFieldTransform(SimpleITK.ReadImage(tmp_path / "field.mha"))
     points = np.argwhere(np.ones(shape)).astype(float)

@@ -7,9 +7,7 @@ from pathlib import Path
 import torch
 
 from mammo_io import InputError
-from mammo_io.cohort import Cohort
-from mammo_io.cohort.acquisition import check_shortcuts
-from mammo_io.cohort.sampling import shows_absolute_risk
+from mammo_io.cohort import Cohort, check_shortcuts, shows_absolute_risk
 from mammo_io.models import TrainedOn
 from mammo_register.networks.trainer import fit, is_first_process, say
 from mammo_register.regnet.model import RegNetCard, RegNetModel

@@ -171,7 +171,7 @@ def simulate(out: Path, size: tuple[int, int], **settings: Any) -> None:
 def convert(image: Path, out: Path, mask: Path | None, pectoral: Path | None, bits: int | None) -> None:
     """Save IMAGE as it is meant to be seen: windowed, dense tissue bright."""
     from mammo_io import breast_mask, pectoral_mask, read
-    from mammo_io.image.rasters import write_png
+    from mammo_io.image import write_png
 
     refuse_overwriting([image], [out, mask, pectoral])
     mammogram = read(image, bits=bits)

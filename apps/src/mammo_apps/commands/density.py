@@ -63,7 +63,7 @@ def density(
     from mammo_features import breast_density
     from mammo_features.density.table import density_of_images, density_table
     from mammo_io.cohort import COHORT_FOLDER, IndexSettings
-    from mammo_io.image.reading import is_image
+    from mammo_io.image import is_image
     from mammo_io.tables import write_table
 
     refuse_overwriting([source, left, right], [out])

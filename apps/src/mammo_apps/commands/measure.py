@@ -100,7 +100,7 @@ def regions(out: Path, patient: str | None, exam: str | None, view: str | None, 
     """Draw the steps for one exam: grey value, optical density, and the whole and dense regions."""
     from mammo_features.figure import steps_figure
     from mammo_features.table import one_pair
-    from mammo_io.storage.drafts import new_file
+    from mammo_io.storage import new_file
 
     if out.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.BadParameter("it must end in .png, .svg or .pdf", param_hint="--out")

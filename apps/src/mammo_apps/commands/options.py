@@ -159,7 +159,7 @@ def refuse_overwriting(inputs: Iterable[Path | None], outputs: Sequence[Path | N
     """Refuse to write over an input file, or over a part of an input cohort or model."""
     from mammo_io.cohort import COHORT_FOLDER
     from mammo_io.models import MODEL_FOLDER
-    from mammo_io.storage.outputs import refuse_overwriting as refuse
+    from mammo_io.storage import refuse_overwriting as refuse
 
     parts = ["", *COHORT_FOLDER.names, *MODEL_FOLDER.names]
     refuse((path / part for path in inputs if path for part in parts), outputs)
@@ -167,7 +167,7 @@ def refuse_overwriting(inputs: Iterable[Path | None], outputs: Sequence[Path | N
 
 def refuse_overwriting_sources(cohort: "Cohort", out: Path | None) -> None:
     """Refuse to write over what a cohort was made from."""
-    from mammo_io.storage.outputs import refuse_overwriting as refuse
+    from mammo_io.storage import refuse_overwriting as refuse
 
     tables = [cohort.info.outcomes_file, *set(cohort.applied_overrides.table)]
     refuse(chain(tables, cohort.images.path, cohort.excluded.path), [out])

@@ -110,7 +110,7 @@ def predict(
         raise click.UsageError("--patient and --exam choose the exam for --explain")
     from mammo_io.cohort import COHORT_FOLDER, IndexSettings, build_cohort
     from mammo_io.models import model_kind
-    from mammo_io.storage.drafts import scratch_folder
+    from mammo_io.storage import scratch_folder
     from mammo_io.tables import check_aliases, read_table
     from mammo_risk.factors import read_factors, with_factors
 

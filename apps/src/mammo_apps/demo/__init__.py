@@ -8,8 +8,7 @@ import click
 from mammo_apps.commands.options import echo_table
 from mammo_apps.demo.real import real_section
 from mammo_apps.demo.simulated import simulated_sections
-from mammo_io.storage.descriptions import Versioned
-from mammo_io.storage.outputs import OutputFolder
+from mammo_io.storage import OutputFolder, Versioned
 from mammo_risk.evaluation import assess, cautions, summary_table, write_report
 from mammo_risk.report.document import REPORT_FOLDER
 

@@ -12,8 +12,7 @@ from mammo_apps.commands.options import echo_table
 from mammo_apps.reproduce import OTHER_DATA, published
 from mammo_apps.training import train_regnet, train_risk
 from mammo_io import InputError
-from mammo_io.cohort import Cohort, mean_by_woman, read_row
-from mammo_io.cohort.acquisition import check_shortcuts
+from mammo_io.cohort import Cohort, check_shortcuts, mean_by_woman, read_row
 from mammo_io.models import MODEL_FOLDER
 from mammo_io.pages import Section
 from mammo_io.tables import write_table

@@ -9,7 +9,7 @@ from mammo_features.regions import FeatureSettings, breast_regions
 from mammo_features.roughness import roughness_features
 from mammo_features.scales import SCALES, grey_counts, look_up
 from mammo_io import Mammogram
-from mammo_io.image.mask import bounding_box
+from mammo_io.image import bounding_box
 from mammo_kernels import texture
 
 

@@ -5,18 +5,16 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from mammo_features.scales import GREY_VALUES, grey_counts
-from mammo_io import InputError, Mammogram
-from mammo_io.image.mammogram import MAX_PIXELS
-from mammo_io.image.mask import Outline, bounding_box, enlarged
-from mammo_io.image.pectoral import muscle_in
+from mammo_io import InputError, Mammogram, Settings
+from mammo_io.image import MAX_PIXELS, Outline, bounding_box, enlarged, muscle_in
 
 ASSUMED_FRAME_MM = 240  # The longer side of an image whose spacing is unknown, for the skin's width.
 
 
-class FeatureSettings(BaseModel, frozen=True):
+class FeatureSettings(Settings):
     """What the paper leaves open.
 
     Attributes:

@@ -11,15 +11,15 @@ from mammo_features.bilateral import bilateral_features
 from mammo_features.names import FEATURE_NAMES
 from mammo_features.regions import FeatureSettings
 from mammo_io import InputError, Mammogram
-from mammo_io.cohort import EXAM_KEY, Cohort, read_row
-from mammo_io.parallel import parallel_results
-from mammo_io.storage.cache import ImageKey, Key, Producer, Store, mapped
-from mammo_io.tables.records import Record, record_groups
+from mammo_io.cohort import EXAM_KEY, Cohort, image_keys, read_row
+from mammo_io.parallel import Work
+from mammo_io.storage import ArrayProducer, Key
+from mammo_io.tables import Record, RecordGroups
 
 Measure = Callable[[Mammogram, Mammogram], dict[str, float]]
 
 PAIR_KEY = [*EXAM_KEY, "view"]
-_FEATURES = Producer("features", 1)
+_MEASURING = Work("Measuring", processes_from=300)
 
 log = logging.getLogger(__name__)
 
@@ -59,11 +59,13 @@ def usual_spacing_mm(images: pd.DataFrame) -> float | None:
     return float(images.spacing_mm.mode().max()) if images.spacing_mm.notna().any() else None
 
 
-def _measured(store: Store, key: Key, measure: Measure, pair: list[Record]) -> np.ndarray:
-    def compute() -> np.ndarray:
-        return np.array(list(measure(*map(read_row, pair)).values()))
+def _pair_key(key: Key, pair: list[Record]) -> Key:
+    return [key, *image_keys(pair)]
 
-    return mapped(store.entry([key, *map(ImageKey.of, pair)], compute)).copy()
+
+def _measured(measure: Measure, pair: list[Record]) -> np.ndarray:
+    left, right = map(read_row, pair)
+    return np.array(list(measure(left, right).values()))
 
 
 def pair_table(
@@ -75,9 +77,9 @@ def pair_table(
         log.warning("%d exams lack a left or right %s image and are left out", left_out, view or "CC or MLO")
     images = images.sort_values([*PAIR_KEY, "laterality"])
     keys = images[PAIR_KEY].drop_duplicates(ignore_index=True)
-    pairs, count = record_groups(images, images.groupby(PAIR_KEY).ngroup().to_numpy()), len(keys)
-    job = partial(_measured, cohort.store(_FEATURES), key, measure)
-    values = np.fromiter(parallel_results(job, pairs, count, "Measuring"), (float, len(columns)), count)
+    producer = ArrayProducer("features", 1, partial(_pair_key, key), partial(_measured, measure), _MEASURING)
+    measured = cohort.cache.results(producer, RecordGroups(images, PAIR_KEY))
+    values = np.fromiter((array.open() for array in measured), (float, len(columns)), len(keys))
     return pd.concat([keys, pd.DataFrame(values, columns=columns, copy=False)], axis=1)
 
 

@@ -1,27 +1,42 @@
 """One job for each of many images: in threads, in processes, or on a Dask cluster."""
 
 import os
-import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial
-from importlib import import_module
-from itertools import takewhile
 from typing import Any, NamedTuple, TypeVar
 
-from mammo_io.errors import InputError
+from mammo_io.errors import InputError, argument
+
+__all__ = ["Work", "ignore_decoder_warnings", "parallel_map", "parallel_results", "with_progress", "workers"]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_WORKERS = 16  # By default, since each holds a woman's full-size images.
-TRIAL_SECONDS = 1.0
-WORTH_PROCESSES_SECONDS = 4.0  # Starting them takes over a second.
-BUSY_ENOUGH = 0.85  # The share of the cores that threads must keep at work.
 CONNECT_SECONDS = 10
+_IDLE_SECONDS = 20  # How long processes wait for the next kind of job.
+
+
+class Work(NamedTuple):
+    """A kind of job, and where it runs.
+
+    Threads start at once, and suffice for codecs and kernels, which release the GIL. Processes take over a
+    second to start, and pay for that on many jobs that are largely Python.
+
+    Attributes:
+        description: What the progress bar says.
+        processes_from: With this many jobs or more, they run in processes. By default they never do.
+        local: The job needs this process's memory or GPU, so it runs in threads even if there is a cluster.
+            Any other job must be small when pickled, and use absolute paths.
+    """
+
+    description: str
+    processes_from: int | None = None
+    local: bool = False
 
 
 class _Workers(NamedTuple):
@@ -36,7 +51,7 @@ def _connected(scheduler: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError("--scheduler needs Dask; install with the `cluster` extra") from error
+        raise InputError(f"{argument('scheduler')} needs Dask; install with the `cluster` extra") from error
     try:
         return Client(scheduler, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
@@ -45,9 +60,12 @@ def _connected(scheduler: str) -> Any:
 
 @contextmanager
 def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
-    """Within this block, work on many images uses ``jobs`` cores, or the Dask cluster at ``scheduler``.
+    """Choose where work on many images runs, within this block.
 
-    A cluster's workers need this release, and the images and the cohort under the same paths.
+    Args:
+        jobs: How many images at once. By default there is one for each core, up to 16.
+        scheduler: The address of a Dask cluster to use instead. Its workers need this release, and the images
+            and the cohort under the same paths.
     """
     if jobs is not None and jobs < 1:
         raise ValueError(f"jobs must be at least 1, got {jobs}")
@@ -58,12 +76,19 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[N
                 client.wait_for_workers(1, 6 * CONNECT_SECONDS)
             except TimeoutError as error:
                 raise InputError(f"the Dask scheduler at {scheduler} has no worker; start one") from error
-        stack.callback(_workers.reset, _workers.set(_Workers(jobs, bool(scheduler))))
+        token = _workers.set(_Workers(jobs, cluster=bool(scheduler)))
+        stack.callback(_workers.reset, token)
         yield
 
 
 def with_progress(items: Iterable[Item], total: int, description: str) -> Iterable[Item]:
-    """Pass the items on, with a progress bar if there is a terminal."""
+    """Pass the items on, with a progress bar if there is a terminal.
+
+    Args:
+        items: What to pass on.
+        total: How many there are.
+        description: What the bar says.
+    """
     if not os.isatty(2):
         return items
     from rich.console import Console
@@ -72,70 +97,88 @@ def with_progress(items: Iterable[Item], total: int, description: str) -> Iterab
     return track(items, description, total, console=Console(stderr=True), transient=True)
 
 
-def _death(cluster: bool) -> type[Exception]:
-    """Return what is raised when a job kills its worker."""
-    return import_module("distributed").KilledWorker if cluster else BrokenExecutor
-
-
-def _elsewhere(job: Callable[[Item], Result], item: Item) -> Result:
-    """A worker has not got its caller's filters, and real exports break the standard harmlessly."""
+def ignore_decoder_warnings() -> None:
+    """Silence pydicom and Pillow in this process. Real exports break the standard harmlessly."""
     warnings.filterwarnings("ignore", module="pydicom|PIL")
+
+
+def _in_worker(job: Callable[[Item], Result], item: Item) -> Result:
+    ignore_decoder_warnings()
     return job(item)
 
 
-def _results(
-    job: Callable[[Item], Result], items: Iterator[Item], total: int, local: bool
-) -> Iterator[Result]:
-    """Threads start at once, and suffice for large images, whose codecs and kernels release the GIL.
-
-    If they leave cores idle and much work remains, processes take over.
-    """
-    from joblib import Parallel, cpu_count, delayed, parallel_config
+def _in_threads(job: Callable[[Item], Result], items: Iterable[Item], cores: int) -> Iterator[Result]:
+    from joblib import Parallel, delayed
     from threadpoolctl import threadpool_limits
 
-    (jobs, cluster), done = _workers.get(), 0
-    cores = min(jobs or min(cpu_count(), MAX_WORKERS), total)
-    start, spent = time.monotonic(), time.process_time()
+    pool = Parallel(cores, backend="threading", return_as="generator")
+    with threadpool_limits(1, "blas"):  # Its idle threads spin, on the cores that the other jobs need.
+        yield from pool(delayed(job)(item) for item in items)
 
-    def threads_suffice(started: int) -> bool:
-        elapsed, finished = time.monotonic() - start, started - 2 * cores
-        if local or cores == 1 or elapsed < TRIAL_SECONDS or finished < cores:
-            return True
-        busy = (time.process_time() - spent) / elapsed / min(cores, cpu_count())
-        return busy > BUSY_ENOUGH or elapsed / finished * (total - started) < WORTH_PROCESSES_SECONDS
 
-    if local or not cluster:
-        tasks = (delayed(job)(next(items)) for _ in takewhile(threads_suffice, range(total)))
-        with threadpool_limits(1, "blas"):  # Its idle threads spin, on the cores that the other jobs need.
-            for result in Parallel(cores, backend="threading", return_as="generator")(tasks):
-                done += 1
-                yield result
-    if done < total:
-        # joblib replaces a worker that has grown, as one does that goes on to import torch, and loses no job.
-        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-        options = {} if cluster else {"idle_worker_timeout": 20}
-        with parallel_config("dask" if cluster else "loky", n_jobs=-1 if cluster else cores, **options):
-            # Arguments would be scattered, and then lost with the worker that holds them.
-            pool = Parallel(return_as="generator", max_nbytes=None, pre_dispatch="4*n_jobs")
-        try:
-            yield from pool(delayed(partial(_elsewhere, job, item))() for item in items)
-        except _death(cluster) as error:
-            raise OSError(
-                "a worker died, perhaps out of memory; repeat the command with fewer at once, and it resumes"
-            ) from error
+def _in_workers(
+    job: Callable[[Item], Result], items: Iterable[Item], death: type[Exception], **backend: Any
+) -> Iterator[Result]:
+    """Run the jobs on a joblib back end, which raises ``death`` when one kills its worker."""
+    from joblib import Parallel, delayed, parallel_config
+
+    # joblib replaces a worker that has grown, as one does that goes on to import torch, and loses no job.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+    with parallel_config(**backend):
+        pool = Parallel(return_as="generator", max_nbytes=None, pre_dispatch="4*n_jobs")
+    # Dask would scatter a task's arguments, and then lose them with the worker that holds them.
+    tasks = (delayed(partial(_in_worker, job, item))() for item in items)
+    try:
+        yield from pool(tasks)
+    except death as error:
+        raise OSError(
+            "a worker died, perhaps out of memory; repeat the command with fewer at once, and it resumes"
+        ) from error
+
+
+def _results(
+    job: Callable[[Item], Result], items: Iterable[Item], total: int, work: Work
+) -> Iterator[Result]:
+    from joblib import cpu_count
+
+    chosen = _workers.get()
+    cores = chosen.jobs or min(cpu_count(), MAX_WORKERS)
+    cores = min(cores, total)
+    if work.local:
+        return _in_threads(job, items, cores)
+    if chosen.cluster:
+        from distributed import KilledWorker
+
+        return _in_workers(job, items, KilledWorker, backend="dask", n_jobs=-1)
+    if cores > 1 and work.processes_from is not None and total >= work.processes_from:
+        return _in_workers(
+            job, items, BrokenExecutor, backend="loky", n_jobs=cores, idle_worker_timeout=_IDLE_SECONDS
+        )
+    return _in_threads(job, items, cores)
 
 
 def parallel_results(
-    job: Callable[[Item], Result], items: Iterable[Item], total: int, description: str, *, local: bool = False
+    job: Callable[[Item], Result], items: Iterable[Item], total: int, work: Work
 ) -> Iterable[Result]:
-    """Yield the results in order.
+    """Yield the result for each item, in order. Only a few items and results are held at a time.
 
-    Unless it is ``local``, the job may run in another process: it must be small, and use absolute paths.
+    Args:
+        job: What to do with one item.
+        items: What to do it with.
+        total: How many items there are.
+        work: Where the jobs run.
     """
-    return with_progress(_results(job, iter(items), total, local), total, description) if total else ()
+    if total == 0:
+        return ()
+    return with_progress(_results(job, items, total, work), total, work.description)
 
 
-def parallel_map(
-    job: Callable[[Item], Result], items: Sequence[Item], description: str, *, local: bool = False
-) -> list[Result]:
-    return list(parallel_results(job, items, len(items), description, local=local))
+def parallel_map(job: Callable[[Item], Result], items: Sequence[Item], work: Work) -> list[Result]:
+    """Return the result for each item, in order.
+
+    Args:
+        job: What to do with one item.
+        items: What to do it with.
+        work: Where the jobs run.
+    """
+    return list(parallel_results(job, items, len(items), work))

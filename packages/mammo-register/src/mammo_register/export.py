@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mammo_io.image.rasters import write_png
-from mammo_io.storage.outputs import OutputFolder
+from mammo_io.image import write_png
+from mammo_io.storage import OutputFolder
 from mammo_io.tables import Table, read_table, write_table
 from mammo_register.cohort import CohortRegistration
 from mammo_register.figures import overview

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from mammo_io.image.mammogram import WHITE
+from mammo_io import Geometry
+from mammo_io.image import WHITE
 from mammo_kernels.spatial import jacobian_determinant
 from mammo_register.registration import Registration
 from mammo_register.transform import Transform
@@ -53,11 +54,11 @@ def overview(registration: Registration) -> Figure:
     def shrunk(pixels: np.ndarray, size: tuple[int, int] = shape) -> np.ndarray:
         return cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_AREA) / np.float32(WHITE)
 
-    def from_canvas(array: np.ndarray, place: np.ndarray) -> np.ndarray:
+    def from_canvas(array: np.ndarray, place: Geometry) -> np.ndarray:
         still = Transform(
             np.zeros((2, 1, 1)),
-            np.array([place[0] * step, place[0] * (step - 1) / 2 + place[1]]),
-            np.array([[1, 1], [0, 0]]),
+            place.of_grid(step, (step - 1) / 2),
+            Geometry(np.ones(2), np.zeros(2)),
         )
         return still.warp(array, shape)
 
@@ -86,12 +87,12 @@ def overview(registration: Registration) -> Figure:
 
     panels["Displacement"].imshow(current, cmap="gray", vmin=0, vmax=1.5 * white)
     shifts = np.stack([from_canvas(u, transform.current) for u in transform.displacement])
-    shifts /= (transform.current[0] * step)[:, None, None]
+    shifts /= (transform.current.scale * step)[:, None, None]
     shown = np.zeros(shape, bool)
     shown[:: _HEIGHT // _ARROWS, :: _HEIGHT // _ARROWS] = True
     _draw_arrows(panels["Displacement"], np.indices(shape)[:, shown & breast], shifts[:, shown & breast])
     areas = 1 + from_canvas(
-        jacobian_determinant(registration.fields.final)[0].numpy() - 1, transform.current - [[0], [0.5]]
+        jacobian_determinant(registration.fields.final)[0].numpy() - 1, transform.current.on_cells()
     )
     drawn = _draw_determinants(panels["Jacobian determinant"], np.where(breast, areas, np.nan))
     figure.colorbar(drawn, ax=panels["Jacobian determinant"], extend="both", shrink=0.6)

@@ -83,5 +83,5 @@ def register(
     canvases, geometries = zip(*fit_on_canvas([current, prior], aligner.canvas), strict=True)
     pair = brightness(np.stack(canvases))[None]
     fields = aligner.fields(pair)
-    transform = Transform(fields.final[0].numpy(), *(np.array(g.scale_and_shift()) for g in geometries))
+    transform = Transform(fields.final[0].numpy(), *geometries)
     return Registration(current, prior, transform, pair, fields, aligner.simulated)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import torch
 
-from mammo_io import InputError
+from mammo_io import Geometry, InputError
 from mammo_kernels.spatial import affine_warp, map_points
 
 FORMAT_VERSION = 1
@@ -19,13 +19,13 @@ class Transform:
 
     Attributes:
         displacement: ``(2, H, W)`` in canvas pixels, channel 0 along rows.
-        current: ``(2, 2)``: the scale and the shift of `Geometry.scale_and_shift`.
+        current: Where the current file lies on the canvas.
         prior: The same for the prior.
     """
 
     displacement: np.ndarray
-    current: np.ndarray
-    prior: np.ndarray
+    current: Geometry
+    prior: Geometry
 
     def map_points(self, points: np.ndarray, *, inverse: bool = False) -> np.ndarray:
         """Return where ``(N, 2)`` (row, column) points of the current file lie in the prior file, or back."""
@@ -33,21 +33,22 @@ class Transform:
         if points.ndim != 2 or points.shape[1] != 2:
             raise ValueError(f"points must be (N, 2), got {points.shape}")
         start, end = (self.prior, self.current) if inverse else (self.current, self.prior)
-        on_canvas = torch.from_numpy(points * start[0] + start[1])
+        on_canvas = torch.from_numpy(start.to_canvas(points))
         moved = map_points(torch.tensor(self.displacement)[None], on_canvas[None], inverse=inverse)
-        return (moved[0].numpy() - end[1]) / end[0]
+        return end.to_source(moved[0].numpy())
 
     def places(
         self, shape: tuple[int, ...], step: np.ndarray | float = 1, first: np.ndarray | float = 0
     ) -> np.ndarray:
         """Return ``(2, *shape)``: `map_points` of a grid from ``first``, with points ``step`` apart."""
-        scale, shift = self.current[0] * step, self.current[0] * first + self.current[1]
-        matrix = torch.tensor(np.column_stack([np.diag(scale), shift]), dtype=torch.float32)
-        in_prior = torch.tensor(self.displacement / self.prior[0][:, None, None], dtype=torch.float32)
+        grid = self.current.of_grid(step, first)
+        matrix = torch.tensor(np.column_stack([np.diag(grid.scale), grid.shift]), dtype=torch.float32)
+        in_prior = torch.tensor(self.displacement / self.prior.scale[:, None, None], dtype=torch.float32)
         moved = affine_warp(in_prior[None], matrix[None], (shape[0], shape[1]), padding="border")[0].numpy()
         for axis, (plane, index) in enumerate(zip(moved, np.indices(shape, sparse=True), strict=True)):
             plane += np.float32(
-                (index * scale[axis] + shift[axis] - self.prior[1, axis]) / self.prior[0, axis]
+                (index * grid.scale[axis] + grid.shift[axis] - self.prior.shift[axis])
+                / self.prior.scale[axis]
             )
         return moved
 
@@ -62,8 +63,8 @@ class Transform:
         Its points are the canvas's, so that linear interpolation gives this very transform, or else the
         file's own if those are fewer.
         """
-        step = np.maximum(1 / np.abs(self.current[0]), 1)
-        first = np.where(step > 1, -self.current[1] / self.current[0] % step, 0) - step
+        step = np.maximum(1 / np.abs(self.current.scale), 1)
+        first = np.where(step > 1, self.current.to_source(np.zeros(2)) % step, 0) - step
         size = (np.ceil((shape - first) / step).astype(int) + 1).tolist()
         shifts = self.places(size, step, first) - (np.indices(size).T * step + first).T
         header = {
@@ -81,11 +82,17 @@ class Transform:
         path.write_bytes(text.encode() + np.dstack(shifts[::-1]).astype("<f8").tobytes())
 
     def save(self, path: Path) -> None:
-        np.savez(path, format_version=FORMAT_VERSION, **vars(self))
+        np.savez(
+            path,
+            format_version=FORMAT_VERSION,
+            displacement=self.displacement,
+            current=np.array([self.current.scale, self.current.shift]),
+            prior=np.array([self.prior.scale, self.prior.shift]),
+        )
 
     @classmethod
     def load(cls, path: Path) -> "Transform":
         with np.load(path) as stored:
             if stored["format_version"] > FORMAT_VERSION:
                 raise InputError("its format is newer than this release reads; upgrade", path)
-            return cls(stored["displacement"], stored["current"], stored["prior"])
+            return cls(stored["displacement"], Geometry(*stored["current"]), Geometry(*stored["prior"]))

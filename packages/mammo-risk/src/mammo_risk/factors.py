@@ -9,11 +9,8 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from mammo_io import InputError
-from mammo_io.cohort import EXAM_KEY, OUTCOME_COLUMNS, Cohort
-from mammo_io.cohort.covariates import UNKNOWN_CODES, read_covariate
-from mammo_io.cohort.outcomes import Outcomes
-from mammo_io.tables import Aliases, Table, read_table
-from mammo_io.tables.table import MISSING, letters, plain_numbers
+from mammo_io.cohort import EXAM_KEY, OUTCOME_COLUMNS, UNKNOWN_CODES, Cohort, Outcomes, read_covariate
+from mammo_io.tables import MISSING, Aliases, Table, letters, plain_numbers, read_table
 
 MOST_CATEGORIES = 20
 LEAST_WOMEN = 5  # A rarer category teaches nothing, and its name could identify a woman.

@@ -12,7 +12,7 @@ import numpy as np
 from mammo_features.density.fat import fat_level
 from mammo_features.density.grid import Grid
 from mammo_features.density.shapes import Smoother, bright_lines, coherence
-from mammo_io.image.silhouette import Posture
+from mammo_io.image import Posture
 
 BLURS = (1, 2, 4, 8, 16, 32)  # Each band of detail lies between one blur and the next.
 FAINTEST_DETAIL = 0.003  # Keeps the logarithm of an even patch finite.

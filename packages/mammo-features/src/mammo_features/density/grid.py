@@ -10,8 +10,7 @@ import cv2
 import numpy as np
 
 from mammo_features.density.implants import implant_in
-from mammo_io.image.mammogram import WHITE
-from mammo_io.image.mask import Outline, bounding_box
+from mammo_io.image import WHITE, Outline, bounding_box
 
 AREA = 50_000  # Of the breast without the muscle.
 ASPECT = 1.9  # Its height over its width.

@@ -9,10 +9,7 @@ from mammo_features.density.grid import AREA, Grid
 from mammo_features.density.model import DensityModel, fitted_model
 from mammo_features.density.two_levels import two_levels
 from mammo_io import Mammogram
-from mammo_io.image.doubts import why_no_breast
-from mammo_io.image.mask import Outline, enlarged
-from mammo_io.image.pectoral import muscle_in
-from mammo_io.image.polarity import has_white_background
+from mammo_io.image import Outline, enlarged, has_white_background, muscle_in, why_no_breast
 
 LARGEST_IMPLANT = 0.2  # As a share of the breast. A larger one hides the gland, or squeezes it into a rim.
 FEWEST_PIXELS = 250  # Of the breast in the source image.

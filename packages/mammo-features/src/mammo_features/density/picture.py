@@ -7,7 +7,7 @@ import numpy as np
 
 from mammo_features.density.measure import Density
 from mammo_io import Mammogram
-from mammo_io.image.mask import bounding_box
+from mammo_io.image import bounding_box
 
 ROWS = 800
 LINE_ROWS = 26

@@ -26,17 +26,24 @@ from mammo_features.density.picture import density_picture
 from mammo_features.regions import check_pair
 from mammo_features.table import PAIR_KEY, pair_table
 from mammo_io import InputError, Mammogram, read
-from mammo_io.cohort import COHORT_FOLDER, Cohort, IndexSettings, list_views, read_row, reason_counts
-from mammo_io.image.rasters import write_png
-from mammo_io.image.reading import is_image
-from mammo_io.parallel import parallel_results
-from mammo_io.storage.cache import ImageKey, Producer, Store, mapped
-from mammo_io.tables.records import Record, record_groups
+from mammo_io.cohort import (
+    COHORT_FOLDER,
+    Cohort,
+    IndexSettings,
+    image_keys,
+    list_views,
+    read_row,
+    reason_counts,
+)
+from mammo_io.image import is_image, write_png
+from mammo_io.parallel import Work, parallel_map
+from mammo_io.storage import ArrayProducer, Cache
+from mammo_io.tables import Record, RecordGroups
 
 Values = dict[str, Any]  # One image's `MEASURES`, `density_class` and `note`.
 
 VALUE_COLUMNS = [*DENSITY_COLUMNS, "left_density_class", "right_density_class", "notes"]
-_DENSITIES = Producer("density", 1)
+_MEASURING = Work("Measuring", processes_from=600)
 
 log = logging.getLogger(__name__)
 
@@ -79,11 +86,11 @@ def _first_measurable(repeats: list[Record], pictures: Path | None) -> Values:
     return failures[0]
 
 
-def _remembered(store: Store, repeats: list[Record]) -> Values:
-    def compute() -> np.ndarray:
-        return np.array([json.dumps(_first_measurable(repeats, None))], bytes)
+def _values_as_json(repeats: list[Record]) -> np.ndarray:
+    return np.array([json.dumps(_first_measurable(repeats, None))], bytes)
 
-    return json.loads(mapped(store.entry([*map(ImageKey.of, repeats)], compute))[0])
+
+_DENSITIES = ArrayProducer("density", 1, image_keys, _values_as_json, _MEASURING)
 
 
 def _row(sides: dict[str, Values]) -> Values:
@@ -101,14 +108,14 @@ def _row(sides: dict[str, Values]) -> Values:
     return row | {"notes": ". ".join(notes)}
 
 
-def _table_of_views(views: pd.DataFrame, store: Store | None, pictures: Path | None) -> pd.DataFrame:
+def _table_of_views(views: pd.DataFrame, cache: Cache | None, pictures: Path | None) -> pd.DataFrame:
     places = views.groupby([*PAIR_KEY, "laterality"])
-    if store and not pictures:
-        job = partial(_remembered, store)
+    repeats = RecordGroups(views, [*PAIR_KEY, "laterality"])
+    if cache and not pictures:
+        results = [json.loads(array.open()[0]) for array in cache.results(_DENSITIES, repeats)]
     else:
         job = partial(_first_measurable, pictures=pictures.absolute() if pictures else None)
-    repeats = record_groups(views, places.ngroup().to_numpy())
-    results = parallel_results(job, repeats, places.ngroups, "Measuring")
+        results = parallel_map(job, repeats, _MEASURING)
     sides: dict[tuple[str, ...], dict[str, Values]] = {}
     for (*key, laterality), values in zip(places.size().index, results, strict=True):
         sides.setdefault(tuple(key), {})[SIDES[laterality]] = values
@@ -176,7 +183,7 @@ def density_table(
         return pair_table(source, None, ["density paper"], DENSITY_COLUMNS, measure)
     folder = Path(pictures) if pictures else None
     if isinstance(source, Cohort):
-        return _table_of_views(source.images, source.store(_DENSITIES), folder)
+        return _table_of_views(source.images, source.cache, folder)
     if is_image(source):
         return density_of_images(either=read(source), pictures=pictures)
     listing = list_views(source, settings)

@@ -1,27 +1,47 @@
 """Cohorts: images grouped into exams, with outcomes and a split by woman."""
 
+from mammo_io.cohort.acquisition import acquisition_facts, acquisition_scores, check_shortcuts
+from mammo_io.cohort.covariates import UNKNOWN_CODES, read_covariate
 from mammo_io.cohort.folder import COHORT_FOLDER, Cohort, CohortInfo, read_row, reason_counts
+from mammo_io.cohort.image_keys import image_keys
 from mammo_io.cohort.indexing import build_cohort, index
+from mammo_io.cohort.labels import read_labels
 from mammo_io.cohort.listing import list_views
-from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS, deaths_in, year_status
+from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS, Outcomes, deaths_in, year_status
+from mammo_io.cohort.pairs import MAX_PRIORS, CanvasPairs, StoredPair, canvas_pairs, canvases_of
+from mammo_io.cohort.sampling import shows_absolute_risk
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.splits import SPLITS, mean_by_woman, resample_women
 
 __all__ = [
     "COHORT_FOLDER",
     "EXAM_KEY",
+    "MAX_PRIORS",
     "OUTCOME_COLUMNS",
     "SPLITS",
+    "UNKNOWN_CODES",
+    "CanvasPairs",
     "Cohort",
     "CohortInfo",
     "IndexSettings",
+    "Outcomes",
+    "StoredPair",
+    "acquisition_facts",
+    "acquisition_scores",
     "build_cohort",
+    "canvas_pairs",
+    "canvases_of",
+    "check_shortcuts",
     "deaths_in",
+    "image_keys",
     "index",
     "list_views",
     "mean_by_woman",
+    "read_covariate",
+    "read_labels",
     "read_row",
     "reason_counts",
     "resample_women",
+    "shows_absolute_risk",
     "year_status",
 ]

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from mammo_io.cohort.image_keys import image_keys
 from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS
 from mammo_io.cohort.overrides import OVERRIDE_COLUMNS
 from mammo_io.cohort.settings import IndexSettings
@@ -24,13 +25,15 @@ from mammo_io.errors import InputError
 from mammo_io.image.digests import pixel_digest
 from mammo_io.image.mammogram import Mammogram
 from mammo_io.image.reading import read
-from mammo_io.storage.cache import FileStamp, ImageKey, Producer, Store
+from mammo_io.parallel import Work
+from mammo_io.storage.cache import Cache
+from mammo_io.storage.cache.producers import ArrayProducer, FileStamp
 from mammo_io.storage.descriptions import Versioned, load_description
 from mammo_io.storage.drafts import is_writable
 from mammo_io.storage.migrations import migrate_cohort_tables
 from mammo_io.storage.outputs import OutputFolder
 from mammo_io.tables import Table, parse_dates, read_table, write_table
-from mammo_io.tables.records import Record
+from mammo_io.tables.records import Record, RecordGroups
 
 IMAGE_COLUMNS = [
     *MANIFEST_COLUMNS,
@@ -67,7 +70,6 @@ COHORT_FOLDER = OutputFolder(
     (*(f"{name}.csv" for name in _TABLES), "cohort.html"),
     rb'"format_version".*"keep_detected"',
 )
-_DIGESTS = Producer("digests", 1)
 # What decides the pixels that a model sees.
 _IMAGE_CONTENT = [*EXAM_KEY, "laterality", "view", "pixel_digest", "chest_wall", "display"]
 _IMAGE_NUMBERS = ["spacing_mm", "bits", "upside_down", "inverted", "sideways"]
@@ -117,8 +119,7 @@ def _digest_rows(rows: list[Record]) -> np.ndarray:
     return np.array([pixel_digest(read_row(row).pixels) for row in rows])
 
 
-def _image_keys(rows: list[Record]) -> list[ImageKey]:
-    return [ImageKey.of(row) for row in rows]
+_DIGESTS = ArrayProducer("digests", 1, image_keys, _digest_rows, Work("Recognising images"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +128,6 @@ class Cohort:
 
     Attributes:
         cache: Where results for each image are kept.
-        shared_cache: Another such folder, which is only read.
         other_images: In a part of a cohort, the rows of ``images`` for its women's other exams.
     """
 
@@ -138,8 +138,7 @@ class Cohort:
     splits: pd.DataFrame
     unmatched: pd.DataFrame
     applied_overrides: pd.DataFrame
-    cache: Path
-    shared_cache: Path | None = None
+    cache: Cache
     other_images: pd.DataFrame | None = None
 
     @classmethod
@@ -158,12 +157,7 @@ class Cohort:
             raise InputError("it was indexed again while it was being read; repeat the command", folder)
         own = folder / "cache"
         cache = cache or _writable_cache(own)
-        return cls(info, **tables, cache=cache, shared_cache=None if cache == own else own)
-
-    def store(self, producer: Producer) -> Store:
-        """Return where one kind of result is cached."""
-        shared = self.shared_cache.absolute() if self.shared_cache else None
-        return Store(producer, self.cache.absolute(), shared)
+        return cls(info, **tables, cache=Cache(cache, shared=None if cache == own else own))
 
     @property
     def images_of_women(self) -> pd.DataFrame:
@@ -178,8 +172,10 @@ class Cohort:
         digests = images[["patient_id", "pixel_digest"]].astype(object)
         missing = images[images.pixel_digest == ""]
         if len(missing):
-            found = self.store(_DIGESTS).rows(missing, _image_keys, _digest_rows, "Recognising images")
-            digests.loc[missing.index, "pixel_digest"] = [str(found[row]) for row in range(len(missing))]
+            missing = missing.sort_values("patient_id", kind="stable")
+            by_woman = self.cache.results(_DIGESTS, RecordGroups(missing, ["patient_id"]))
+            found = [digest for hers in by_woman for digest in hers.open().tolist()]
+            digests.loc[missing.index, "pixel_digest"] = found
         return digests
 
     def women_of(self, patient_ids: pd.Series) -> np.ndarray:

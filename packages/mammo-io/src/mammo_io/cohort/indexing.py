@@ -25,7 +25,7 @@ from mammo_io.cohort.splits import SPLITS, assign_splits, fingerprint
 from mammo_io.cohort.twins import settled_together, twins_of
 from mammo_io.errors import InputError
 from mammo_io.image.dicom import SIMULATOR
-from mammo_io.storage.memo import Memo
+from mammo_io.storage.cache import Cache
 from mammo_io.storage.outputs import refuse_overwriting
 
 log = logging.getLogger(__name__)
@@ -121,8 +121,8 @@ def build_cohort(
     corrections = earlier.overrides_with(
         read_overrides(overrides, paths, source) if overrides else None, paths
     )
-    memo = Memo(folder / "cache" / "files.sqlite")
-    selection = Selection(source, offered.files, corrections, settings, memo)
+    cache = Cache(folder / "cache")
+    selection = Selection(source, offered.files, corrections, settings, cache)
     selection.keep_screening_views()
     table = offered.outcomes if isinstance(offered.outcomes, OutcomesTable) else None
     if not settings.dataset:
@@ -148,7 +148,7 @@ def build_cohort(
     selection.keep_eligible(exams)
     selection.keep_decodable()
     selection.keep_one_per_view()
-    memo.save()
+    cache.save()
     files, images = selection.files, selection.images()
     exams = exams.merge(images[EXAM_KEY].drop_duplicates())
     stated = _stated_splits(files, table, exams.patient_id)
@@ -177,7 +177,7 @@ def build_cohort(
         splits=pd.DataFrame(sorted(splits.items()), columns=["patient_id", "split"]),
         unmatched=unmatched,
         applied_overrides=with_states(corrections, files.dropna(subset="digest")),
-        cache=folder / "cache",
+        cache=cache,
     )
 
 

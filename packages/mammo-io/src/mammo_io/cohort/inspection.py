@@ -13,13 +13,17 @@ import numpy as np
 import pandas as pd
 
 from mammo_io.cohort.folder import read_row
+from mammo_io.cohort.image_keys import READING_VERSION
 from mammo_io.errors import InputError
 from mammo_io.image.dicom import Tags, describe, is_upside_down, open_dicom
 from mammo_io.image.digests import pixel_digest
 from mammo_io.image.doubts import CLEAR_LEAN, pixel_doubts, why_no_breast
 from mammo_io.image.mammogram import OPPOSITE
 from mammo_io.image.mask import Outline, lean
-from mammo_io.storage.memo import Findings, Memo
+from mammo_io.parallel import Work
+from mammo_io.storage.cache import Cache
+from mammo_io.storage.cache.findings import Failure
+from mammo_io.storage.cache.producers import FileStamp, Findings, FindingsProducer, Key
 from mammo_io.tables.records import Record
 
 _NO_TAGS = asdict(Tags())
@@ -34,6 +38,16 @@ def _table(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
     lean = ({k: intern(v) if type(v) is str else v for k, v in row.items()} for row in rows)
     parts = [pd.DataFrame(part, dtype=object) for part in iter(lambda: list(islice(lean, 10_000)), [])]
     return pd.concat(parts, ignore_index=True).infer_objects()
+
+
+def _file_key(asked: tuple[Any, ...]) -> Key:
+    """Take a path, followed by all that is stated about how to read it."""
+    path, *settings = asked
+    return [FileStamp.of(path), settings]
+
+
+def _with_reason(found: Findings | Failure) -> Findings:
+    return {"reason": found.reason} if isinstance(found, Failure) else found
 
 
 def _tags(asked: tuple[str, bool]) -> Findings:
@@ -77,10 +91,15 @@ def _header_row(stated: dict[str, Any], found: Findings) -> dict[str, Any]:
     )
 
 
-def header_table(memo: Memo, files: list[dict[str, Any]]) -> pd.DataFrame:
+_HEADERS = FindingsProducer(
+    "headers", READING_VERSION, _file_key, _tags, Work("Reading headers", processes_from=1500)
+)
+
+
+def header_table(cache: Cache, files: list[dict[str, Any]]) -> pd.DataFrame:
     """Return a row for each of `Source.files`."""
     asked = [(file["path"], "patient_id" in file) for file in files if "ruled_out" not in file]
-    found = iter(memo.findings(_tags, asked, "Reading headers"))
+    found = map(_with_reason, cache.results(_HEADERS, asked))
     headers = _table(_header_row(file, {} if "ruled_out" in file else next(found)) for file in files)
     return headers.astype(dict.fromkeys(["birth_year", "age", "age_by_birth"], float))
 
@@ -113,12 +132,17 @@ def _findings(asked: tuple[Any, ...]) -> Findings:
     }
 
 
-def pixel_table(memo: Memo, files: pd.DataFrame) -> pd.DataFrame:
+_PIXELS = FindingsProducer(
+    "pixels", READING_VERSION, _file_key, _findings, Work("Reading images", processes_from=1000)
+)
+
+
+def pixel_table(cache: Cache, files: pd.DataFrame) -> pd.DataFrame:
     """Decode each image, since some damage shows only then and must not stop a training run later."""
     # The side and the spacing do not affect what is found.
     rows = files.assign(laterality=None, spacing_mm=np.nan)[_DECODED_WITH]
     rows = rows.astype(dict.fromkeys(["bits", "inverted", "sideways"], float))
-    found = memo.findings(_findings, list(rows.itertuples(index=False, name=None)), "Reading images")
+    found = map(_with_reason, cache.results(_PIXELS, list(rows.itertuples(index=False, name=None))))
     columns = ["reason", "chest_wall", "inverted", "sideways", "display", "doubts", "digest"]
     columns += ["pixel_digest", "rows", "columns"]
     return _table(found).reindex(columns=columns).astype(object).set_axis(files.index)

@@ -9,7 +9,7 @@ from mammo_io.cohort.overrides import no_overrides
 from mammo_io.cohort.selection import Selection
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.cohort.sources import MANIFEST_COLUMNS, own_source
-from mammo_io.storage.memo import Memo
+from mammo_io.storage.cache import Cache
 
 
 class Listing(NamedTuple):
@@ -23,7 +23,7 @@ def list_views(source: Path, settings: IndexSettings | None = None) -> Listing:
     """Return the CC and MLO images of a folder of DICOMs or a manifest. Nothing is decoded or written."""
     settings = settings or IndexSettings()
     offered = own_source(source, source, None, settings)
-    selection = Selection(source, offered.files, no_overrides(), settings, Memo(None))
+    selection = Selection(source, offered.files, no_overrides(), settings, Cache(None))
     selection.keep_screening_views()
     files = selection.files
     return Listing(selection.ranked()[MANIFEST_COLUMNS], files.loc[files.reason != "", ["path", "reason"]])

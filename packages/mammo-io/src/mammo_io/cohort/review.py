@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mammo_io.cohort import Cohort, read_row
+from mammo_io.cohort.image_keys import image_key
 from mammo_io.cohort.overrides import ACTIONS, REVERSALS
 from mammo_io.errors import InputError
 from mammo_io.image.doubts import DOUBTFUL
@@ -16,12 +17,12 @@ from mammo_io.image.mask import Outline, bounding_box, enlarged
 from mammo_io.image.pectoral import muscle_in
 from mammo_io.image.rasters import write_png
 from mammo_io.pages import PAGE_SIGNATURE, Picture, Section, write_page
-from mammo_io.parallel import parallel_map
-from mammo_io.storage.cache import ImageKey, Producer, Store, mapped
+from mammo_io.parallel import Work, parallel_map
+from mammo_io.storage import ArrayProducer, Key
 from mammo_io.storage.drafts import scratch_folder
 from mammo_io.storage.outputs import OutputFolder
 from mammo_io.tables import write_table
-from mammo_io.tables.records import records
+from mammo_io.tables.records import Record, records
 
 # overrides.csv is not among these: it holds the reviewer's work, so it is never replaced.
 REVIEW_FOLDER = OutputFolder("review.html", ("sheets",), PAGE_SIGNATURE)
@@ -29,7 +30,6 @@ TILE = (300, 240)
 SHEET = (3, 6)
 MOST_IMAGES = 20_000
 
-_THUMBNAILS = Producer("thumbnails", 1)
 _CAPTION_ROWS, _MARGIN = 24, 4
 _GAMMA = (255 * np.linspace(0, 1, 256) ** 0.7).astype(np.uint8)  # Shows the faint tissue at the skin.
 # Blue, green, red.
@@ -59,23 +59,27 @@ def _thumbnail(row: Any) -> np.ndarray:
     return picture
 
 
-def _tile(images: pd.DataFrame, store: Store, position: int) -> np.ndarray:
-    [row] = records(images.iloc[[position]])
+def _thumbnail_key(row: Record) -> Key:
+    return [TILE, image_key(row)]
+
+
+_THUMBNAILS = ArrayProducer("thumbnails", 1, _thumbnail_key, _thumbnail, Work("Drawing images"))
+
+
+def _tile(row: Record, picture: np.ndarray) -> np.ndarray:
     tile = np.empty((TILE[0] + _CAPTION_ROWS + 2 * _MARGIN, TILE[1] + 2 * _MARGIN, 3), np.uint8)
     tile[:] = _FRAME
-    picture = mapped(store.entry([TILE, ImageKey.of(row)], lambda: _thumbnail(row)))
     tile[_MARGIN:, _MARGIN:][: len(picture), : picture.shape[1]] = picture
     if row.doubt >= DOUBTFUL:
         tile[-_CAPTION_ROWS - _MARGIN : -_MARGIN, _MARGIN:-_MARGIN] = _ALARM
-    caption = f"{position + 1}   {row.laterality} {row.view}"
+    caption = f"{row.number}   {row.laterality} {row.view}"
     cv2.putText(
         tile, caption, (10, len(tile) - 10), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (255,) * 3, 1, cv2.LINE_AA
     )
     return tile
 
 
-def _write_sheet(images: pd.DataFrame, store: Store, positions: range, path: Path) -> None:
-    tiles = [_tile(images, store, position) for position in positions]
+def _write_sheet(tiles: list[np.ndarray], path: Path) -> None:
     tiles += [np.full_like(tiles[0], 255)] * (-len(tiles) % SHEET[1])
     write_png(path, np.vstack([np.hstack(tiles[i : i + SHEET[1]]) for i in range(0, len(tiles), SHEET[1])]))
 
@@ -135,13 +139,15 @@ def review(cohort: Cohort, out: Path, count: int = 180) -> pd.DataFrame:
         rows = images.iloc[positions][["number", "patient_id", "doubts", "path"]]
         table = rows.set_axis(["No.", "Woman", "Doubts", "File"], axis=1)
         sections += [Section(title, pictures=[Picture(name, name)]), Section("", table=table)]
+    shown = list(records(images))
+    thumbnails = cohort.cache.results(_THUMBNAILS, shown)
     with REVIEW_FOLDER.write(out) as draft:
-        parallel_map(
-            lambda sheet: _write_sheet(images, cohort.store(_THUMBNAILS), sheet[0], draft / sheet[1]),
-            sheets,
-            "Drawing sheets",
-            local=True,
-        )
+
+        def draw(sheet: tuple[range, str]) -> None:
+            positions, name = sheet
+            _write_sheet([_tile(shown[i], thumbnails[i].open()) for i in positions], draft / name)
+
+        parallel_map(draw, sheets, Work("Drawing sheets", local=True))
         write_page(draft / REVIEW_FOLDER.marker, "Review", sections)
     if not table_path.exists():
         write_table(blank, table_path)

@@ -15,7 +15,7 @@ from mammo_io.cohort.settings import IndexSettings
 from mammo_io.errors import InputError
 from mammo_io.image.dicom import BIOPSY
 from mammo_io.image.doubts import DOUBTFUL
-from mammo_io.storage.memo import Memo
+from mammo_io.storage.cache import Cache
 
 MAX_IMAGES_OF_A_WOMAN = 1000
 SCREENING_VIEWS = ("CC", "MLO")
@@ -65,12 +65,12 @@ class Selection:
         stated: list[dict[str, Any]],
         overrides: pd.DataFrame,
         settings: IndexSettings,
-        memo: Memo,
+        cache: Cache,
     ) -> None:
         if not stated:
             raise InputError("the folder holds no files", source)
-        self._source, self._settings, self._memo = source, settings, memo
-        files = without_dummy_births(header_table(memo, stated))
+        self._source, self._settings, self._cache = source, settings, cache
+        files = without_dummy_births(header_table(cache, stated))
         self.files = files = overridden(_dated(files), overrides).assign(reason="")
         self.flow = [Step(name="Files found", files=len(files))]
         self._counted = pd.Series(False, files.index)
@@ -180,7 +180,7 @@ class Selection:
         self._step("Of eligible exams")
 
     def keep_decodable(self) -> None:
-        findings = pixel_table(self._memo, self.kept)
+        findings = pixel_table(self._cache, self.kept)
         self._exclude(findings.reason.notna(), findings.reason)
         stated = self.files.drop(columns=["chest_wall", "inverted", "sideways"])
         self.files = stated.join(findings.drop(columns="reason"))

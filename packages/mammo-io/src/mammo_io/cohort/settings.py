@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from mammo_io.image.dicom import ImageKind
+from mammo_io.settings import Settings
 from mammo_io.tables import DateOrder, Table, read_table
 
 DatasetName = Literal["embed", "csaw-cc", "rsna", "vindr", "cbis-ddsm", "mirai"]
 
 
-class IndexSettings(BaseModel, frozen=True):
+class IndexSettings(Settings):
     """Options of `index`.
 
     Attributes:

@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from mammo_io.image.geometry import Geometry
 from mammo_io.image.mammogram import Mammogram
 from mammo_io.image.mask import Outline, bounding_box, enlarged
+from mammo_io.settings import Settings
 
 MAX_SIDE = 6000
 
 
-class Canvas(BaseModel, frozen=True, extra="forbid"):
+class Canvas(Settings):
     """The canvas's size, and whether empty background is cropped before the image is fitted to it."""
 
     rows: int = Field(gt=0, le=MAX_SIDE)
@@ -24,61 +26,6 @@ class Canvas(BaseModel, frozen=True, extra="forbid"):
     @property
     def shape(self) -> tuple[int, int]:
         return self.rows, self.columns
-
-
-@dataclass(frozen=True)
-class Geometry:
-    """The crop, flip, resize and padding that put one image on a canvas.
-
-    Points are ``(..., 2)`` arrays of (row, column); (0, 0) is the centre of the first pixel.
-
-    Example:
-        >>> geometry = Geometry(corner=(0, 0), size=(8, 4), flipped=True, resized=(4, 2), top=1)
-        >>> geometry.to_canvas(np.array([0.5, 2.5]))
-        array([1., 0.])
-
-    Attributes:
-        corner: The first source pixel that is kept.
-        size: The rows and columns kept.
-        flipped: Whether they are mirrored, to bring the chest wall to the left.
-        resized: Their size on the canvas.
-        top: The empty canvas rows above them.
-        upended: Whether top and bottom are swapped.
-    """
-
-    corner: tuple[int, int]
-    size: tuple[int, int]
-    flipped: bool
-    resized: tuple[int, int]
-    top: int
-    upended: bool = False
-
-    def scale_and_shift(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the map along rows and columns: ``canvas = scale * source + shift``."""
-        reverse = np.array([self.upended, self.flipped])
-        scale = np.divide(self.resized, self.size) * np.where(reverse, -1, 1)
-        first_edge = (self.top, 0) + reverse * self.resized
-        return scale, first_edge - 0.5 - scale * np.subtract(self.corner, 0.5)
-
-    def to_canvas(self, points: np.ndarray) -> np.ndarray:
-        scale, shift = self.scale_and_shift()
-        return points * scale + shift
-
-    def to_source(self, points: np.ndarray) -> np.ndarray:
-        scale, shift = self.scale_and_shift()
-        return (points - shift) / scale
-
-    def paint(self, source: np.ndarray, canvas: Canvas) -> np.ndarray:
-        """Return an array on the source grid as it lies on the canvas, with zeros around it."""
-        (row, column), (height, width) = self.corner, self.resized
-        kept = source[row : row + self.size[0], column : column + self.size[1]]
-        method = cv2.INTER_AREA if height <= self.size[0] else cv2.INTER_LINEAR
-        resized = cv2.resize(kept, (width, height), interpolation=method)
-        painted = np.zeros(canvas.shape, source.dtype)
-        painted[self.top : self.top + height, :width] = np.flip(
-            resized, tuple(np.flatnonzero([self.upended, self.flipped]))
-        )
-        return painted
 
 
 class Length(NamedTuple):
@@ -116,15 +63,27 @@ class Breast:
         return np.multiply(self.pixels[self.box].shape, self.spacing_mm or 1)
 
     def place(self, canvas: Canvas, pixel: float | None) -> tuple[np.ndarray, Geometry]:
-        """Paint the canvas at ``pixel``, or as large as fits if that is ``None``."""
-        extent = self._extent()
-        height, width = (
-            np.rint(extent / (pixel or (extent / canvas.shape).max())).clip(1).astype(int).tolist()
-        )
-        corner, size = (self.box[0].start, self.box[1].start), self.pixels[self.box].shape
+        """Paint the canvas with pixels of size ``pixel``, or as large as fits if that is ``None``.
+
+        The breast lies against the left edge, halfway down.
+        """
+        if pixel is None:
+            pixel = self.finest_pixel(canvas).size
+        height, width = np.rint(self._extent() / pixel).clip(1).astype(int).tolist()
         top = (canvas.rows - height) // 2
-        geometry = Geometry(corner, (size[0], size[1]), self.flipped, (height, width), top, self.upended)
-        return geometry.paint(self.pixels, canvas), geometry
+        kept = self.pixels[self.box]
+        reversed_axes = np.array([self.upended, self.flipped])
+
+        method = cv2.INTER_AREA if height <= len(kept) else cv2.INTER_LINEAR
+        resized = cv2.resize(kept, (width, height), interpolation=method)
+        painted = np.zeros(canvas.shape, kept.dtype)
+        painted[top : top + height, :width] = np.flip(resized, tuple(np.flatnonzero(reversed_axes)))
+
+        # A pixel's edge lies half a pixel before its centre.
+        source_edge = np.array([self.box[0].start, self.box[1].start]) - 0.5
+        canvas_edge = np.array([top, 0]) + reversed_axes * resized.shape - 0.5
+        scale = np.divide(resized.shape, kept.shape) * np.where(reversed_axes, -1, 1)
+        return painted, Geometry(scale, canvas_edge - scale * source_edge)
 
 
 def shared_pixel(needs: Sequence[Length]) -> float | None:

@@ -14,7 +14,7 @@ from pydantic import Field
 from pydicom import Dataset, uid
 
 from mammo_io.cohort.outcomes import DAYS_PER_YEAR
-from mammo_io.parallel import parallel_map
+from mammo_io.parallel import Work, parallel_map
 from mammo_io.simulate.anatomy import Build, draw_projection
 from mammo_io.simulate.histories import Woman, draw_woman
 from mammo_io.simulate.imaging import FRAME_MM, VENDORS, Positioning, Vendor, expose
@@ -146,7 +146,7 @@ def simulate(out: Path, settings: SimulationSettings) -> None:
     with SIMULATION_FOLDER.write(out) as draft:
         (draft / "truth/fields").mkdir(parents=True)
         job = partial(_simulate_woman, draft.absolute(), settings)
-        rows = parallel_map(job, range(1, settings.women + 1), "Simulating")
+        rows = parallel_map(job, range(1, settings.women + 1), Work("Simulating", processes_from=60))
         women, exams, images = (pd.DataFrame(chain(*table)) for table in zip(*rows, strict=True))
         write_table(women.loc[:, :"age_at_entry"], draft / "outcomes.csv")
         write_table(women.drop(columns=["diagnosis_date", "last_followup_date"]), draft / "truth/women.csv")

@@ -9,7 +9,7 @@ import torch
 from lightning.pytorch.plugins import CheckpointIO
 
 from mammo_io import InputError
-from mammo_io.storage.drafts import new_file
+from mammo_io.storage import new_file
 
 
 def _packed(value: Any, tensors: dict[str, torch.Tensor]) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mammo_io.image.mammogram import WHITE
+from mammo_io.image import WHITE
 
 
 def brightness(pixels: np.ndarray) -> Tensor:

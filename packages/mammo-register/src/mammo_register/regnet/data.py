@@ -10,8 +10,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from mammo_io import InputError
-from mammo_io.cohort import Cohort
-from mammo_io.cohort.pairs import CanvasPairs, canvas_pairs
+from mammo_io.cohort import CanvasPairs, Cohort, canvas_pairs
 from mammo_register.networks.loading import loader, next_epoch, own_share, rank_and_processes
 from mammo_register.networks.tensors import brightness
 from mammo_register.regnet.settings import RegNetSettings

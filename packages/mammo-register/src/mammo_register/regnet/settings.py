@@ -1,11 +1,11 @@
 """How MammoRegNet is trained."""
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from mammo_io import Canvas
+from mammo_io import Canvas, Settings
 
 
-class RegNetSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+class RegNetSettings(Settings):
     """The defaults are the paper's.
 
     Attributes:

@@ -12,15 +12,14 @@ from mammo_features import FEATURE_NAMES, FeatureSettings
 from mammo_features.table import feature_table, usual_spacing_mm
 from mammo_io import InputError
 from mammo_io.cohort import EXAM_KEY, Cohort
-from mammo_io.parallel import with_progress
-from mammo_io.storage.cache import Producer
+from mammo_io.parallel import Work
+from mammo_io.storage import ArrayProducer
 from mammo_risk.bilateral.folds import folds_by_woman, paper_split, women_of
 from mammo_risk.bilateral.model import check_paired_shortcuts, labels_of, usual_view
 from mammo_risk.bilateral.presets import Preset, SchemeName, make_scheme
 from mammo_risk.bilateral.schemes import Images
 
 FOLDS, MIN_WOMEN_PER_CLASS = 5, 6
-_FITS = Producer("schemes", 1)
 _SIMPLE: tuple[SchemeName, ...] = ("maximum", "minimum", "mean", "one-stage")
 _SINGLE: tuple[Images, ...] = ("od", "gv")
 SCHEMES: list[tuple[SchemeName, Images]] = [
@@ -93,9 +92,16 @@ def compare_schemes(
         jobs += [(repeat, np.isin(np.arange(len(table)), rows)) for _, rows in folds]
     digest = sha256(pd.util.hash_pandas_object(table).to_numpy().tobytes()).hexdigest()
     scores, kept = np.full((1 + repeats, len(table), len(SCHEMES)), np.nan), []
-    for repeat, held_out in with_progress(jobs, len(jobs), "Fitting"):
-        key = [digest, preset, seed, held_out.tobytes().hex()]
-        record = np.load(cohort.store(_FITS).entry(key, partial(_fitted, table, preset, seed, held_out)))
+    producer = ArrayProducer[np.ndarray](
+        "schemes",
+        1,
+        key=lambda held_out: [digest, preset, seed, held_out.tobytes().hex()],
+        compute=partial(_fitted, table, preset, seed),
+        work=Work("Fitting", local=True),
+    )
+    fits = cohort.cache.results(producer, [held_out for _, held_out in jobs])
+    for (repeat, held_out), fit in zip(jobs, fits, strict=True):
+        record = fit.open()
         scores[repeat, held_out] = record["scores"]
         kept.append(record["kept"])
     selected = pd.DataFrame({"name": FEATURE_NAMES, "share": np.mean(kept[1:], axis=0)})[kept[0]]

@@ -12,8 +12,7 @@ from sklearn.metrics import roc_auc_score
 from mammo_features import FEATURE_NAMES, FeatureSettings
 from mammo_features.table import feature_table, paired_images, usual_spacing_mm
 from mammo_io import InputError
-from mammo_io.cohort import EXAM_KEY, Cohort, deaths_in, year_status
-from mammo_io.cohort.acquisition import check_shortcuts
+from mammo_io.cohort import EXAM_KEY, Cohort, check_shortcuts, deaths_in, year_status
 from mammo_io.models import ModelCard, TrainedOn, load_model, mismatch_reported, save_model
 from mammo_risk.bilateral.folds import MIN_WOMEN_PER_CLASS, paper_split, women_of
 from mammo_risk.bilateral.presets import Preset, SchemeName, make_scheme

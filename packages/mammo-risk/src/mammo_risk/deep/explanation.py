@@ -15,8 +15,8 @@ from torch import Tensor
 from mammo_io import Canvas, InputError
 from mammo_io.cohort import Cohort
 from mammo_register import Matcher
+from mammo_register.aligned_pairs import AlignedPairs
 from mammo_register.change import change_map
-from mammo_register.cohort import AlignedPairs
 from mammo_register.networks.devices import best_device
 from mammo_register.networks.tensors import brightness
 from mammo_risk.deep.model import RiskModel

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from mammo_io.pages import PAGE_SIGNATURE, Picture, Section, write_page
-from mammo_io.storage.outputs import OutputFolder
+from mammo_io.storage import OutputFolder
 from mammo_io.tables import write_table
 from mammo_risk import YEARS
 from mammo_risk.deep.explanation import ExplainedView, Explanation

@@ -10,10 +10,9 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Subset
 
-from mammo_io.cohort import EXAM_KEY, Cohort, deaths_in
-from mammo_io.cohort.pairs import canvas_pairs
+from mammo_io.cohort import EXAM_KEY, Cohort, canvas_pairs, deaths_in
 from mammo_register import Aligner, Matcher
-from mammo_register.cohort import AlignedPairs
+from mammo_register.aligned_pairs import AlignedPairs
 from mammo_register.networks.loading import loader
 from mammo_register.networks.tensors import brightness
 from mammo_risk.censoring import Censoring
@@ -76,7 +75,7 @@ class Samples(Dataset[Batch]):
     @property
     def identity(self) -> str:
         """Text that changes with the images, the fields, the factors and the outcomes."""
-        images = self._aligned.stored.identity if self._aligned else self.pairs.identity
+        images = self._aligned.identity if self._aligned else self.pairs.identity
         numbers = (self._outcome, self._weights, self._factors)
         return images + sha256(b"".join(part.numpy().tobytes() for part in numbers)).hexdigest()
 
@@ -88,7 +87,7 @@ class Samples(Dataset[Batch]):
         each, chosen = [self._rows[number] for number in numbers], torch.tensor(numbers)
         pairs = brightness(np.concatenate([self.pairs[rows] for rows in each]))
         fields = (
-            torch.cat([self._aligned.coarse_field(rows) for rows in each])
+            torch.cat([self._aligned.coarse_fields(rows) for rows in each])
             if self._aligned
             else torch.zeros(0)
         )

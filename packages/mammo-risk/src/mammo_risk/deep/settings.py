@@ -2,14 +2,14 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
 
-from mammo_io import Canvas
+from mammo_io import Canvas, Settings
 
 Width = Annotated[int, Field(ge=1, le=2048)]
 
 
-class RiskSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+class RiskSettings(Settings):
     """The defaults are the paper's, except that a sample is an exam.
 
     Attributes:

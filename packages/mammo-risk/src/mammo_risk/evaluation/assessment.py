@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mammo_io import InputError
-from mammo_io.parallel import parallel_map
+from mammo_io.parallel import Work, parallel_map
 from mammo_risk import YEARS
 from mammo_risk.evaluation.estimates import Estimate, estimate
 from mammo_risk.evaluation.notes import short_notes
@@ -96,7 +96,7 @@ def assess(
         name, _, one = part
         return estimate(one, statistics(one, scored[name], horizon, thresholds.get(name)), seed)
 
-    found = parallel_map(estimated, parts, "Resampling", local=True)
+    found = parallel_map(estimated, parts, Work("Resampling", local=True))
     metrics = [
         row
         for (name, group, one), each in zip(parts, found, strict=True)
@@ -104,7 +104,7 @@ def assess(
     ]
     pairs = list(combinations(models, 2))[: None if len(models) <= MOST_FULLY_PAIRED else len(models) - 1]
     compare = partial(differences, models, dict(zip(models, found, strict=False)), seed, own_rows)
-    compared = [row for rows in parallel_map(compare, pairs, "Comparing", local=True) for row in rows]
+    compared = [row for rows in parallel_map(compare, pairs, Work("Comparing", local=True)) for row in rows]
     differences_table = pd.DataFrame(compared, columns=DIFFERENCE_COLUMNS).astype({"n": "Int64"})
     metrics_table = pd.DataFrame(metrics)
     notes = {name: [*short_notes(rows), *remarks[name]] for name, rows in models.items()}

@@ -7,9 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from mammo_io.cohort import Cohort, deaths_in
-from mammo_io.cohort.acquisition import acquisition_facts, acquisition_scores
-from mammo_io.cohort.sampling import shows_absolute_risk
+from mammo_io.cohort import Cohort, acquisition_facts, acquisition_scores, deaths_in, shows_absolute_risk
 from mammo_risk import YEARS
 from mammo_risk.factors import UnfitFactor, fit_factor
 from mammo_risk.predictions import ENRICHED, RANKING, RISK_COLUMNS, SIMULATED

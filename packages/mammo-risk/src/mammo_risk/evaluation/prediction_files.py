@@ -8,10 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from mammo_io import InputError
-from mammo_io.cohort import EXAM_KEY, OUTCOME_COLUMNS
-from mammo_io.cohort.labels import read_labels
-from mammo_io.tables import Aliases, Table, check_aliases, read_table
-from mammo_io.tables.table import letters
+from mammo_io.cohort import EXAM_KEY, OUTCOME_COLUMNS, read_labels
+from mammo_io.tables import Aliases, Table, check_aliases, letters, read_table
 from mammo_risk.predictions import RISK_COLUMNS, VIEW_KEY, has_times, score_columns
 
 _SCORES = ["score", *RISK_COLUMNS]

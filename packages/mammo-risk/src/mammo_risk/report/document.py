@@ -10,7 +10,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from mammo_io.pages import PAGE_SIGNATURE, Picture, Section, write_page
-from mammo_io.storage.outputs import OutputFolder
+from mammo_io.storage import OutputFolder
 from mammo_io.tables import write_table
 
 REPORT_FOLDER = OutputFolder(

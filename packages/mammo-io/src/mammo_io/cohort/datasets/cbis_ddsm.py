@@ -13,7 +13,7 @@ from mammo_io.cohort.sources import Source
 from mammo_io.cohort.splits import UNTESTED
 from mammo_io.errors import InputError
 from mammo_io.image.dicom import describe, open_dicom
-from mammo_io.parallel import parallel_map
+from mammo_io.parallel import Work, parallel_map
 from mammo_io.tables import Table
 
 _NAME = re.compile(
@@ -92,7 +92,7 @@ def load(release: Release) -> Source:
     paths = sorted({path.resolve() for path in (*named, *release.named("[^.~].*_case_description_.*"))})
     tables = [release.read(path, ["patient_id", "pathology"], _OPTIONAL) for path in paths]
     series = _series_names(tables)
-    patient_ids = parallel_map(_patient_id, release.files, "Reading names")
+    patient_ids = parallel_map(_patient_id, release.files, Work("Reading names", processes_from=1500))
     files = [
         _stated(path, patient_id, release.root.resolve(), series)
         for path, patient_id in zip(release.files, patient_ids, strict=True)

@@ -10,7 +10,7 @@ from pydicom import Dataset, dcmread
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
-from mammo_io.errors import InputError, require_file
+from mammo_io.errors import InputError, UnreachableFileError, require_file
 from mammo_io.image.dicom.groups import lift_functional_groups
 from mammo_io.image.mammogram import MAX_PIXELS, check_size
 
@@ -46,7 +46,7 @@ def open_dicom(path: Path) -> Dataset | None:
         with path.open("rb") as file:
             start = file.read(4096)
     except OSError as error:
-        raise InputError(f"cannot be opened: {error.strerror}", path) from error
+        raise UnreachableFileError(f"cannot be opened: {error.strerror}", path) from error
     if start[128:132] != b"DICM" and not start.startswith(_FIRST_GROUPS):
         return None
     with damage_reported(path):
