@@ -15,7 +15,7 @@ from mammo_io.cohort.pairs import MAX_PRIORS
 from mammo_register import Matcher
 from mammo_register.aligned_pairs import AlignedPairs
 from mammo_register.change import change_map
-from mammo_register.networks.tensors import brightness
+from mammo_register.networks.tensors import canvas_to_tensor
 
 NEAR_MM = 12
 
@@ -34,7 +34,7 @@ def main() -> None:
     aligned, peaks = AlignedPairs.of(cohort, Matcher.canvas, Matcher(), MAX_PRIORS), []
     for path, rows in aligned.pairs.table.query("gap_years > 0").groupby("path"):
         row = rows.iloc[0]
-        current, priors = brightness(aligned.pairs[row.name][0]), aligned.warped(rows.index.to_numpy())
+        current, priors = canvas_to_tensor(aligned.pairs[row.name][0]), aligned.warped(rows.index.to_numpy())
         change = change_map(current, priors, list(rows.gap_years)).numpy()
         geometry, _ = aligned.pairs.stored[row.name].geometries()
         peak = geometry.to_source(np.array(np.unravel_index(change.argmax(), change.shape)))

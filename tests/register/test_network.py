@@ -7,7 +7,7 @@ from torch.testing import assert_close
 
 from mammo_kernels.spatial import affine_displacement, warp
 from mammo_register import MammoRegNet
-from mammo_register.networks.tensors import brightness
+from mammo_register.networks.tensors import canvas_to_tensor
 from mammo_register.regnet import swin
 from mammo_register.regnet.losses import known_field_loss, ncc, registration_loss
 from mammo_register.regnet.synthetic import Repositioning
@@ -69,7 +69,7 @@ def test_accumulated_gradients_equal_those_of_the_whole_batch():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_synthetic_pairs_field_is_true(seed):
-    image = brightness(phantom(shape=(128, 96)).pixels)
+    image = canvas_to_tensor(phantom(shape=(128, 96)).pixels)
     (current, prior), truth = Repositioning.draw(np.random.default_rng(seed)).apply(image)
     before, after = prior, warp(prior[None, None], truth[None])[0, 0]
     both = (current > 0) & (after > 0)
@@ -80,7 +80,7 @@ def test_a_synthetic_pairs_field_is_true(seed):
 
 def test_training_recovers_a_known_shift():
     torch.manual_seed(0)
-    moving = brightness(phantom(shape=(48, 32)).pixels)[None, None]
+    moving = canvas_to_tensor(phantom(shape=(48, 32)).pixels)[None, None]
     shift = torch.tensor([2.0, 1.0]).view(1, 2, 1, 1).expand(1, 2, 48, 32)
     fixed, network = warp(moving, shift), MammoRegNet()
     assert known_field_loss(fixed, network(fixed, moving), shift).item() == pytest.approx(

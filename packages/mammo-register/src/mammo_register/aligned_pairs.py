@@ -15,7 +15,7 @@ from mammo_io.storage import ArrayProducer, CachedArray, Key, digest
 from mammo_kernels.spatial import resize_displacement, warp
 from mammo_register.fields import Aligner, Fields
 from mammo_register.matching import Matcher
-from mammo_register.networks.tensors import brightness
+from mammo_register.networks.tensors import canvas_to_tensor
 from mammo_register.transform import Transform
 
 # A field is stored on at most this many cells, in 16-bit steps of the canvas's longer side: 128 kB, not 4 MB.
@@ -62,7 +62,7 @@ def _aligned(canvas: Canvas, aligner: Aligner, pairs: list[StoredPair]) -> np.nd
     for start in range(0, len(with_prior), batch_size):
         batch = with_prior[start : start + batch_size]
         canvases = canvases_of([pairs[number] for number in batch])
-        fields = aligner.fields(brightness(canvases))
+        fields = aligner.fields(canvas_to_tensor(canvases))
         steps = resize_displacement(fields.final, shape) * (_STEPS / max(shape))
         records["change"][batch] = fields.change
         records["steps"][batch] = steps.round().clamp(-_MOST_STEPS, _MOST_STEPS)
@@ -136,7 +136,7 @@ class AlignedPairs:
             rows: N row numbers of ``pairs.table``, all of one woman.
         """
         fields = resize_displacement(self.coarse_fields(rows), self.pairs.canvas.shape)
-        priors = brightness(self.pairs[rows][:, 1:])
+        priors = canvas_to_tensor(self.pairs[rows][:, 1:])
         return warp(priors, fields)[:, 0]
 
     def transform(self, row: int) -> Transform:

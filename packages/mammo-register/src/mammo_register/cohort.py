@@ -11,7 +11,7 @@ from mammo_io.cohort import Cohort, StoredPair, canvases_of, mean_by_woman
 from mammo_io.parallel import Work
 from mammo_io.storage import ArrayProducer, Key
 from mammo_register.aligned_pairs import AlignedPairs, StoredField
-from mammo_register.networks.tensors import brightness
+from mammo_register.networks.tensors import canvas_to_tensor
 from mammo_register.quality import MEASURES, doubts, measure
 from mammo_register.registration import Method, aligner_for
 from mammo_register.transform import Transform
@@ -47,7 +47,7 @@ def _measured(alignments: _Alignments) -> np.ndarray:
     """Return a row of `MEASURES` for each."""
     rows = []
     for pair, field in alignments:
-        canvases = brightness(canvases_of([pair]))
+        canvases = canvas_to_tensor(canvases_of([pair]))
         fields = field.on_canvas((canvases.shape[2], canvases.shape[3]))
         rows.append(list(measure(canvases, fields).values()))
     return np.array(rows)

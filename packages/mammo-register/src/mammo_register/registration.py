@@ -11,7 +11,7 @@ from torch import Tensor
 from mammo_io import InputError, Mammogram, fit_on_canvas
 from mammo_register.fields import Aligner, Fields
 from mammo_register.matching import Matcher
-from mammo_register.networks.tensors import brightness
+from mammo_register.networks.tensors import canvas_to_tensor
 from mammo_register.quality import doubts, measure
 from mammo_register.regnet.model import RegNetModel
 from mammo_register.transform import Transform
@@ -81,7 +81,7 @@ def register(
             )
     aligner = aligner_for(model)
     canvases, geometries = zip(*fit_on_canvas([current, prior], aligner.canvas), strict=True)
-    pair = brightness(np.stack(canvases))[None]
+    pair = canvas_to_tensor(np.stack(canvases))[None]
     fields = aligner.fields(pair)
     transform = Transform(fields.final[0].numpy(), *geometries)
     return Registration(current, prior, transform, pair, fields, aligner.simulated)

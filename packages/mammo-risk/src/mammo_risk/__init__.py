@@ -1,3 +1,5 @@
 """Risk models, metrics and reports. Only `mammo_risk.deep` needs torch."""
 
-YEARS = (1, 2, 3, 4, 5)
+from mammo_risk.years import YEARS
+
+__all__ = ["YEARS"]

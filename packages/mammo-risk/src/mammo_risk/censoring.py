@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import sparse
 
 from mammo_io.cohort import deaths_in, year_status
-from mammo_risk import YEARS
+from mammo_risk.years import YEARS
 
 MIN_OBSERVED = 0.05  # Caps the training weights, so that a few long follow-ups do not rule the loss.
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from mammo_io.cohort import EXAM_KEY, OUTCOME_COLUMNS, Cohort
 from mammo_io.models import TrainedOn
-from mammo_risk import YEARS
+from mammo_risk.years import YEARS
 
 RISK_COLUMNS = [f"risk_{year}" for year in YEARS]
 VIEW_KEY = [*EXAM_KEY, "laterality", "view"]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from mammo_io.image import WHITE
 
 
-def brightness(pixels: np.ndarray) -> Tensor:
+def canvas_to_tensor(pixels: np.ndarray) -> Tensor:
     """Return uint16 pixels as float32 in 0..1, the one scale that every network takes."""
     return torch.from_numpy(pixels / np.float32(WHITE))
 

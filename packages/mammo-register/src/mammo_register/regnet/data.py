@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 from mammo_io import InputError
 from mammo_io.cohort import CanvasPairs, Cohort, canvas_pairs
 from mammo_register.networks.loading import loader, next_epoch, own_share, rank_and_processes
-from mammo_register.networks.tensors import brightness
+from mammo_register.networks.tensors import canvas_to_tensor
 from mammo_register.regnet.settings import RegNetSettings
 from mammo_register.regnet.synthetic import Repositioning
 
@@ -40,10 +40,10 @@ class _Draws(Dataset[tuple[Tensor, Tensor]]):
         draw = _shuffled(self.size, self.seed, epoch)[position]
         if draw < self.real_draws:
             row = self.real[_shuffled(len(self.real), self.seed, epoch, 1)[draw % len(self.real)]]
-            pair = brightness(self.pairs[row])
+            pair = canvas_to_tensor(self.pairs[row])
             return pair, torch.full_like(pair, torch.nan)
         rng = np.random.default_rng([self.seed, number, 2])
-        return Repositioning.draw(rng).apply(brightness(self.pairs[rng.choice(self.images)][0]))
+        return Repositioning.draw(rng).apply(canvas_to_tensor(self.pairs[rng.choice(self.images)][0]))
 
 
 class _EpochSampler(Sampler[int]):

@@ -13,10 +13,10 @@ from mammo_features.table import feature_table, paired_images, usual_spacing_mm
 from mammo_io import InputError
 from mammo_io.cohort import EXAM_KEY, Cohort, deaths_in, year_status
 from mammo_io.models import under
-from mammo_risk import YEARS
 from mammo_risk.bilateral.folds import folds_by_woman, women_of
 from mammo_risk.bilateral.presets import SchemeName, make_scheme
 from mammo_risk.bilateral.schemes import Scheme
+from mammo_risk.years import YEARS
 
 FOLDS = 5
 LEAST_WOMEN_PER_CLASS = 5  # Enough for folds within folds.

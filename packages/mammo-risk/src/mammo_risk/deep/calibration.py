@@ -8,8 +8,8 @@ from scipy.special import expit, log_expit
 
 from mammo_io import InputError
 from mammo_io.cohort import deaths_in, year_status
-from mammo_risk import YEARS
 from mammo_risk.censoring import Censoring
+from mammo_risk.years import YEARS
 
 MIN_CASES = 10  # Women. With fewer, nothing is fitted.
 _LEAST_SLOPE, _LEAST_STEP = 0.05, 0.01

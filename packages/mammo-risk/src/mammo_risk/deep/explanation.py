@@ -18,7 +18,7 @@ from mammo_register import Matcher
 from mammo_register.aligned_pairs import AlignedPairs
 from mammo_register.change import change_map
 from mammo_register.networks.devices import best_device
-from mammo_register.networks.tensors import brightness
+from mammo_register.networks.tensors import canvas_to_tensor
 from mammo_risk.deep.model import RiskModel
 from mammo_risk.deep.nn.network import Maps, RiskNetwork
 from mammo_risk.deep.nn.views import Views
@@ -157,7 +157,7 @@ def explain(
     for ((side, view), rows), risk in zip(
         images, _risk_maps(network, maps, views).cpu().numpy(), strict=True
     ):
-        current = brightness(aligned.pairs[rows.index[0]][0])
+        current = canvas_to_tensor(aligned.pairs[rows.index[0]][0])
         rows = rows[(rows.gap_years > 0) & (rows.lag <= settings.priors)]
         gaps, priors, change = rows.gap_years.tolist(), torch.zeros(0, *canvas.shape), None
         if gaps:

@@ -14,9 +14,9 @@ from matplotlib.ticker import PercentFormatter
 from mammo_io.pages import PAGE_SIGNATURE, Picture, Section, write_page
 from mammo_io.storage import OutputFolder
 from mammo_io.tables import write_table
-from mammo_risk import YEARS
 from mammo_risk.deep.explanation import ExplainedView, Explanation
 from mammo_risk.predictions import RANKING, RISK_COLUMNS
+from mammo_risk.years import YEARS
 
 EXPLANATION_FOLDER = OutputFolder("explanation.html", ("contributions.csv",), PAGE_SIGNATURE)
 _LEAST_CHANGE = 0.15  # The colours span at least this, so that noise is not drawn as a finding.

@@ -14,7 +14,7 @@ from mammo_io.cohort import EXAM_KEY, Cohort, canvas_pairs, deaths_in
 from mammo_register import Aligner, Matcher
 from mammo_register.aligned_pairs import AlignedPairs
 from mammo_register.networks.loading import loader
-from mammo_register.networks.tensors import brightness
+from mammo_register.networks.tensors import canvas_to_tensor
 from mammo_risk.censoring import Censoring
 from mammo_risk.deep.inputs import Inputs
 from mammo_risk.deep.nn.views import Views
@@ -85,7 +85,7 @@ class Samples(Dataset[Batch]):
     def __getitems__(self, numbers: Sequence[int]) -> Batch:
         """Return a whole batch, since samples differ in their number of views."""
         each, chosen = [self._rows[number] for number in numbers], torch.tensor(numbers)
-        pairs = brightness(np.concatenate([self.pairs[rows] for rows in each]))
+        pairs = canvas_to_tensor(np.concatenate([self.pairs[rows] for rows in each]))
         fields = (
             torch.cat([self._aligned.coarse_fields(rows) for rows in each])
             if self._aligned

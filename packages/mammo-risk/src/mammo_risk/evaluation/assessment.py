@@ -11,7 +11,6 @@ import pandas as pd
 
 from mammo_io import InputError
 from mammo_io.parallel import Work, parallel_map
-from mammo_risk import YEARS
 from mammo_risk.evaluation.estimates import Estimate, estimate
 from mammo_risk.evaluation.notes import short_notes
 from mammo_risk.evaluation.pairing import DIFFERENCE_COLUMNS, differences
@@ -19,6 +18,7 @@ from mammo_risk.evaluation.rows import chosen_rows
 from mammo_risk.evaluation.scored import LAST, Scored
 from mammo_risk.evaluation.statistics import statistics
 from mammo_risk.evaluation.subgroups import subgroups
+from mammo_risk.years import YEARS
 
 ALL, MOST_MODELS, MOST_FULLY_PAIRED = "all", 30, 6
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from mammo_io.cohort import Cohort, acquisition_facts, acquisition_scores, deaths_in, shows_absolute_risk
-from mammo_risk import YEARS
 from mammo_risk.factors import UnfitFactor, fit_factor
 from mammo_risk.predictions import ENRICHED, RANKING, RISK_COLUMNS, SIMULATED
+from mammo_risk.years import YEARS
 
 ACQUISITION = "Acquisition alone"
 _FOLDS = 5

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from mammo_io.cohort import deaths_in, year_status
-from mammo_risk import YEARS
 from mammo_risk.censoring import Censoring, Reach
 from mammo_risk.predictions import RISK_COLUMNS, has_times, score_columns
+from mammo_risk.years import YEARS
 
 LAST = YEARS[-1]
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from mammo_kernels.concordance import Concordance
-from mammo_risk import YEARS
 from mammo_risk.evaluation.scored import LAST, Resamples, Scored, YearSums
+from mammo_risk.years import YEARS
 
 _NO_CASES, _NO_OTHERS = "no cases", "nobody to compare the cases with"
 

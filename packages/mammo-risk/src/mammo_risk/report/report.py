@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from mammo_io.pages import Section
-from mammo_risk import YEARS
 from mammo_risk.evaluation.assessment import ALL, Assessment, assess
 from mammo_risk.evaluation.curves import calibration_curve, decision_curve
 from mammo_risk.evaluation.notes import CALIBRATION_MEANINGS, cautions, explained, has_note
@@ -24,6 +23,7 @@ from mammo_risk.report.wording import (
     wide_table,
     with_interval,
 )
+from mammo_risk.years import YEARS
 
 Figures = dict[str, tuple[str, Any]]
 

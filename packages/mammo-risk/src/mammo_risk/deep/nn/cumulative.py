@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid, softplus
 
-from mammo_risk import YEARS
+from mammo_risk.years import YEARS
 
 
 class CumulativeRisk(nn.Module):
