@@ -14,8 +14,7 @@ from mammo_features.table import feature_table
 from mammo_io.cohort import Cohort, index
 from mammo_io.cohort.pairs import canvas_pairs
 from mammo_io.simulate import SimulationSettings, simulate
-from mammo_register import Matcher
-from mammo_register.aligned_pairs import AlignedPairs
+from mammo_register import AlignedPairs, Matcher
 from mammo_risk.deep.settings import PRESETS
 
 # Upper bounds: as if every image were a screening view, and every woman had four exams of four views.

@@ -12,9 +12,7 @@ import pandas as pd
 
 from mammo_io.cohort import EXAM_KEY, Cohort, mean_by_woman
 from mammo_io.cohort.pairs import MAX_PRIORS
-from mammo_register import Matcher
-from mammo_register.aligned_pairs import AlignedPairs
-from mammo_register.change import change_map
+from mammo_register import AlignedPairs, Matcher, change_map
 from mammo_register.networks.tensors import canvas_to_tensor
 
 NEAR_MM = 12

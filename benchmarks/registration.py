@@ -26,10 +26,8 @@ from mammo_apps.training import train_regnet
 from mammo_io import fit_on_canvas, read
 from mammo_io.cohort import index
 from mammo_kernels.spatial import affine_displacement
-from mammo_register import Aligner, Matcher, RegNetModel, Transform
-from mammo_register.fields import Fields
+from mammo_register import PRESETS, Aligner, Fields, Matcher, RegNetModel, Transform
 from mammo_register.quality import doubts, measure
-from mammo_register.regnet.settings import PRESETS
 
 Method = Callable[[np.ndarray, np.ndarray], np.ndarray]
 

@@ -29,7 +29,7 @@ COMMAND = "import mammo_apps.cli as cli; cli.main()"
 SHRINK = """
 import sys, numpy as np, pathlib
 from mammo_io.models import load_model, save_model
-from mammo_register.regnet.model import RegNetCard
+from mammo_register import RegNetCard
 from mammo_risk.deep.model import RiskCard
 folder = pathlib.Path(sys.argv[1])
 card, weights = load_model(folder, RegNetCard if folder.name == "regnet" else RiskCard)

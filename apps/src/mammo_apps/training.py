@@ -9,9 +9,8 @@ import torch
 from mammo_io import InputError
 from mammo_io.cohort import Cohort, check_shortcuts, shows_absolute_risk
 from mammo_io.models import TrainedOn
+from mammo_register import RegNetCard, RegNetModel, RegNetSettings
 from mammo_register.networks.trainer import fit, is_first_process, say
-from mammo_register.regnet.model import RegNetCard, RegNetModel
-from mammo_register.regnet.settings import RegNetSettings
 from mammo_register.training import RegNetData, RegNetModule
 from mammo_risk.deep.calibration import MIN_CASES, Calibration, can_calibrate
 from mammo_risk.deep.data import RiskData, check_outcomes

@@ -107,8 +107,8 @@ def regnet(cohort: Path, out: Path, overwrite: bool, **options: Any) -> None:
     """MammoRegNet, which aligns a prior to the current image."""
     loaded = open_for_training(cohort, out, "regnet", overwrite)
     from mammo_apps.training import train_regnet
+    from mammo_register import PRESETS
     from mammo_register.networks.trainer import say
-    from mammo_register.regnet.settings import PRESETS
 
     train_regnet(loaded, network_settings(PRESETS, **options), out)
     say(f"Wrote {out}")

@@ -56,10 +56,10 @@ def alignment(
     """Train MammoRegNet and nine risk models, and report on the test women."""
     loaded = load_cohort(cohort)
     from mammo_apps.reproduce.alignment import reproduce_alignment
-    from mammo_register.regnet import settings as regnet
+    from mammo_register import PRESETS as REGNET_PRESETS
     from mammo_risk.deep import settings as risk
 
-    registering = network_settings(regnet.PRESETS, config=regnet_config, **options)
+    registering = network_settings(REGNET_PRESETS, config=regnet_config, **options)
     base = network_settings(risk.PRESETS, config=config, unit=unit, **options)
     reproduce_alignment(loaded, out, registering, base, accept_shortcuts=accept_shortcuts)
     _finish(loaded.info.simulated, out)

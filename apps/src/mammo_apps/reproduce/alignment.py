@@ -16,9 +16,8 @@ from mammo_io.cohort import Cohort, check_shortcuts, mean_by_woman, read_row
 from mammo_io.models import MODEL_FOLDER
 from mammo_io.pages import Section
 from mammo_io.tables import write_table
-from mammo_register import RegNetModel, register, register_cohort
+from mammo_register import RegNetModel, RegNetSettings, register, register_cohort
 from mammo_register.figures import field_figure, overview
-from mammo_register.regnet.settings import RegNetSettings
 from mammo_risk import YEARS
 from mammo_risk.deep.data import check_outcomes
 from mammo_risk.deep.inspection import feature_fields

@@ -13,6 +13,13 @@ from mammo_register.cohort import CohortRegistration
 from mammo_register.figures import overview
 from mammo_register.registration import Registration
 
+__all__ = [
+    "COHORT_REGISTRATION_FOLDER",
+    "REGISTRATION_FOLDER",
+    "save_cohort_registration",
+    "save_registration",
+]
+
 REGISTRATION_FOLDER = OutputFolder(
     "transform.npz",
     ("warped.png", "overview.png", "quality.json", "field.mha", "points.csv", "prior_points.csv"),

@@ -17,6 +17,8 @@ from mammo_kernels.spatial import jacobian_determinant
 from mammo_register.registration import Registration
 from mammo_register.transform import Transform
 
+__all__ = ["field_figure", "overview"]
+
 _HEIGHT, _ARROWS = 640, 26
 _AREAS = LinearSegmentedColormap.from_list("areas", ["#d08a00", "white", "#1558b0"]).with_extremes(
     under="red"

@@ -14,9 +14,7 @@ from torch import Tensor
 
 from mammo_io import Canvas, InputError
 from mammo_io.cohort import Cohort
-from mammo_register import Matcher
-from mammo_register.aligned_pairs import AlignedPairs
-from mammo_register.change import change_map
+from mammo_register import AlignedPairs, Matcher, change_map
 from mammo_register.networks.devices import best_device
 from mammo_register.networks.tensors import canvas_to_tensor
 from mammo_risk.deep.model import RiskModel

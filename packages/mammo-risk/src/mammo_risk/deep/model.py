@@ -14,10 +14,9 @@ from mammo_io import InputError
 from mammo_io.cohort import Cohort
 from mammo_io.models import ModelCard, load_model, mismatch_reported, save_model, under
 from mammo_io.parallel import with_progress
-from mammo_register import MammoRegNet
+from mammo_register import MammoRegNet, RegNetCard, RegNetModel
 from mammo_register.networks.devices import best_device
 from mammo_register.networks.tensors import load_weights, weights_of
-from mammo_register.regnet.model import RegNetCard, RegNetModel
 from mammo_risk.deep.calibration import Calibration, check_learned
 from mammo_risk.deep.inputs import Inputs
 from mammo_risk.deep.nn.network import Heads, RiskNetwork

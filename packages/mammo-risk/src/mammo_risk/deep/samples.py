@@ -11,8 +11,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Subset
 
 from mammo_io.cohort import EXAM_KEY, Cohort, canvas_pairs, deaths_in
-from mammo_register import Aligner, Matcher
-from mammo_register.aligned_pairs import AlignedPairs
+from mammo_register import AlignedPairs, Aligner, Matcher
 from mammo_register.networks.loading import loader
 from mammo_register.networks.tensors import canvas_to_tensor
 from mammo_risk.censoring import Censoring

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
 
 from mammo_kernels.spatial import affine_warp
-from mammo_register.outlines import match_outlines
+from mammo_register import match_outlines
 from mammo_risk.deep.nn.views import Views
 
 _MOMENTUM, _OUTLIER = 0.02, 5
