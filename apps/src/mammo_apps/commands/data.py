@@ -138,7 +138,7 @@ def index(source: Path, out: Path, outcomes: Path | None, overrides: Path | None
 @cache_option
 def review(cohort: Path, out: Path, images: int) -> None:
     """Show the images of COHORT with their masks and chest walls, most doubtful first."""
-    from mammo_io.cohort import review
+    from mammo_io.cohort import contact_sheets as review
 
     loaded = load_cohort(cohort)
     shown = review.review(loaded, out, images)
