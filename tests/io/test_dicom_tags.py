@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 from pydicom import uid
 from pydicom.sr.codedict import codes
@@ -138,3 +140,24 @@ def test_vendor_files(shared):
     assert (film.laterality, film.view, film.lossy, film.unsuitable) == ("L", "MLO", True, "")
     assert "biopsy" in biopsy.unsuitable
     assert ge.oddities == 0
+
+
+def test_an_image_knows_its_exam_as_indexing_does_but_does_not_print_it(tmp_path):
+    tags = {"PatientID": "W-007", "StudyInstanceUID": "1.2.34", "Manufacturer": "Maker"}
+    path = save(dicom(**tags, StudyDate="19700101", AcquisitionDate="20200315"), tmp_path / "a")
+    image = read(path)
+    indexed = describe(open_dicom(path), path)
+    known = (image.patient_id, image.exam_id, image.exam_date, image.manufacturer)
+    assert known == ("W-007", "1.2.34", date(2020, 3, 15), "Maker")
+    assert known == (indexed.patient_id, indexed.study_uid, indexed.exam_date, indexed.manufacturer)
+    assert not any(text in repr(image) for text in (*tags.values(), "datetime"))
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value for VR")
+def test_a_malformed_or_empty_tag_about_the_exam_is_none(tmp_path):
+    dataset = dicom(PatientID="", StudyInstanceUID="1.2.34", StudyDate="20201399", Manufacturer="Maker")
+    path = save(dataset, tmp_path / "a")
+    path.write_bytes(path.read_bytes().replace(b"LO\x06\x00Maker ", b"FD\x06\x00Maker "))
+    image = read(path)
+    assert (image.patient_id, image.exam_date, image.manufacturer) == (None, None, None)
+    assert image.exam_id == "1.2.34"

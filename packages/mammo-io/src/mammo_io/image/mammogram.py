@@ -1,6 +1,7 @@
 """One image and what is known about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Literal
 
@@ -32,6 +33,10 @@ class Mammogram:
         sideways: Whether rows and columns were swapped, because the file has the chest wall at its top or
             bottom. All else here describes the image after that.
         display: How stored values became ``pixels``, in words.
+        patient_id: The woman's identifier, from PatientID.
+        exam_id: What the images of one exam share, from StudyInstanceUID.
+        exam_date: The day of the exam. A placeholder, such as 1 January 1970, counts as none.
+        manufacturer: The maker of the machine.
     """
 
     pixels: np.ndarray
@@ -44,6 +49,11 @@ class Mammogram:
     display: str = ""
     inverted: bool = False
     sideways: bool = False
+    # Kept out of the repr, so that printing an image does not identify the woman.
+    patient_id: str | None = field(default=None, repr=False)
+    exam_id: str | None = field(default=None, repr=False)
+    exam_date: date | None = field(default=None, repr=False)
+    manufacturer: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 2 or self.pixels.dtype != np.uint16 or not self.pixels.size:

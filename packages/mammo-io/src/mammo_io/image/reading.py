@@ -9,6 +9,7 @@ import cv2
 from mammo_io.errors import InputError
 from mammo_io.image import dicom
 from mammo_io.image.dicom import display_pixels, open_dicom
+from mammo_io.image.dicom.exam import exam_of
 from mammo_io.image.doubts import stands_upright
 from mammo_io.image.mammogram import WHITE, Mammogram
 from mammo_io.image.mask import Outline
@@ -34,7 +35,21 @@ def _as_tagged(path: Path, bits: int | None) -> tuple[Mammogram, bool]:
         spacing_mm, _ = dicom.spacing_of(dataset)
         orientation = dicom.orientation_of(dataset)
     upside_down = dicom.is_upside_down(orientation.downwards, side)
-    return Mammogram(pixels, side, view, spacing_mm, path, upside_down, display=display), orientation.sideways
+    exam = exam_of(dataset)
+    image = Mammogram(
+        pixels,
+        laterality=side,
+        view=view,
+        spacing_mm=spacing_mm,
+        path=path,
+        upside_down=upside_down,
+        display=display,
+        patient_id=exam.patient_id,
+        exam_id=exam.study_uid,
+        exam_date=exam.date,
+        manufacturer=exam.manufacturer,
+    )
+    return image, orientation.sideways
 
 
 def _is_plainly_upright(image: Mammogram) -> bool:

@@ -3,11 +3,17 @@
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from unicodedata import normalize
 
 from pydicom import Dataset, uid
 
 from mammo_io.image.dicom.elements import numbers_of, says, text_of
+from mammo_io.image.dicom.exam import (
+    birth_date_of,
+    exam_date_of,
+    manufacturer_of,
+    patient_id_of,
+    study_uid_of,
+)
 from mammo_io.image.dicom.files import damage_reported
 from mammo_io.image.dicom.kinds import ImageKind, is_diagnostic, is_secondary_capture, kind_of, unsuitable
 from mammo_io.image.dicom.oddities import is_original, is_partial, oddities
@@ -19,7 +25,6 @@ SIMULATOR = "mammo simulator"  # How the Manufacturer of a simulated image start
 
 _LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
 _MAY_BE_LOSSY = (uid.JPEG2000, uid.HTJ2K)
-_PLACEHOLDER_DAYS = (date(1901, 1, 1), date(1970, 1, 1))
 
 
 @dataclass(frozen=True)
@@ -89,24 +94,6 @@ def spacing_of(dataset: Dataset) -> tuple[tuple[float, float] | None, str]:
     return None, ""
 
 
-def _day(dataset: Dataset, keyword: str) -> date | None:
-    text = text_of(dataset, keyword)
-    if not text:
-        return None
-    try:
-        day = date.fromisoformat(text.replace(".", ""))
-    except ValueError:
-        return None
-    is_placeholder = day in _PLACEHOLDER_DAYS or not 1900 < day.year <= 2200
-    return None if is_placeholder else day
-
-
-def _exam_date(dataset: Dataset, birth: date | None) -> date | None:
-    """An anonymiser may write one day into every date, so an exam on her day of birth is undated."""
-    days = (_day(dataset, keyword) for keyword in ("StudyDate", "AcquisitionDate", "ContentDate"))
-    return next((day for day in days if day and day != birth), None)
-
-
 def _acquired(dataset: Dataset) -> str:
     """Return text that sorts by the moment of acquisition."""
     for event in ("Acquisition", "Content"):
@@ -150,13 +137,13 @@ def describe(dataset: Dataset, path: Path) -> Tags:
         view = view_of(dataset)
         orientation = orientation_of(dataset)
         spacing_mm, spacing_source = spacing_of(dataset)
-        birth = _day(dataset, "PatientBirthDate")
-        exam_date = _exam_date(dataset, birth)
+        birth = birth_date_of(dataset)
+        exam_date = exam_date_of(dataset)
         age_by_birth = age_on(exam_date, birth)
         if exam_date and not age_by_birth:
             birth = None
         return Tags(
-            patient_id=normalize("NFC", text_of(dataset, "PatientID")),
+            patient_id=patient_id_of(dataset),
             issuer=issuer_of(dataset),
             name=name_parts(dataset),
             birth_year=birth.year if birth else None,
@@ -164,7 +151,7 @@ def describe(dataset: Dataset, path: Path) -> Tags:
             sex=text_of(dataset, "PatientSex").upper(),
             age=stated_age(dataset),
             age_by_birth=age_by_birth,
-            study_uid=text_of(dataset, "StudyInstanceUID"),
+            study_uid=study_uid_of(dataset),
             series_uid=text_of(dataset, "SeriesInstanceUID"),
             instance_uid=text_of(dataset, "SOPInstanceUID"),
             exam_date=exam_date,
@@ -176,7 +163,7 @@ def describe(dataset: Dataset, path: Path) -> Tags:
             downwards=orientation.downwards,
             spacing_mm=spacing_mm,
             spacing_source=spacing_source,
-            manufacturer=text_of(dataset, "Manufacturer"),
+            manufacturer=manufacturer_of(dataset),
             machine=_machine(dataset),
             lossy=_lossy(dataset),
             secondary=is_secondary_capture(dataset),
