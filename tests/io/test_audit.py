@@ -10,9 +10,8 @@ import pytest
 from samples import dicom, oblique, phantom, save
 
 from mammo_io import Canvas, InputError
-from mammo_io.cohort import Cohort, index
+from mammo_io.cohort import Cohort, index, review
 from mammo_io.cohort.pairs import canvas_pairs
-from mammo_io.cohort.contact_sheets import review
 
 UPRIGHT = oblique((240, 180))[0].pixels >> 4
 FAULTS = {

@@ -7,8 +7,7 @@ import pytest
 from samples import dicom, oblique, outline, phantom, save
 
 from mammo_io import read
-from mammo_io.cohort import Cohort, index, read_row
-from mammo_io.cohort.contact_sheets import review
+from mammo_io.cohort import Cohort, index, read_row, review
 from mammo_io.image.polarity import has_white_background
 
 SHAPE = (480, 360)

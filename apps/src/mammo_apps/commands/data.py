@@ -138,10 +138,10 @@ def index(source: Path, out: Path, outcomes: Path | None, overrides: Path | None
 @cache_option
 def review(cohort: Path, out: Path, images: int) -> None:
     """Show the images of COHORT with their masks and chest walls, most doubtful first."""
-    from mammo_io.cohort import contact_sheets as review
+    from mammo_io.cohort import review
 
     loaded = load_cohort(cohort)
-    shown = review.review(loaded, out, images)
+    shown = review(loaded, out, images)
     if hidden := (loaded.images.doubts != "").sum() - (shown.doubts != "").sum():
         click.echo(f"{hidden} more images are doubtful; raise --images to see them")
     click.echo(f"Wrote {len(shown)} of {len(loaded.images)} images to {out / 'review.html'}")

@@ -1,6 +1,8 @@
 """Cohorts: images grouped into exams, with outcomes and a split by woman."""
 
 from mammo_io.cohort.acquisition import acquisition_facts, acquisition_scores, check_shortcuts
+from mammo_io.cohort.choosing import choose_exam
+from mammo_io.cohort.contact_sheets import review
 from mammo_io.cohort.covariates import UNKNOWN_CODES, read_covariate
 from mammo_io.cohort.folder import COHORT_FOLDER, Cohort, CohortInfo, read_row, reason_counts
 from mammo_io.cohort.image_keys import image_keys
@@ -32,6 +34,7 @@ __all__ = [
     "canvas_pairs",
     "canvases_of",
     "check_shortcuts",
+    "choose_exam",
     "deaths_in",
     "image_keys",
     "index",
@@ -42,6 +45,7 @@ __all__ = [
     "read_row",
     "reason_counts",
     "resample_women",
+    "review",
     "shows_absolute_risk",
     "year_status",
 ]

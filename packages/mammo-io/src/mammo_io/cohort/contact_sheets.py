@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from mammo_io.cohort import Cohort, read_row
+from mammo_io.cohort.folder import Cohort, read_row
 from mammo_io.cohort.image_keys import image_key
 from mammo_io.cohort.overrides import ACTIONS, REVERSALS
 from mammo_io.errors import InputError
@@ -100,11 +100,13 @@ def _overrides(cohort: Cohort, shown: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(action=action)[["number", "action", "doubts", "path", *REVERSALS.values()]]
 
 
-def review(cohort: Cohort, out: Path, count: int = 180) -> pd.DataFrame:
+def review(cohort: Cohort | str | Path, out: str | Path, count: int = 180) -> pd.DataFrame:
     """Write ``review.html`` and ``sheets/`` for the ``count`` most doubtful images, and return their rows.
 
     A blank ``overrides.csv`` is added, unless the folder has one.
     """
+    cohort = Cohort.of(cohort)
+    out = Path(out)
     if not 0 < count <= MOST_IMAGES:
         raise InputError(f"a review shows from 1 to {MOST_IMAGES:,} images")
     images = cohort.images.sort_values(["doubt", "path"], ascending=[False, True]).head(count)

@@ -142,13 +142,14 @@ class Cohort:
     other_images: pd.DataFrame | None = None
 
     @classmethod
-    def load(cls, folder: Path, cache: Path | None = None) -> "Cohort":
+    def load(cls, folder: str | Path, cache: str | Path | None = None) -> "Cohort":
         """Open a cohort folder.
 
         Args:
             cache: Where to keep new results. By default that is in the cohort or, if it is read-only, a
                 temporary folder. Results that the cohort holds are used in any case.
         """
+        folder = Path(folder)
         marker = folder / COHORT_FOLDER.marker
         before = marker.exists() and FileStamp.of(str(marker))
         info = load_description(marker, CohortInfo, "mammo index")
@@ -156,8 +157,17 @@ class Cohort:
         if before != (marker.exists() and FileStamp.of(str(marker))):
             raise InputError("it was indexed again while it was being read; repeat the command", folder)
         own = folder / "cache"
-        cache = cache or _writable_cache(own)
+        cache = Path(cache) if cache else _writable_cache(own)
         return cls(info, **tables, cache=Cache(cache, shared=None if cache == own else own))
+
+    @classmethod
+    def of(cls, cohort: "Cohort | str | Path") -> "Cohort":
+        """Return a cohort as it is, or load one.
+
+        Args:
+            cohort: A cohort, or its folder.
+        """
+        return cohort if isinstance(cohort, Cohort) else cls.load(cohort)
 
     @property
     def images_of_women(self) -> pd.DataFrame:

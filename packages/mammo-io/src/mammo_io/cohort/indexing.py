@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -106,14 +107,18 @@ def _image_table(images: pd.DataFrame, exams: pd.DataFrame) -> pd.DataFrame:
 
 
 def build_cohort(
-    source: Path,
-    folder: Path,
-    outcomes: Path | None = None,
+    source: str | Path,
+    folder: str | Path,
+    outcomes: str | Path | None = None,
     settings: IndexSettings | None = None,
     earlier: Earlier | None = None,
-    overrides: Path | None = None,
+    overrides: str | Path | None = None,
 ) -> Cohort:
     """Return the cohort without saving it. ``folder`` is not searched for images, and holds the cache."""
+    source = Path(source)
+    folder = Path(folder)
+    outcomes = Path(outcomes) if outcomes else None
+    overrides = Path(overrides) if overrides else None
     settings = settings or IndexSettings()
     earlier = earlier or Earlier(folder)
     offered = (dataset_source if settings.dataset else own_source)(source, folder, outcomes, settings)
@@ -182,21 +187,26 @@ def build_cohort(
 
 
 def index(
-    source: Path,
-    out: Path,
-    outcomes: Path | None = None,
+    source: str | Path,
+    out: str | Path,
+    outcomes: str | Path | None = None,
     settings: IndexSettings | None = None,
-    overrides: Path | None = None,
+    overrides: str | Path | None = None,
+    **changes: Any,
 ) -> Cohort:
     """Build a cohort and save it in ``out``.
 
     If ``out`` holds a cohort already, its women keep their split. Its outcomes, its overrides and the
     settings that are not given hold too.
     """
+    source = Path(source)
+    out = Path(out)
+    outcomes = Path(outcomes) if outcomes else None
+    given = (settings or IndexSettings()).replace(**changes)
     refuse_overwriting([source, outcomes], COHORT_FOLDER.files_in(out))
     earlier = Earlier.at(out)
     COHORT_FOLDER.check(out)
-    settings = earlier.settings_with(settings or IndexSettings(), same_outcomes=outcomes is None)
+    settings = earlier.settings_with(given, same_outcomes=outcomes is None)
     if not (outcomes or settings.dataset):
         outcomes = earlier.outcomes_file()
     cohort = build_cohort(source, out, outcomes, settings, earlier, overrides)

@@ -19,8 +19,9 @@ class Listing(NamedTuple):
     excluded: pd.DataFrame
 
 
-def list_views(source: Path, settings: IndexSettings | None = None) -> Listing:
+def list_views(source: str | Path, settings: IndexSettings | None = None) -> Listing:
     """Return the CC and MLO images of a folder of DICOMs or a manifest. Nothing is decoded or written."""
+    source = Path(source)
     settings = settings or IndexSettings()
     offered = own_source(source, source, None, settings)
     selection = Selection(source, offered.files, no_overrides(), settings, Cache(None))

@@ -1,10 +1,10 @@
 """What a user decides about a cohort."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from mammo_io.image.dicom import ImageKind
 from mammo_io.settings import Settings
@@ -37,6 +37,12 @@ class IndexSettings(Settings):
     dataset: DatasetName | None = None
     kind: ImageKind = "conventional"
     screening: bool = False
+
+    @field_validator("columns", "labels", mode="before")
+    @classmethod
+    def _as_pairs(cls, given: object) -> object:
+        """Take a mapping too. Pairs are what is stored, since settings must be hashable."""
+        return tuple(given.items()) if isinstance(given, Mapping) else given
 
     def read_table(
         self, path: Path, required: Sequence[str], optional: Sequence[str], others: bool = True
