@@ -10,7 +10,7 @@ from mammo_io import InputError
 from mammo_io.cohort import IndexSettings, index
 from mammo_io.cohort.twins import twins_of
 from mammo_io.image.digests import pixel_digest
-from mammo_io.models import ModelCard, TrainedOn, load_model, save_model
+from mammo_io.models import ModelCard, TrainedOn, read_model, save_model
 
 
 class Card(ModelCard):
@@ -76,7 +76,7 @@ def test_a_model_knows_its_women_by_their_pixels_alone(tmp_path):
     export(tmp_path / "in", "a", range(10))
     cohort = index(tmp_path / "in", tmp_path / "c")
     save_model(tmp_path / "m", Card(trained_on=TrainedOn.of(cohort)), {"weight": np.zeros(1)})
-    card, weights = load_model(tmp_path / "m", Card)
+    card, weights = read_model(tmp_path / "m", Card)
     assert list(weights) == ["weight"]
     used = cohort.exams.patient_id[cohort.exams.split != "test"]
 

@@ -9,6 +9,7 @@ from mammo_io.cohort.image_keys import image_keys
 from mammo_io.cohort.indexing import build_cohort, index
 from mammo_io.cohort.labels import read_labels
 from mammo_io.cohort.listing import list_views
+from mammo_io.cohort.opening import AnySource, OpenSource, open_source
 from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS, Outcomes, deaths_in, year_status
 from mammo_io.cohort.pairs import MAX_PRIORS, CanvasPairs, StoredPair, canvas_pairs, canvases_of
 from mammo_io.cohort.sampling import shows_absolute_risk
@@ -22,10 +23,12 @@ __all__ = [
     "OUTCOME_COLUMNS",
     "SPLITS",
     "UNKNOWN_CODES",
+    "AnySource",
     "CanvasPairs",
     "Cohort",
     "CohortInfo",
     "IndexSettings",
+    "OpenSource",
     "Outcomes",
     "StoredPair",
     "acquisition_facts",
@@ -40,6 +43,7 @@ __all__ = [
     "index",
     "list_views",
     "mean_by_woman",
+    "open_source",
     "read_covariate",
     "read_labels",
     "read_row",

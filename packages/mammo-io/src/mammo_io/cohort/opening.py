@@ -1,0 +1,100 @@
+"""Whatever a user has, as a cohort: a cohort's folder, a folder of DICOMs, a manifest or images in memory."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import gettempdir
+from typing import Literal
+
+import pandas as pd
+
+from mammo_io.cohort.folder import COHORT_FOLDER, Cohort, reason_counts
+from mammo_io.cohort.from_memory import write_manifest
+from mammo_io.cohort.indexing import build_cohort
+from mammo_io.cohort.settings import IndexSettings
+from mammo_io.image.mammogram import Mammogram
+from mammo_io.storage.drafts import scratch_folder
+
+AnySource = Cohort | str | Path | Sequence[Mammogram]
+"""A cohort or its folder, a folder of DICOMs, a manifest, or a list of `Mammogram`s."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class OpenSource:
+    """What `open_source` gives. It can be used until that block ends.
+
+    Attributes:
+        cohort: All of the source's exams.
+        origin: What kind of source it was.
+        root: For ``files``, the folder of DICOMs or the manifest's folder.
+    """
+
+    cohort: Cohort
+    origin: Literal["cohort", "cohort folder", "files", "memory"]
+    root: Path | None = None
+
+    @property
+    def is_new(self) -> bool:
+        """Whether the images were indexed only just now, so that their split means nothing."""
+        return self.origin in ("files", "memory")
+
+    def with_file_names(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return the table with its files named as suits the source: from its ``root``, or not at all.
+
+        Args:
+            table: It has absolute paths in the column ``files``.
+        """
+        if self.origin == "cohort":
+            return table
+        if self.origin == "files":
+            return table.assign(files=table.files.str.replace(f"{self.root}{os.sep}", "", regex=False))
+        # A cohort's folder lists them itself, and a path may hold a woman's name. Images in memory have none.
+        return table.drop(columns="files")
+
+
+def _indexed(source: Path, scratch: Path, settings: IndexSettings) -> Cohort:
+    cohort = build_cohort(source, scratch, settings=settings)
+    for reason, count in reason_counts(cohort.excluded.reason).items():
+        log.warning("%d files left out: %s", count, reason)
+    return cohort
+
+
+@contextmanager
+def open_source(
+    source: AnySource,
+    settings: IndexSettings | None = None,
+    *,
+    cache: str | Path | None = None,
+    scratch_in: str | Path | None = None,
+) -> Iterator[OpenSource]:
+    """Within this block, hold any source as a cohort. What new images need on disk is removed afterwards.
+
+    Args:
+        source: `Mammogram`s are taken as screening views, and each needs its ``laterality`` and ``view``.
+            They are grouped by ``patient_id``, and then by ``exam_id`` or ``exam_date``. If none has these,
+            they are one exam. An earlier image serves as a prior only if both exams have a date.
+        settings: How to index new images.
+        cache: For a cohort's folder, as for `Cohort.load`.
+        scratch_in: Where to make the private, temporary folder for new images, which a cluster's workers
+            must reach. By default it is the system's place for such folders.
+    """
+    if isinstance(source, Cohort):
+        yield OpenSource(source, "cohort")
+        return
+    if isinstance(source, str | Path) and COHORT_FOLDER.is_at(Path(source)):
+        yield OpenSource(Cohort.load(source, cache), "cohort folder")
+        return
+    settings = settings or IndexSettings()
+    with scratch_folder(Path(scratch_in or gettempdir())) as scratch:
+        if isinstance(source, str | Path):
+            path = Path(source)
+            root = path.resolve() if path.is_dir() else path.resolve().parent
+            yield OpenSource(_indexed(path, scratch, settings), "files", root)
+        else:
+            manifest = write_manifest(source, scratch / "images", settings.kind)
+            yield OpenSource(_indexed(manifest, scratch, settings), "memory")
