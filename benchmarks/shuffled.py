@@ -20,7 +20,7 @@ from mammo_features.table import feature_table
 from mammo_io.cohort import index
 from mammo_risk.bilateral import CfsSelector, ClippingScaler, RbfNetwork, make_scheme
 from mammo_risk.bilateral.folds import folds_by_woman
-from mammo_risk.bilateral.presets import SchemeName
+from mammo_risk.bilateral_settings import SchemeName
 
 CONTROL = "control: selection before splitting"
 

@@ -15,7 +15,7 @@ from mammo_risk.bilateral import CfsSelector, ClippingScaler, RbfNetwork, TwoSta
 from mammo_risk.bilateral.discretise import cut_points
 from mammo_risk.bilateral.elastic_net import elastic_nets
 from mammo_risk.bilateral.folds import paper_split
-from mammo_risk.bilateral.presets import SchemeName
+from mammo_risk.bilateral_settings import SchemeName
 
 SCHEMES = get_args(SchemeName)
 

@@ -11,8 +11,7 @@ from mammo_apps.reproduce import OTHER_DATA, published
 from mammo_features import FEATURES
 from mammo_io.cohort import Cohort
 from mammo_io.pages import Section
-from mammo_risk.bilateral.experiments import FOLDS, SCHEMES, Comparison, compare_schemes
-from mammo_risk.bilateral.model import PAPER_THRESHOLD
+from mammo_risk.bilateral import COMPARED_SCHEMES, PAPER_THRESHOLD, SchemeComparison, compare_schemes
 from mammo_risk.evaluation.estimates import FEW, RESAMPLES, Estimate, mean_over_repeats
 from mammo_risk.report.document import REPORT_FOLDER, Exhibit, write_document
 from mammo_risk.report.figures import roc_figure
@@ -20,8 +19,8 @@ from mammo_risk.report.wording import with_interval
 
 _PROTOCOLS = "One split", "Cross-validated"
 _IMAGES = {"od": "OD", "gv": "GV", "both": "GV and OD"}
-_NAMES = [f"{name}, {_IMAGES[images]}" for name, images in SCHEMES]
-_NUMBERS: dict[tuple[str, str], int] = {scheme: number for number, scheme in enumerate(SCHEMES)}
+_NAMES = [f"{name}, {_IMAGES[images]}" for name, images in COMPARED_SCHEMES]
+_NUMBERS: dict[tuple[str, str], int] = {scheme: number for number, scheme in enumerate(COMPARED_SCHEMES)}
 _SHARES = "accuracy", "sensitivity", "specificity"
 Results = dict[str, list[dict[str, Estimate]]]
 
@@ -30,7 +29,7 @@ def _cell(found: Estimate) -> str:
     return with_interval(found.value, found.low, found.high, ".2f")
 
 
-def _selected(comparison: Comparison) -> Exhibit:
+def _selected(comparison: SchemeComparison) -> Exhibit:
     features = [FEATURES[name] for name in comparison.selected.name]
     table = pd.DataFrame(
         {
@@ -49,15 +48,15 @@ def _selected(comparison: Comparison) -> Exhibit:
     )
 
 
-def _aucs(comparison: Comparison, results: Results) -> Exhibit:
+def _aucs(comparison: SchemeComparison, results: Results) -> Exhibit:
     table = pd.DataFrame(
         {"Scheme": _NAMES} | {name: [_cell(e["auc"]) for e in each] for name, each in results.items()}
     )
-    table["Published, other data"] = [published.AUC.get(scheme, "0.5 or less") for scheme in SCHEMES]
+    table["Published, other data"] = [published.AUC.get(scheme, "0.5 or less") for scheme in COMPARED_SCHEMES]
     is_case, drawn = comparison.exams.label.to_numpy() == 1, {}
     groups = {
-        "roc_od": [n for n, (_, images) in enumerate(SCHEMES) if images == "od"],
-        "roc_gv": [n for n, (_, images) in enumerate(SCHEMES) if images == "gv"],
+        "roc_od": [n for n, (_, images) in enumerate(COMPARED_SCHEMES) if images == "od"],
+        "roc_gv": [n for n, (_, images) in enumerate(COMPARED_SCHEMES) if images == "gv"],
         "roc": [_NUMBERS[scheme] for scheme in published.ACCURACY],
     }
     for stem, numbers, scores, protocol in [
@@ -99,7 +98,10 @@ def reproduce_optical_density(cohort: Cohort, out: Path, seed: int, **options: A
     exams, held_out = comparison.exams, ~np.isnan(comparison.one_split[:, 0])
     protocols = (exams[held_out], comparison.one_split[None, held_out]), (exams, comparison.repeated)
     results = {
-        name: [mean_over_repeats(rows, scores[..., n], PAPER_THRESHOLD, seed) for n in range(len(SCHEMES))]
+        name: [
+            mean_over_repeats(rows, scores[..., n], PAPER_THRESHOLD, seed)
+            for n in range(len(COMPARED_SCHEMES))
+        ]
         for name, (rows, scores) in zip(_PROTOCOLS, protocols, strict=True)
     }
     women, cases = (rows.patient_id.nunique() for rows in (exams, exams[exams.label == 1]))
@@ -113,7 +115,8 @@ def reproduce_optical_density(cohort: Cohort, out: Path, seed: int, **options: A
         "of the cohort's splits are used, so choose no model by these figures. The schemes have the "
         f"{options['preset']} preset.",
         f"The one split holds out {exams.patient_id[held_out].nunique()} women, in the paper's ratio of 138 "
-        f"to 30. Cross-validation has {FOLDS} folds by woman and {len(comparison.repeated)} repeats. "
+        f"to 30. Cross-validation has {comparison.folds} folds by woman and "
+        f"{len(comparison.repeated)} repeats. "
         "Scaling and selection are redone in each fold, and a figure is the mean over the repeats.",
         f"Intervals are the 2.5th and 97.5th percentiles over {RESAMPLES:,} resamples of the scored women. "
         "The schemes are not fitted again in them.",

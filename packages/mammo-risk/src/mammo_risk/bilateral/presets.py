@@ -1,31 +1,47 @@
 """The schemes by name, as we recommend them and as the paper ran them."""
 
-from typing import Literal
-
 from mammo_risk.bilateral.rbf import STARTS
 from mammo_risk.bilateral.schemes import (
+    INNER_FOLDS,
     ElasticNetClassifier,
-    Images,
     OneStageClassifier,
     Scheme,
     SimpleFusion,
     TwoStageClassifier,
 )
+from mammo_risk.bilateral_settings import Images, Preset, SchemeName
 
-SchemeName = Literal["maximum", "minimum", "mean", "one-stage", "two-stage", "elastic-net"]
-Preset = Literal["default", "paper"]
+_WEKA_SEED = 1
 
 
 def make_scheme(
     name: SchemeName = "two-stage", images: Images = "both", preset: Preset = "default", seed: int = 0
 ) -> Scheme:
-    """Return an unfitted estimator. Under ``paper`` it is what WEKA gives, whatever the ``seed``."""
-    paper = preset == "paper"
-    starts, first_seed = (1, 1) if paper else (STARTS, (1 + seed * STARTS) % 2**32)
+    """Return an unfitted scikit-learn estimator that takes the bilateral features.
+
+    Args:
+        name: ``two-stage``, ``one-stage``, ``maximum``, ``minimum``, ``mean`` or ``elastic-net``.
+        images: Use the features of the grey values (``gv``), of the optical density (``od``) or ``both``.
+        preset: ``default``, or ``paper`` for what WEKA gives.
+        seed: Fixes all random choices. It has no effect under ``paper``.
+
+    Example:
+        >>> make_scheme("one-stage", "od", "paper")
+        OneStageClassifier(images='od', starts=1)
+    """
+    if preset == "paper":
+        starts = 1
+        first_seed = _WEKA_SEED
+        fusion_folds = None
+    else:
+        starts = STARTS
+        first_seed = (_WEKA_SEED + seed * STARTS) % 2**32  # So that two seeds share none of their starts.
+        fusion_folds = INNER_FOLDS
+
     if name == "elastic-net":
         return ElasticNetClassifier(images, seed=first_seed)
     if name == "two-stage":
-        return TwoStageClassifier(images, None if paper else 5, starts, first_seed)
+        return TwoStageClassifier(images, fusion_folds, starts, first_seed)
     if name == "one-stage":
         return OneStageClassifier(images, starts, first_seed)
-    return SimpleFusion(name, images, oriented=not paper)
+    return SimpleFusion(name, images, oriented=preset != "paper")

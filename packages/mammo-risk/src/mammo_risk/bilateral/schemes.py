@@ -19,9 +19,9 @@ from mammo_risk.bilateral.elastic_net import elastic_nets
 from mammo_risk.bilateral.folds import folds_by_woman
 from mammo_risk.bilateral.rbf import STARTS, RbfNetwork
 from mammo_risk.bilateral.selection import CfsSelector
+from mammo_risk.bilateral_settings import Images
 
-Images = Literal["gv", "od", "both"]
-
+INNER_FOLDS = 5
 _MOST_FEATURES = 1 << 20
 _RULES: dict[str, Callable[..., np.ndarray]] = {"maximum": np.max, "minimum": np.min, "mean": np.mean}
 

@@ -45,8 +45,7 @@ class Inputs:
         exams = rows[EXAM_KEY].merge(cohort.exams, how="left")
         columns = [np.zeros((len(exams), 0)), *(factor.inputs(exams) for factor in self.factors)]
         if self.bilateral:
-            scores = self.bilateral.scores(cohort)
-            scores.update(self.held_out)
+            scores = self.bilateral.scores(cohort, known=self.held_out)
             columns.append(scores.reindex(pd.MultiIndex.from_frame(exams[EXAM_KEY])).fillna(0).to_numpy())
         return np.hstack(columns).astype(np.float32)
 
