@@ -8,8 +8,8 @@ from torch.nn.functional import instance_norm
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
-from mammo_risk.deep.nn.attention import CrossAttention
-from mammo_risk.deep.nn.fusion import Fusion, left_right
+from mammo_risk.deep.nn.alignment.attention import CrossAttention
+from mammo_risk.deep.nn.fusion.learned import Fusion, left_right
 from mammo_risk.deep.nn.network import RiskNetwork
 from mammo_risk.deep.nn.views import Views
 from mammo_risk.deep.settings import PRESETS

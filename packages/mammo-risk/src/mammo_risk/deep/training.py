@@ -11,7 +11,7 @@ from torch import Tensor, distributed
 
 from mammo_kernels.concordance import Concordance
 from mammo_kernels.spatial import warp
-from mammo_risk.deep.nn.alignment import FeatureAlignment
+from mammo_risk.deep.nn.alignment.features import FeatureAlignment
 from mammo_risk.deep.nn.cumulative import risk_loss
 from mammo_risk.deep.nn.network import RiskNetwork
 from mammo_risk.deep.samples import Batch

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, max_pool2d
 
 from mammo_kernels.spatial import resize_displacement, warp
-from mammo_risk.deep.nn.alignment import FeatureAlignment
-from mammo_risk.deep.nn.attention import CrossAttention
+from mammo_risk.deep.nn.alignment.attention import CrossAttention
+from mammo_risk.deep.nn.alignment.features import FeatureAlignment
 from mammo_risk.deep.nn.cumulative import CumulativeRisk, mean_risk
 from mammo_risk.deep.nn.encoder import encode, make_encoder
-from mammo_risk.deep.nn.fusion import Fusion, left_right, tissue_mean
+from mammo_risk.deep.nn.fusion.learned import Fusion, left_right, tissue_mean
 from mammo_risk.deep.nn.views import Views, gap_encoding
 
 if TYPE_CHECKING:  # The network imports with torch and timm alone, as `make gpu-check` needs.

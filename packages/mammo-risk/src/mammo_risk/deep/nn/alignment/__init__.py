@@ -1,0 +1,1 @@
+"""The ways to align a prior with its current image."""

@@ -1,0 +1,1 @@
+"""The ways to fuse the pairs of a sample into its risk."""
