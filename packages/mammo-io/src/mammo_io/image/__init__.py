@@ -1,5 +1,6 @@
 """One mammogram: reading it, finding the breast, and placing it on a canvas."""
 
+from mammo_io.image.canvas import MAX_SIDE
 from mammo_io.image.doubts import why_no_breast
 from mammo_io.image.mammogram import MAX_PIXELS, WHITE
 from mammo_io.image.mask import Outline, bounding_box, enlarged
@@ -11,6 +12,7 @@ from mammo_io.image.silhouette import Posture
 
 __all__ = [
     "MAX_PIXELS",
+    "MAX_SIDE",
     "WHITE",
     "Outline",
     "Posture",

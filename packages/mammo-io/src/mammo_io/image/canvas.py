@@ -14,6 +14,7 @@ from mammo_io.image.mask import Outline, bounding_box, enlarged
 from mammo_io.settings import Settings
 
 MAX_SIDE = 6000
+"""The most rows or columns that a canvas or a simulated image may have."""
 
 
 class Canvas(Settings):

@@ -6,6 +6,17 @@ import numpy as np
 
 BASE_HAZARD = 0.05  # Per year. Far above a screening population's, so that small cohorts have cases.
 GROWING_SHARE = 0.3
+MISSED_ROUNDS = 0.1  # As a share of all invitations.
+YOUNGEST = 45
+OLDEST = 70
+BRIGHTEST_PATCH = 0.45
+SIDES = ("L", "R")
+
+# Log hazard ratios.
+PER_YEAR_OF_AGE = 0.03
+PER_SD_OF_DENSITY = 0.6
+PER_SD_OF_ASYMMETRY = 0.6
+OF_GROWING = 1.5
 
 
 @dataclass(frozen=True)
@@ -30,29 +41,68 @@ class Woman:
     followup: float
 
 
+def _log_hazard_ratio(age: float, density: float, asymmetry: float, growing: bool) -> float:
+    """Return it relative to the average woman."""
+    mean_age = (YOUNGEST + OLDEST) / 2
+    return (
+        PER_YEAR_OF_AGE * (age - mean_age)
+        + PER_SD_OF_DENSITY * density
+        + PER_SD_OF_ASYMMETRY * asymmetry
+        + OF_GROWING * (float(growing) - GROWING_SHARE)
+    )
+
+
+def _draw_visits(rng: np.random.Generator) -> np.ndarray:
+    """Return the two to four times, in years from the first, at which she comes unless she has cancer."""
+    gaps = rng.uniform(1, 2.2, size=rng.integers(1, 4))
+    is_missed = rng.random(len(gaps)) < MISSED_ROUNDS
+    gaps[is_missed] *= 2
+    return np.cumsum([0, *gaps])
+
+
+def _draw_patch_brightness(rng: np.random.Generator, visits: np.ndarray, growing: bool) -> np.ndarray:
+    """Return the patch's brightness at each visit."""
+    years_grown = visits if growing else np.full(len(visits), rng.choice(visits))
+    growth_per_year = rng.uniform(0.04, 0.08)
+    head_start = rng.uniform(0, 1.5)
+    unbounded = growth_per_year * (years_grown + head_start)
+    return BRIGHTEST_PATCH * np.tanh(unbounded / BRIGHTEST_PATCH)
+
+
+def _draw_cancer_side(rng: np.random.Generator, patch_side: str, growing: bool, signal: float) -> str:
+    """Return the side on which a cancer would arise. The patch's side is the likelier."""
+    preference = 0.35 if growing else 0.1
+    if rng.random() < 0.5 + min(signal, 1) * preference:
+        return patch_side
+    return "R" if patch_side == "L" else "L"
+
+
 def draw_woman(rng: np.random.Generator, signal: float) -> Woman:
-    age, (density, asymmetry) = rng.uniform(45, 70), rng.normal(size=2)
-    growing, side = rng.random() < GROWING_SHARE, rng.integers(2)
-    log_ratio = 0.03 * (age - 57.5) + 0.6 * density + 0.6 * asymmetry + 1.5 * (growing - GROWING_SHARE)
-    hazard = BASE_HAZARD * np.exp(signal * log_ratio)
-    gaps = rng.uniform(1, 2.2, rng.integers(1, 4))
-    invitations = np.cumsum(
-        [0, *gaps * np.where(rng.random(len(gaps)) < 0.1, 2, 1)]
-    )  # Some rounds are missed.
-    followup, onset = invitations[-1] + rng.uniform(1, 7), rng.exponential(1 / hazard)
-    grown_for = np.full(len(invitations), rng.choice(invitations)) if not growing else invitations
-    brightness = rng.uniform(0.04, 0.08) * (grown_for + rng.uniform(0, 1.5))
-    same_side = rng.random() < 0.5 + min(signal, 1) * (0.35 if growing else 0.1)
+    """Return a woman and her history. ``signal`` is a factor on the log hazard ratios."""
+    age = rng.uniform(YOUNGEST, OLDEST)
+    density, asymmetry = rng.normal(size=2)
+    growing = rng.random() < GROWING_SHARE
+    side = SIDES[rng.integers(2)]
+    hazard = BASE_HAZARD * np.exp(signal * _log_hazard_ratio(age, density, asymmetry, growing))
+
+    visits = _draw_visits(rng)
+    followup = visits[-1] + rng.uniform(1, 7)
+    onset = rng.exponential(1 / hazard)
+    patch_brightness = _draw_patch_brightness(rng, visits, growing)
+    cancer_side = _draw_cancer_side(rng, side, growing, signal)
+
+    is_attended = visits < onset
+    is_diagnosed = onset < followup
     return Woman(
         age=age,
         density=density,
         asymmetry=asymmetry,
-        side="LR"[side],
+        side=side,
         growing=growing,
         hazard=hazard,
-        exam_times=invitations[invitations < onset].tolist(),
-        patch_brightness=(0.45 * np.tanh(brightness / 0.45))[invitations < onset].tolist(),
-        diagnosis=onset if onset < followup else None,
-        cancer_side="LR"[side if same_side else 1 - side] * int(onset < followup),
+        exam_times=visits[is_attended].tolist(),
+        patch_brightness=patch_brightness[is_attended].tolist(),
+        diagnosis=onset if is_diagnosed else None,
+        cancer_side=cancer_side if is_diagnosed else "",
         followup=followup,
     )

@@ -1,40 +1,47 @@
-"""How a breast lies at one exam, and what each vendor makes of it."""
+"""How a breast lies at one exam, and the picture that a machine takes of it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from mammo_io.image.dicom import SIMULATOR
 from mammo_io.simulate.anatomy import Projection
+from mammo_io.simulate.vendors import Vendor
 
-FRAME_MM = 240.0  # The height of the frame in which a breast lies at rest.
+WAVE_COUNT = 4
+INVERSION_STEPS = 30
 
-
-@dataclass(frozen=True)
-class Vendor:
-    """``field_of_view`` is its size over `FRAME_MM`. ``inverted`` is MONOCHROME1 with a sigmoid."""
-
-    name: str
-    field_of_view: float
-    sharpening: float
-    gamma: float
-    bits: int
-    inverted: bool
-
-    def stored(self, brightness: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
-        """Return the stored values and the tags that display them as ``brightness``."""
-        levels = 2**self.bits
-        if not self.inverted:
-            return np.rint(brightness * (levels - 1)), {"WindowCenter": levels // 2, "WindowWidth": levels}
-        centre, width = levels // 2, levels // 8
-        dark = (1 - brightness).clip(1e-6, 1 - 1e-6)
-        window = {"WindowCenter": centre, "WindowWidth": width, "VOILUTFunction": "SIGMOID"}
-        return np.rint(centre + width / 4 * np.log(dark / (1 - dark))), window
+# Standard deviations, as shares of the brightness.
+EXPOSURE_SPREAD = 0.02
+PIXEL_NOISE = 0.015
 
 
-VENDORS = (Vendor(SIMULATOR, 1.0, 0.0, 1.0, 12, False), Vendor(f"{SIMULATOR} B", 1.1, 0.4, 1.1, 14, True))
+class Bends(NamedTuple):
+    """A smooth displacement that is a sum of sine waves.
+
+    Attributes:
+        frequencies: ``(N, 2)`` radians for each pixel, along rows and columns.
+        phases: ``(N,)`` radians.
+        amplitudes: ``(N, 2)`` pixels, along rows and columns.
+    """
+
+    frequencies: np.ndarray
+    phases: np.ndarray
+    amplitudes: np.ndarray
+
+    @classmethod
+    def draw(cls, rng: np.random.Generator, rows: int) -> "Bends":
+        """Return bends for an image with this many rows."""
+        frequency = 6 / rows
+        amplitude = 0.005 * rows
+        waves = rng.normal(size=(WAVE_COUNT, 5)) * [frequency, frequency, 10, amplitude, amplitude]
+        return cls(frequencies=waves[:, :2], phases=waves[:, 2], amplitudes=waves[:, 3:])
+
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """Return the displacement of ``(..., 2)`` points."""
+        angles = points @ self.frequencies.T + self.phases
+        return np.sin(angles.astype(np.float32)) @ self.amplitudes
 
 
 @dataclass(frozen=True)
@@ -42,64 +49,74 @@ class Positioning:
     """A turn, a shift, compression and smooth bending. Points are ``(..., 2)`` (row, column) in pixels.
 
     Attributes:
-        waves: ``(N, 5)``: the two frequencies, the phase, and the two amplitudes of each bend.
+        linear: ``(2, 2)``. With ``shift`` and ``bends``, it takes the image to the breast at rest.
         slide: How far the overlying tissue has moved over the rest.
         thinning: Under harder compression a breast spreads, and each ray meets less of it.
     """
 
     linear: np.ndarray
     shift: np.ndarray
-    waves: np.ndarray
+    bends: Bends
     slide: np.ndarray
     thinning: float
 
     @classmethod
     def draw(cls, rng: np.random.Generator, rows: int, vendor: Vendor) -> "Positioning":
+        """Return a positioning for an image with this many rows."""
         compression = rng.normal(1, 0.03)
-        linear = (np.eye(2) + rng.normal(size=(2, 2)) * [[0.03, 0.08], [0.02, 0.04]]) / compression
-        linear, centre = linear * vendor.field_of_view, np.array([rows / 2, 0])
-        # Tissue is lost at the chest wall, and never gained.
-        shift = centre - linear @ centre + rows * np.array([rng.normal(0, 0.03), rng.uniform(0.02, 0.06)])
-        waves = rng.normal(size=(4, 5)) * [6 / rows, 6 / rows, 10, 0.005 * rows, 0.005 * rows]
-        return cls(linear, shift, waves, rng.normal(0, 0.008 * rows, 2), compression**-0.5)
+        distortion = rng.normal(size=(2, 2)) * [[0.03, 0.08], [0.02, 0.04]]
+        linear = (np.eye(2) + distortion) / compression * vendor.field_of_view
+
+        pivot = np.array([rows / 2, 0])  # The middle of the chest wall.
+        along_wall = rng.normal(0, 0.03)
+        lost_at_wall = rng.uniform(0.02, 0.06)  # Tissue is never gained there.
+        shift = pivot - linear @ pivot + rows * np.array([along_wall, lost_at_wall])
+
+        bends = Bends.draw(rng, rows)
+        slide = rng.normal(0, 0.008 * rows, size=2)
+        return cls(linear, shift, bends, slide, thinning=compression**-0.5)
 
     def at_rest(self, points: np.ndarray) -> np.ndarray:
         """Return which place of the breast at rest each point of the image shows."""
-        bends = (
-            np.sin((points @ self.waves[:, :2].T + self.waves[:, 2]).astype(np.float32)) @ self.waves[:, 3:]
-        )
-        return points @ self.linear.T + self.shift + bends
+        return points @ self.linear.T + self.shift + self.bends.at(points)
 
     def in_image(self, places: np.ndarray) -> np.ndarray:
-        """Undo `at_rest`."""
+        """Return where in the image each place of the breast at rest shows. This undoes `at_rest`."""
+        inverse = np.linalg.inv(self.linear)
         points = places
-        for _ in range(30):
-            points = points + (places - self.at_rest(points)) @ np.linalg.inv(self.linear).T
+        for _ in range(INVERSION_STEPS):
+            points = points + (places - self.at_rest(points)) @ inverse.T
         return points
+
+
+def _sampled(layer: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Return a layer's float32 values at ``(H, W, 2)`` places, which are (row, column)."""
+    rows, columns = places.astype(np.float32).transpose(2, 0, 1)
+    return cv2.remap(
+        layer.astype(np.float32), columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
 
 
 def expose(
     rng: np.random.Generator,
     projection: Projection,
-    patch: float,
+    patch_brightness: float,
     positioning: Positioning,
     vendor: Vendor,
-    size: tuple[int, int],
+    shape: tuple[int, int],
 ) -> np.ndarray:
-    """Return the brightness from 0 to 1 on a grid of ``size``, with its own exposure and noise."""
-    shape = projection.tissue.shape
-    places = positioning.at_rest(np.moveaxis(np.indices(shape, np.float32), 0, 2))
+    """Return the brightness from 0 to 1, resized to ``shape``, with its own exposure and noise."""
+    drawn_shape = projection.tissue.shape
+    points = np.moveaxis(np.indices(drawn_shape, np.float32), 0, 2)
+    places = positioning.at_rest(points)
 
-    def seen(layer: np.ndarray, at: np.ndarray) -> np.ndarray:
-        rows, columns = at.astype(np.float32).transpose(2, 0, 1)
-        return cv2.remap(
-            layer.astype(np.float32), columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-        )
+    tissue = _sampled(projection.tissue + patch_brightness * projection.patch.brightness, places)
+    tissue += _sampled(projection.overlying, places + positioning.slide)
+    blurred = cv2.GaussianBlur(tissue, (0, 0), drawn_shape[0] / 100)
+    tissue += vendor.sharpening * (tissue - blurred)
 
-    tissue = seen(projection.tissue + patch * projection.patch, places)
-    tissue += seen(projection.overlying, places + positioning.slide)
-    tissue += vendor.sharpening * (tissue - cv2.GaussianBlur(tissue, (0, 0), shape[0] / 100))
-    gain = positioning.thinning * rng.normal(1, 0.02) * (1 + 0.015 * rng.standard_normal(size, np.float32))
-    return (cv2.resize(seen(projection.thickness, places) * tissue, size[::-1]) * gain).clip(
-        0, 1
-    ) ** vendor.gamma
+    rows, columns = shape
+    brightness = cv2.resize(_sampled(projection.thickness, places) * tissue, (columns, rows))
+    exposure = positioning.thinning * rng.normal(1, EXPOSURE_SPREAD)
+    brightness *= exposure * (1 + PIXEL_NOISE * rng.standard_normal(shape, np.float32))
+    return brightness.clip(0, 1) ** vendor.gamma
