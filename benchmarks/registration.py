@@ -22,11 +22,10 @@ import pandas as pd
 import torch
 from deformed import CANVAS, Pair, pairs, sources
 
-from mammo_apps.training import train_regnet
 from mammo_io import fit_on_canvas, read
 from mammo_io.cohort import index
 from mammo_kernels.spatial import affine_displacement
-from mammo_register import PRESETS, Aligner, Fields, Matcher, RegNetModel, Transform
+from mammo_register import Aligner, Fields, Matcher, RegNetModel, Transform, train_regnet
 from mammo_register.quality import doubts, measure
 
 Method = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -80,7 +79,7 @@ def trained_regnet(data: Path, folder: Path) -> RegNetModel:
         with TemporaryDirectory() as scratch:
             manifest.to_csv(f"{scratch}/manifest.csv", index=False)
             start = time.perf_counter()
-            train_regnet(index(Path(scratch, "manifest.csv"), Path(scratch, "c")), PRESETS["small"], folder)
+            train_regnet(index(Path(scratch, "manifest.csv"), Path(scratch, "c")), folder, preset="small")
         print(f"Trained MammoRegNet in {time.perf_counter() - start:.0f} s\n")
     return RegNetModel.load(folder)
 

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from mammo_apps.training import train_risk
 from mammo_io.cohort import EXAM_KEY, Cohort, IndexSettings, index
 from mammo_io.simulate import SimulationSettings, simulate
+from mammo_risk import train_risk
 from mammo_risk.deep.model import RiskModel
-from mammo_risk.deep.settings import PRESETS
 from mammo_risk.evaluation import assess, read_models
 from mammo_risk.report.wording import with_interval
 
@@ -100,7 +99,7 @@ def main() -> None:
         scored = simulated(folder := args.folder / "test", args.women // 2, args.seed + 1, args.signal)
     for name in args.models:
         if not (args.folder / name / "model.json").exists():
-            train_risk(cohort, PRESETS["small"].model_copy(update=MODELS[name]), args.folder / name)
+            train_risk(cohort, args.folder / name, preset="small", **MODELS[name])
         predictions[name] = RiskModel.load(args.folder / name).predict(scored)
     truth = read_models([folder / "source/truth/risks.csv"])["risks"]
     print(scored.summary().to_string(index=False), "\n")

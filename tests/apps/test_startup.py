@@ -54,8 +54,12 @@ def test_every_command_is_timed():
 
 
 def test_help_imports_no_library():
-    helps = [f"{command} --help" for command in ("", "index", "predict", "train risk")]
-    assert not {"numpy", "pandas", "pydantic", "rich"} & set(in_new_process(*helps)["modules"])
+    assert not {"numpy", "pandas", "pydantic", "rich"} & set(in_new_process("--help")["modules"])
+
+
+def test_listing_a_settings_choices_imports_no_model():
+    helps = [f"{command} --help" for command in ("index", "predict", "train risk", "train bilateral")]
+    assert not {"torch", "sklearn", "numba", "matplotlib"} & set(in_new_process(*helps)["modules"])
 
 
 def test_commands_that_need_no_torch_do_not_import_it_and_a_second_run_compiles_nothing(tmp_path):

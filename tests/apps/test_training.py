@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import chdir
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -58,17 +59,14 @@ def test_each_variant_trains_and_scores_every_exam(options):
 
 
 def test_a_separate_alignment_is_frozen_while_the_risk_trains(monkeypatch):
-    from mammo_apps import training
+    after, fit = [], trainer.TrainingRun.fit
 
-    after = []
-
-    def fit_and_note(module, **options):
-        checkpoint = trainer.fit(module, **options)
+    def fit_and_note(run, module, data, identity):
+        fit(run, module, data, identity)
         alignment = getattr(module, "network", module).alignment
         after.append(np.concatenate([value.flatten() for value in alignment.state_dict().values()]))
-        return checkpoint
 
-    monkeypatch.setattr(training, "fit", fit_and_note)
+    monkeypatch.setattr(trainer.TrainingRun, "fit", fit_and_note)
     mammo(f"train risk c --out m {SMALL} --epochs 1 --align feat --separate")
     np.testing.assert_array_equal(*after)
 
@@ -116,16 +114,16 @@ def test_two_processes_score_each_validation_exam_once():
         """
 import json, os, sys
 from pathlib import Path
-from mammo_apps import cli, training
+from mammo_apps import cli
+from mammo_register.networks.trainer import TrainingRun
 
-def fit(module, data, fit=training.fit, **options):
-    checkpoint = fit(module, data, **options)
+def fit(run, module, data, identity, fit=TrainingRun.fit):
+    fit(run, module, data, identity)
     seen = [module.validated.index.tolist(), data.validation, len(data.val_dataloader().sampler)]
     checksum = sum(weight.double().sum().item() for weight in module.parameters())
     Path(f"rank{os.environ['RANK']}.json").write_text(json.dumps([*seen, checksum]))
-    return checkpoint
 
-training.fit = fit
+TrainingRun.fit = fit
 cli.main()
 """
     )
@@ -160,7 +158,7 @@ def test_predictions_hold_in_a_new_process_and_at_any_batch_size():
     )
     model, test = RiskModel.load(Path("img")), Cohort.load(Path("c")).only("test")
     for size in (1, 100):
-        ours = model.predict(test, batch_size=size)
+        ours = model.score_cohort(test, batch_size=size)
         np.testing.assert_allclose(ours[RISK_COLUMNS], pd.read_csv("new.csv")[RISK_COLUMNS], rtol=1e-5)
 
 
@@ -202,6 +200,8 @@ def test_absolute_risks_need_a_screening_cohort_or_an_incidence(monkeypatch):
         ("--encoder hf-hub:a/b", "", "encoder: String should match"),
         ("--encoder nonesuch", "", "Unknown model"),
         ("", "canvas = { row = 64 }", "no such setting"),
+        ("--size 72x32", "", "multiples of 16"),
+        ("--priors 5", "", "priors"),
         ("--incidence 6", "", "incidence"),
         ("--learning-rate nan", "", "learning_rate"),
     ],
@@ -214,15 +214,10 @@ def test_bad_settings_are_refused(options, toml, message):
 
 
 @pytest.mark.parametrize("benchmark", ["regnet_step", "risk_steps"])
-def test_the_gpu_checks_steps_run_without_our_other_dependencies(benchmark):
-    folder = Path(__file__).parents[2] / "benchmarks"
-    script = (
-        f"import sys; sys.modules.update(mammo_io=None, pydantic=None); import {benchmark} as b; b.main()"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", script, "--tiny"], cwd=folder, capture_output=True, text=True
-    )
-    assert done.returncode == 0 and done.stdout.count("\n") >= 4, done.stderr
+def test_the_gpu_checks_steps_run(benchmark, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [benchmark, "--tiny"])
+    import_module(benchmark).main()
+    assert capsys.readouterr().out.count("\n") >= 4
 
 
 def test_another_kind_of_model_and_a_scored_image_are_never_replaced():

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from mammo_apps import __version__
+from mammo_apps.commands.choices import SettingChoice, index_settings
 from mammo_apps.commands.options import (
     EXISTING,
     PATH,
@@ -15,7 +16,6 @@ from mammo_apps.commands.options import (
     cache_option,
     column_option,
     date_order_option,
-    echo_exclusions,
     echo_table,
     load_cohort,
     out_option,
@@ -23,6 +23,9 @@ from mammo_apps.commands.options import (
     refuse_overwriting,
     seed_option,
 )
+
+if TYPE_CHECKING:
+    from mammo_io.cohort import Cohort
 
 
 @click.command()
@@ -57,10 +60,28 @@ def info() -> None:
 
 
 def _labels(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> list[tuple[str, int]]:
-    pairs = [value.rpartition("=") for value in values]
-    if not all(word.strip() and meaning.strip() in ("0", "1") for word, _, meaning in pairs):
-        raise click.BadParameter("write it like Malignant=1 or Benign=0")
-    return [(word.strip(), int(meaning)) for word, _, meaning in pairs]
+    """Return the word and its meaning for each --label."""
+    labels = []
+    for value in values:
+        word, _, meaning = value.rpartition("=")
+        if not word.strip() or meaning.strip() not in ("0", "1"):
+            raise click.BadParameter("write it like Malignant=1 or Benign=0")
+        labels.append((word.strip(), int(meaning)))
+    return labels
+
+
+def _echo_cohort(cohort: "Cohort") -> None:
+    """Show who is in a cohort, and which files need a look."""
+    from mammo_io.cohort import reason_counts
+
+    echo_table(cohort.summary().rename(columns={"cases": "women with cancer"}))
+    for reason, count in reason_counts(cohort.excluded.reason).items():
+        click.echo(f"{count} files left out: {reason}")
+    if len(cohort.applied_overrides):
+        click.echo(f"{len(cohort.applied_overrides)} overrides applied")
+    doubtful = (cohort.images.doubts != "").sum()
+    if doubtful:
+        click.echo(f"{doubtful} images are doubtful; look at them with `mammo review`")
 
 
 @click.command()
@@ -80,12 +101,12 @@ def _labels(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -
 )
 @click.option(
     "--dataset",
-    type=click.Choice(["embed", "csaw-cc", "rsna", "vindr", "cbis-ddsm", "mirai"], case_sensitive=False),
+    type=SettingChoice(index_settings, "dataset"),
     help="SOURCE is this data set's folder or table; --outcomes its own table, if that is elsewhere.",
 )
 @click.option(
     "--kind",
-    type=click.Choice(["conventional", "synthetic", "raw"]),
+    type=SettingChoice(index_settings, "kind"),
     default="conventional",
     help="The one kind of image to use.",
 )
@@ -122,12 +143,7 @@ def index(source: Path, out: Path, outcomes: Path | None, overrides: Path | None
         click.echo(f"As before: {name.replace('_', '-')} = {value}")
     if built.info.outcomes_file and not outcomes:
         click.echo(f"As before: outcomes from {built.info.outcomes_file}")
-    echo_table(built.summary().rename(columns={"cases": "women with cancer"}))
-    echo_exclusions(built.excluded)
-    if applied := len(built.applied_overrides):
-        click.echo(f"{applied} overrides applied")
-    if doubtful := (built.images.doubts != "").sum():
-        click.echo(f"{doubtful} images are doubtful; look at them with `mammo review`")
+    _echo_cohort(built)
     click.echo(f"Wrote {out}; see {out / 'cohort.html'}")
 
 
@@ -136,13 +152,15 @@ def index(source: Path, out: Path, outcomes: Path | None, overrides: Path | None
 @out_option("The folder for the sheets, and for a table of overrides to fill in.")
 @click.option("--images", type=click.IntRange(1), default=180, help="How many to show.")
 @cache_option
+@parallel_options
 def review(cohort: Path, out: Path, images: int) -> None:
     """Show the images of COHORT with their masks and chest walls, most doubtful first."""
     from mammo_io.cohort import review
 
     loaded = load_cohort(cohort)
     shown = review(loaded, out, images)
-    if hidden := (loaded.images.doubts != "").sum() - (shown.doubts != "").sum():
+    hidden = (loaded.images.doubts != "").sum() - (shown.doubts != "").sum()
+    if hidden:
         click.echo(f"{hidden} more images are doubtful; raise --images to see them")
     click.echo(f"Wrote {len(shown)} of {len(loaded.images)} images to {out / 'review.html'}")
 
@@ -156,9 +174,10 @@ def review(cohort: Path, out: Path, images: int) -> None:
 @parallel_options
 def simulate(out: Path, size: tuple[int, int], **settings: Any) -> None:
     """Write simulated DICOMs, outcomes and the truth behind them to OUT."""
-    from mammo_io import simulate
+    from mammo_io.simulate import SimulationSettings, simulate
 
-    simulate.simulate(out, simulate.SimulationSettings(rows=size[0], columns=size[1], **settings))
+    rows, columns = size
+    simulate(out, SimulationSettings(rows=rows, columns=columns, **settings))
     click.echo(f"Wrote {settings['women']} simulated women to {out}")
 
 

@@ -1,7 +1,7 @@
 """`mammo density`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -18,6 +18,40 @@ from mammo_apps.commands.options import (
     refuse_overwriting,
     refuse_overwriting_sources,
 )
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _of_many(
+    source: Path, out: Path, threshold: Any, pictures: Path | None, table_options: dict[str, Any]
+) -> "pd.DataFrame":
+    """Measure a cohort, a manifest or a folder."""
+    from mammo_features.density.table import density_table
+    from mammo_io.cohort import COHORT_FOLDER, IndexSettings
+
+    if not COHORT_FOLDER.is_at(source):
+        return density_table(source, threshold, pictures=pictures, settings=IndexSettings(**table_options))
+    cohort = load_cohort(source)
+    refuse_overwriting_sources(cohort, out)
+    return density_table(cohort, threshold, pictures=pictures)
+
+
+def _of_images(
+    paths: dict[str, Path], spacing_mm: float | None, threshold: Any, pictures: Path | None
+) -> "pd.DataFrame":
+    """Measure one or two images. The keys of ``paths`` are ``left``, ``right`` or ``either``."""
+    import pandas as pd
+
+    from mammo_features import breast_density
+    from mammo_features.density.table import density_of_images
+
+    if threshold == "paper" and (pictures or paths.keys() != {"left", "right"}):
+        raise click.UsageError("--threshold paper needs both breasts, and draws no pictures")
+    images = {side: read_image(path, spacing_mm) for side, path in paths.items()}
+    if threshold == "paper":
+        return pd.DataFrame([breast_density(images["left"], images["right"], threshold)])
+    return density_of_images(**images, pictures=pictures)
 
 
 @click.command()
@@ -58,11 +92,6 @@ def density(
     """
     if bool(source) == bool(left or right):
         raise click.UsageError("give either SOURCE, or --left, --right or both")
-    import pandas as pd
-
-    from mammo_features import breast_density
-    from mammo_features.density.table import density_of_images, density_table
-    from mammo_io.cohort import COHORT_FOLDER, IndexSettings
     from mammo_io.image import is_image
     from mammo_io.tables import write_table
 
@@ -72,22 +101,15 @@ def density(
     if source and not is_image(source):
         if spacing_mm:
             raise click.UsageError("--spacing-mm is for single images; a manifest has the column spacing_mm")
-        cohort = load_cohort(source) if COHORT_FOLDER.is_at(source) else None
-        if cohort:
-            refuse_overwriting_sources(cohort, out)
-        table = density_table(
-            cohort or source, threshold, pictures=pictures, settings=IndexSettings(**tables)
-        )
-    elif threshold == "paper":
-        if pictures or not (left and right):
-            raise click.UsageError("--threshold paper needs both breasts, and draws no pictures")
-        values = breast_density(read_image(left, spacing_mm), read_image(right, spacing_mm), threshold)
-        table = pd.DataFrame([values])
+        table = _of_many(source, out, threshold, pictures, tables)
     else:
         paths = {"left": left, "right": right, "either": source}
-        images = {name: read_image(path, spacing_mm) for name, path in paths.items() if path}
-        table = density_of_images(**images, pictures=pictures)
+        table = _of_images(
+            {side: path for side, path in paths.items() if path}, spacing_mm, threshold, pictures
+        )
     write_table(table, out)
-    if "notes" in table and (noted := (table.notes != "").sum()):
+    noted = (table.notes != "").sum() if "notes" in table else 0
+    if noted:
         click.echo(f"{noted} rows have an empty value or an implant; see the column notes")
-    click.echo(f"Wrote {len(table)} rows to {out}" + (f", and pictures to {pictures}" if pictures else ""))
+    and_pictures = f", and pictures to {pictures}" if pictures else ""
+    click.echo(f"Wrote {len(table)} rows to {out}{and_pictures}")

@@ -1,13 +1,14 @@
 """Commands that measure a left and a right breast."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from mammo_apps.commands.choices import SettingChoice, bilateral_settings
 from mammo_apps.commands.options import (
     EXISTING,
+    all_of,
     cache_option,
     levels_option,
     load_cohort,
@@ -25,25 +26,22 @@ if TYPE_CHECKING:
     from mammo_io.cohort import Cohort
 
 
-def _cohort_or_pair(command: Callable[..., None]) -> Callable[..., None]:
-    options = [
-        click.argument("cohort", type=EXISTING, required=False),
-        click.option("--left", type=EXISTING, help="With --right, instead of a cohort."),
-        click.option("--right", type=EXISTING),
-        click.option(
-            "--spacing-mm",
-            type=click.FloatRange(0.01, 10),
-            help="The pixel size of --left and --right, instead of their tags.",
-        ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+_cohort_or_pair = all_of(
+    click.argument("cohort", type=EXISTING, required=False),
+    click.option("--left", type=EXISTING, help="With --right, instead of a cohort."),
+    click.option("--right", type=EXISTING),
+    click.option(
+        "--spacing-mm",
+        type=click.FloatRange(0.01, 10),
+        help="The pixel size of --left and --right, instead of their tags.",
+    ),
+)
 
 
 def _open(
     out: Path, cohort: Path | None, left: Path | None, right: Path | None, spacing_mm: float | None
 ) -> "Cohort | tuple[Mammogram, Mammogram]":
+    """Return the cohort, or the left and the right image, once it is sure that ``out`` is none of them."""
     refuse_overwriting([cohort, left, right], [out])
     if left and right and not cohort:
         return read_image(left, spacing_mm), read_image(right, spacing_mm)
@@ -79,15 +77,15 @@ def features(out: Path, n_levels: int, names: bool, **source: Any) -> None:
         if any(source.values()):
             raise click.UsageError("--names takes no images")
         _write([{"name": name, **feature._asdict()} for name, feature in FEATURES.items()], out)
-    elif isinstance(opened := _open(out, **source), tuple):
-        _write([bilateral_features(*opened, FeatureSettings(n_levels=n_levels))], out)
+        return
+    opened = _open(out, **source)
+    settings = FeatureSettings(n_levels=n_levels)
+    if isinstance(opened, tuple):
+        left, right = opened
+        _write([bilateral_features(left, right, settings)], out)
     else:
-        _write(
-            feature_table(
-                opened, FeatureSettings(n_levels=n_levels, spacing_mm=usual_spacing_mm(opened.images))
-            ),
-            out,
-        )
+        settings = settings.replace(spacing_mm=usual_spacing_mm(opened.images))
+        _write(feature_table(opened, settings), out)
 
 
 @click.command()
@@ -95,7 +93,7 @@ def features(out: Path, n_levels: int, names: bool, **source: Any) -> None:
 @out_option("The picture: PNG, SVG or PDF.")
 @click.option("--patient", help="[default: the first]")
 @click.option("--exam", help="[default: her latest]")
-@click.option("--view", type=click.Choice(["CC", "MLO"], case_sensitive=False), help="[default: CC if there]")
+@click.option("--view", type=SettingChoice(bilateral_settings, "view"), help="[default: CC if there]")
 def regions(out: Path, patient: str | None, exam: str | None, view: str | None, **source: Any) -> None:
     """Draw the steps for one exam: grey value, optical density, and the whole and dense regions."""
     from mammo_features.figure import steps_figure
@@ -105,7 +103,8 @@ def regions(out: Path, patient: str | None, exam: str | None, view: str | None, 
     if out.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.BadParameter("it must end in .png, .svg or .pdf", param_hint="--out")
     opened = _open(out, **source)
-    figure = steps_figure(*(opened if isinstance(opened, tuple) else one_pair(opened, patient, exam, view)))
+    left, right = opened if isinstance(opened, tuple) else one_pair(opened, patient, exam, view)
+    figure = steps_figure(left, right)
     with new_file(out) as draft:
         figure.savefig(draft, dpi=130)
     click.echo(f"Wrote {out}")

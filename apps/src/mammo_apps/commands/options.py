@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mammo_apps.commands.choices import SettingChoice, bilateral_settings, index_settings
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -18,14 +20,13 @@ if TYPE_CHECKING:
 
 PATH = click.Path(path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
-MAX_SIDE = 6000
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 class Size(click.ParamType):
-    name = "ROWSxCOLS"
+    """Rows and columns, such as 256x128. The libraries' settings say which sizes are allowed."""
 
-    def __init__(self, multiple: int = 1) -> None:
-        self.multiple = multiple
+    name = "ROWSxCOLS"
 
     def convert(
         self, value: str, param: click.Parameter | None, ctx: click.Context | None
@@ -33,12 +34,18 @@ class Size(click.ParamType):
         match = re.fullmatch(r"(\d+) *[xX×] *(\d+)", value)
         if not match:
             self.fail(f"{value!r} is not like 256x128", param, ctx)
-        rows, columns = int(match[1]), int(match[2])
-        if rows < 64 or columns < 32 or max(rows, columns) > MAX_SIDE:
-            self.fail(f"{value} is not between 64x32 and {MAX_SIDE}x{MAX_SIDE}", param, ctx)
-        if rows % self.multiple or columns % self.multiple:
-            self.fail(f"both sides must be multiples of {self.multiple}", param, ctx)
-        return rows, columns
+        return int(match[1]), int(match[2])
+
+
+def all_of(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Return one decorator that adds these options, in this order."""
+
+    def add_all(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add_all
 
 
 def out_option(what: str) -> Callable[[Any], Any]:
@@ -52,10 +59,14 @@ levels_option = click.option(
     "--levels", "n_levels", type=click.IntRange(2, 4096), default=32, help="Grey levels for texture."
 )
 view_option = click.option(
-    "--view", type=click.Choice(["CC", "MLO"], case_sensitive=False), help="[default: CC if there, else MLO]"
+    "--view", type=SettingChoice(bilateral_settings, "view"), help="[default: CC if there, else MLO]"
 )
 horizon_option = click.option(
-    "--horizon", type=click.FloatRange(0, 50, min_open=True), default=2.0, help="Years that count as near."
+    "--horizon",
+    "horizon_years",
+    type=click.FloatRange(0, 50, min_open=True),
+    default=2.0,
+    help="Years that count as near.",
 )
 cache_option = click.option(
     "--cache",
@@ -74,16 +85,20 @@ shortcuts_option = click.option(
 )
 date_order_option = click.option(
     "--date-order",
-    type=click.Choice(["day-first", "month-first"]),
+    type=SettingChoice(index_settings, "date_order"),
     help="How to read 01/02/2020, if no other date in the table settles it.",
 )
 
 
 def _aliases(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> list[tuple[str, str]]:
-    pairs = [value.partition("=") for value in values]
-    if not all(ours.strip() and theirs.strip() for ours, _, theirs in pairs):
-        raise click.BadParameter("write it like patient_id=MRN")
-    return [(ours.strip(), theirs.strip()) for ours, _, theirs in pairs]
+    """Return our name and the user's for each --column."""
+    aliases = []
+    for value in values:
+        ours, _, theirs = value.partition("=")
+        if not (ours.strip() and theirs.strip()):
+            raise click.BadParameter("write it like patient_id=MRN")
+        aliases.append((ours.strip(), theirs.strip()))
+    return aliases
 
 
 column_option = click.option(
@@ -121,13 +136,6 @@ def echo_table(table: "pd.DataFrame") -> None:
     click.echo(table.to_string(index=False))
 
 
-def echo_exclusions(excluded: "pd.DataFrame") -> None:
-    from mammo_io.cohort import reason_counts
-
-    for reason, count in reason_counts(excluded.reason).items():
-        click.echo(f"{count} files left out: {reason}")
-
-
 def read_image(path: Path, spacing_mm: float | None) -> "Mammogram":
     """Read an image, with --spacing-mm instead of its tags if that was given."""
     from mammo_io import read
@@ -136,23 +144,16 @@ def read_image(path: Path, spacing_mm: float | None) -> "Mammogram":
     return replace(image, spacing_mm=(spacing_mm, spacing_mm)) if spacing_mm else image
 
 
+def cache_folder() -> Path | None:
+    """Return what --cache names."""
+    return click.get_current_context().meta.get("cache")
+
+
 def load_cohort(folder: Path) -> "Cohort":
     """Open a cohort, with the cache that --cache names."""
     from mammo_io.cohort import Cohort
 
-    return Cohort.load(folder, click.get_current_context().meta.get("cache"))
-
-
-def open_for_training(
-    cohort: Path, out: Path, kind: str, overwrite: bool, inputs: Sequence[Path | None] = ()
-) -> "Cohort":
-    """Load the cohort, and find out now, not after training, if the model cannot be saved."""
-    from mammo_io.models import MODEL_FOLDER, check_model_folder
-
-    refuse_overwriting(inputs, MODEL_FOLDER.files_in(out))
-    loaded = load_cohort(cohort)
-    check_model_folder(out, kind, loaded, overwrite=overwrite)
-    return loaded
+    return Cohort.load(folder, cache_folder())
 
 
 def refuse_overwriting(inputs: Iterable[Path | None], outputs: Sequence[Path | None]) -> None:
@@ -161,8 +162,9 @@ def refuse_overwriting(inputs: Iterable[Path | None], outputs: Sequence[Path | N
     from mammo_io.models import MODEL_FOLDER
     from mammo_io.storage import refuse_overwriting as refuse
 
-    parts = ["", *COHORT_FOLDER.names, *MODEL_FOLDER.names]
-    refuse((path / part for path in inputs if path for part in parts), outputs)
+    given = [path for path in inputs if path]
+    parts = [path / name for path in given for name in (*COHORT_FOLDER.names, *MODEL_FOLDER.names)]
+    refuse([*given, *parts], outputs)
 
 
 def refuse_overwriting_sources(cohort: "Cohort", out: Path | None) -> None:

@@ -1,7 +1,5 @@
 """`mammo predict`."""
 
-import os
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +8,10 @@ import click
 from mammo_apps.commands.options import (
     EXISTING,
     PATH,
+    cache_folder,
     cache_option,
     column_option,
     date_order_option,
-    echo_exclusions,
-    load_cohort,
     parallel_options,
     refuse_overwriting,
     refuse_overwriting_sources,
@@ -24,39 +21,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from mammo_io.cohort import Cohort
-    from mammo_io.models import TrainedOn
-    from mammo_risk.bilateral import BilateralModel
-    from mammo_risk.deep.model import RiskModel
 
 
-def _model(folder: Path, kind: str) -> "BilateralModel | RiskModel":
-    if kind == "bilateral":
-        from mammo_risk.bilateral import BilateralModel
-
-        return BilateralModel.load(folder)
-    from mammo_risk.deep.model import RiskModel
-
-    return RiskModel.load(folder)
-
-
-def _new_women(trained_on: "TrainedOn", cohort: "Cohort") -> "Cohort":
-    new = trained_on.new_part(cohort)
-    test_women = set(cohort.exams.patient_id[cohort.exams.split == "test"])
-    if seen := test_women - set(new.exams.patient_id):
-        click.echo(
-            f"{len(seen)} of this cohort's test women are left out: the model was trained on their images"
-        )
-    return new
-
-
-def _write(predictions: "pd.DataFrame", out: Path, new_files: Path | None) -> None:
+def _write(predictions: "pd.DataFrame", out: Path) -> None:
     from mammo_io.tables import write_table
 
-    if new_files:
-        root = new_files.resolve() if new_files.is_dir() else new_files.resolve().parent
-        predictions["files"] = predictions.files.str.replace(f"{root}{os.sep}", "", regex=False)
-    else:  # A cohort lists them itself, and a path may hold a woman's name.
-        predictions = predictions.drop(columns="files")
     write_table(predictions, out)
     for note, count in predictions.notes.str.split("; ").explode().value_counts().items():
         if note:
@@ -70,7 +39,8 @@ def _explain(model: Any, cohort: "Cohort", out: Path, patient: str | None, exam:
     from mammo_risk.deep.explanation_page import EXPLANATION_FOLDER, write_explanation
 
     EXPLANATION_FOLDER.check(out)
-    write_explanation(explanation := explain(model, cohort, patient, exam), out)
+    explanation = explain(model, cohort, patient, exam)
+    write_explanation(explanation, out)
     row = explanation.prediction
     click.echo(f"Explained exam {row.exam_id} of {row.patient_id} in {out / EXPLANATION_FOLDER.marker}")
 
@@ -96,55 +66,36 @@ def predict(
     model: Path,
     source: Path,
     out: Path | None,
-    split: str | None,
+    split: Any,
     factors: Path | None,
     explain: Path | None,
     patient: str | None,
     exam: str | None,
-    **tables: Any,
+    **table_options: Any,
 ) -> None:
     """Score the exams of SOURCE: a cohort, a DICOM folder or a manifest."""
-    if not (target := out or explain):
+    result = out or explain
+    if not result:
         raise click.UsageError("give --out, --explain or both")
     if (patient or exam) and not explain:
         raise click.UsageError("--patient and --exam choose the exam for --explain")
-    from mammo_io.cohort import COHORT_FOLDER, IndexSettings, build_cohort
+    from mammo_io.cohort import COHORT_FOLDER
     from mammo_io.models import model_kind
-    from mammo_io.storage import scratch_folder
-    from mammo_io.tables import check_aliases, read_table
-    from mammo_risk.factors import read_factors, with_factors
+    from mammo_risk import load_model
 
     refuse_overwriting([model, source, factors], [out])
-    kind, is_cohort = model_kind(model), COHORT_FOLDER.is_at(source)
-    if explain and kind == "bilateral":
+    if explain and model_kind(model) == "bilateral":
         raise click.UsageError("--explain needs a model from `train risk`; for this one see `mammo regions`")
-    if split not in (None, "all") and not is_cohort:
+    if split not in (None, "all") and not COHORT_FOLDER.is_at(source):
         raise click.UsageError(f"--split needs a cohort, and {source} is not one; see `mammo index`")
-    loaded = _model(model, kind)
-    names = [factor.name for factor in getattr(loaded.card, "factors", ())]
-    if factors and not names:
-        raise click.UsageError("--factors: this model was trained without any --factor")
-    given, aliases = None, tables["columns"]
-    if factors:  # Each --column is for the factors, the manifest or both.
-        given, table = read_factors(factors, names, aliases)
-        manifest = [read_table(source, ["path"], aliases=aliases)] if source.is_file() else []
-        tables["columns"] = [pair for pair in aliases if any(m.has_header(pair[1]) for m in manifest)]
-        check_aliases([pair for pair in aliases if pair not in tables["columns"]], [table])
-    with ExitStack() as stack:
-        if is_cohort:
-            everyone = load_cohort(source)
-        else:
-            settings = IndexSettings(keep_detected=True, kind=loaded.card.trained_on.image_kind, **tables)
-            # Beside the result, where a cluster can reach it.
-            scratch = stack.enter_context(scratch_folder(target if target.is_dir() else target.parent))
-            everyone = build_cohort(source, scratch, settings=settings)
-            echo_exclusions(everyone.excluded)
-        everyone = with_factors(everyone, given) if given else everyone
-        refuse_overwriting_sources(everyone, out)
-        chosen = everyone
-        if is_cohort and split != "all" and (out or not (patient or exam)):
-            chosen = everyone.only(split) if split else _new_women(loaded.card.trained_on, everyone)
+    loaded = load_model(model)
+    beside_result = result if result.is_dir() else result.parent  # A cluster can reach that.
+    with loaded.open(
+        source, factors=factors, cache=cache_folder(), scratch_in=beside_result, **table_options
+    ) as opened:
+        refuse_overwriting_sources(opened.cohort, out)
         if explain:
-            _explain(loaded, everyone if patient or exam else chosen, explain, patient, exam)
+            candidates = opened.cohort if patient or exam else loaded.exams_to_score(opened, split)
+            _explain(loaded, candidates, explain, patient, exam)
         if out:
-            _write(loaded.predict(chosen), out, None if is_cohort else source)
+            _write(loaded.predict(opened, split=split), out)

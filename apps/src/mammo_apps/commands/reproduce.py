@@ -5,9 +5,11 @@ from typing import Any
 
 import click
 
-from mammo_apps.commands.networks import FILE, epochs_option, network_settings, preset_option, size_option
+from mammo_apps.commands.choices import SettingChoice, bilateral_settings, risk_settings
+from mammo_apps.commands.networks import epochs_option, given_arguments, preset_option, size_option
 from mammo_apps.commands.options import (
     EXISTING,
+    FILE,
     cache_option,
     horizon_option,
     load_cohort,
@@ -23,7 +25,8 @@ _out_option = out_option("The folder for the report. A run that was stopped resu
 
 
 def _finish(simulated: bool, out: Path) -> None:
-    click.echo(f"{'Ours are on simulated women. ' * simulated}{OTHER_DATA}\nWrote {out / 'report.html'}")
+    click.echo(f"Ours are on simulated women. {OTHER_DATA}" if simulated else OTHER_DATA)
+    click.echo(f"Wrote {out / 'report.html'}")
 
 
 @click.group()
@@ -37,7 +40,9 @@ def reproduce() -> None:
 @preset_option
 @size_option
 @epochs_option
-@click.option("--unit", type=click.Choice(["exam", "view"]), default="view", help="view is the paper's.")
+@click.option(
+    "--unit", type=SettingChoice(risk_settings, "unit"), default="view", help="view is the paper's."
+)
 @click.option("--config", type=FILE, help="A TOML file of settings for all risk models.")
 @click.option("--regnet-config", type=FILE, help="The same for MammoRegNet.")
 @shortcuts_option
@@ -56,11 +61,12 @@ def alignment(
     """Train MammoRegNet and nine risk models, and report on the test women."""
     loaded = load_cohort(cohort)
     from mammo_apps.reproduce.alignment import reproduce_alignment
-    from mammo_register import PRESETS as REGNET_PRESETS
-    from mammo_risk.deep import settings as risk
+    from mammo_register import RegNetSettings
+    from mammo_risk.deep.settings import RiskSettings
 
-    registering = network_settings(REGNET_PRESETS, config=regnet_config, **options)
-    base = network_settings(risk.PRESETS, config=config, unit=unit, **options)
+    given = given_arguments(**options)
+    registering = RegNetSettings.from_preset(config=regnet_config, **given)
+    base = RiskSettings.from_preset(config=config, unit=unit, **given)
     reproduce_alignment(loaded, out, registering, base, accept_shortcuts=accept_shortcuts)
     _finish(loaded.info.simulated, out)
 
@@ -70,16 +76,18 @@ def alignment(
 @_out_option
 @view_option
 @horizon_option
-@click.option("--preset", type=click.Choice(["paper", "default"]), default="paper", help="Of the schemes.")
+@click.option(
+    "--preset", type=SettingChoice(bilateral_settings, "preset"), default="paper", help="Of the schemes."
+)
 @click.option("--repeats", type=click.IntRange(1, 100), default=10, help="Of five-fold cross-validation.")
 @shortcuts_option
 @cache_option
 @seed_option
 @parallel_options
-def optical_density(cohort: Path, out: Path, horizon: float, **options: Any) -> None:
+def optical_density(cohort: Path, out: Path, **options: Any) -> None:
     """Compare the five schemes, on one split and by cross-validation."""
     from mammo_apps.reproduce.optical_density import reproduce_optical_density
 
     loaded = load_cohort(cohort)
-    reproduce_optical_density(loaded, out, horizon_years=horizon, **options)
+    reproduce_optical_density(loaded, out, **options)
     _finish(loaded.info.simulated, out)

@@ -1,17 +1,18 @@
 """`mammo train`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from mammo_apps.commands.choices import SettingChoice, bilateral_settings
 from mammo_apps.commands.networks import regnet, risk
 from mammo_apps.commands.options import (
     EXISTING,
     cache_option,
     horizon_option,
     levels_option,
-    open_for_training,
+    load_cohort,
     out_option,
     overwrite_option,
     parallel_options,
@@ -20,7 +21,35 @@ from mammo_apps.commands.options import (
     view_option,
 )
 
+if TYPE_CHECKING:
+    from mammo_risk.bilateral import BilateralCard
+
 MOST_LISTED = 20
+
+
+def _echo_features(card: "BilateralCard") -> None:
+    from mammo_features import FEATURES
+
+    click.echo(
+        f"Fitted to the {card.view} views of {card.trained_on.women} women; "
+        f"{len(card.selected)} features were informative"
+    )
+    for name in card.selected[:MOST_LISTED]:
+        click.echo(f"  {FEATURES[name].label:7} {name}")
+    if len(card.selected) > MOST_LISTED:
+        click.echo("  and more; see model.json")
+
+
+def _echo_held_out(card: "BilateralCard") -> None:
+    result = card.held_out
+    if result is None:
+        return
+    women = "simulated women" if card.trained_on.simulated else "women"
+    click.echo(
+        f"On {result.women} held-out {women}, {result.cases} with cancer: AUC {result.auc:.2f}; at 0.5, "
+        f"accuracy {result.accuracy:.0%}, sensitivity {result.sensitivity:.0%}, "
+        f"specificity {result.specificity:.0%}"
+    )
 
 
 @click.group(commands=[regnet, risk])
@@ -35,19 +64,19 @@ def train() -> None:
 @horizon_option
 @click.option(
     "--scheme",
-    type=click.Choice(["two-stage", "one-stage", "maximum", "minimum", "mean", "elastic-net"]),
+    type=SettingChoice(bilateral_settings, "scheme"),
     default="two-stage",
     help="How features become a score.",
 )
 @click.option(
     "--images",
-    type=click.Choice(["both", "gv", "od"], case_sensitive=False),
+    type=SettingChoice(bilateral_settings, "images"),
     default="both",
     help="Grey value, optical density or both.",
 )
 @click.option(
     "--preset",
-    type=click.Choice(["default", "paper"]),
+    type=SettingChoice(bilateral_settings, "preset"),
     default="default",
     help="paper does what WEKA does, on a 138:30 split of the training and validation women.",
 )
@@ -57,29 +86,11 @@ def train() -> None:
 @cache_option
 @seed_option
 @parallel_options
-def bilateral(cohort: Path, out: Path, horizon: float, overwrite: bool, **options: Any) -> None:
+def bilateral(cohort: Path, out: Path, **options: Any) -> None:
     """Near-term risk from the differences between the left and right breast."""
-    from mammo_features import FEATURES
-    from mammo_risk.bilateral import BilateralModel
+    from mammo_risk import train_bilateral
 
-    model = BilateralModel.train(
-        open_for_training(cohort, out, "bilateral", overwrite), horizon_years=horizon, **options
-    )
-    model.save(out)
-    card = model.card
-    click.echo(
-        f"Fitted to the {card.view} views of {card.trained_on.women} women; "
-        f"{len(card.selected)} features were informative"
-    )
-    for name in card.selected[:MOST_LISTED]:
-        click.echo(f"  {FEATURES[name].label:7} {name}")
-    if len(card.selected) > MOST_LISTED:
-        click.echo("  and more; see model.json")
-    if held_out := card.held_out:
-        click.echo(
-            "On {women} held-out {kind}women, {cases} with cancer: AUC {auc:.2f}; at 0.5, "
-            "accuracy {accuracy:.0%}, sensitivity {sensitivity:.0%}, specificity {specificity:.0%}".format(
-                kind="simulated " * card.trained_on.simulated, **held_out.model_dump()
-            )
-        )
+    card = train_bilateral(load_cohort(cohort), out, **options).card
+    _echo_features(card)
+    _echo_held_out(card)
     click.echo(f"Wrote {out}")

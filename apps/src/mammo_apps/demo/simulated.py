@@ -5,22 +5,21 @@ from pathlib import Path
 import click
 import pandas as pd
 
-from mammo_apps.training import train_risk
 from mammo_io.cohort import Cohort, index, read_row
 from mammo_io.pages import Picture, Section
 from mammo_io.simulate import SimulationSettings, simulate
 from mammo_io.tables import write_table
 from mammo_register import register
 from mammo_register.figures import overview
-from mammo_risk.bilateral import BilateralModel
-from mammo_risk.deep import settings as risk_settings
+from mammo_risk import train_bilateral, train_risk
 
-_RISK = risk_settings.PRESETS["small"].model_copy(update={"epochs": 6})
+_EPOCHS = 6
 
 
 def _registration_section(test: Cohort) -> Section:
-    views = test.images.query("laterality == 'L' and view == 'MLO'").groupby("patient_id")
-    prior, current, *_ = map(read_row, next(rows for _, rows in views if len(rows) > 1).itertuples())
+    left_obliques = test.images.query("laterality == 'L' and view == 'MLO'")
+    repeated = left_obliques[left_obliques.duplicated("patient_id", keep=False)]
+    prior, current = map(read_row, repeated.head(2).itertuples())  # The rows are in order of woman and date.
     registration = register(current, prior)
     caption = (
         "The first test woman with two exams. Correlation inside the breast goes from "
@@ -35,13 +34,13 @@ def simulated_sections(folder: Path, women: int) -> tuple[list[Section], dict[st
     simulate(folder / "source", SimulationSettings(women=women))
     cohort = index(folder / "source/dicom", folder / "cohort", folder / "source/outcomes.csv")
     click.echo("Training the bilateral model")
-    bilateral = BilateralModel.train(cohort, horizon_years=5)
-    bilateral.save(folder / "bilateral")
+    bilateral = train_bilateral(cohort, folder / "bilateral", overwrite=True, horizon_years=5)
     click.echo("Aligning the priors, and training the longitudinal model")
-    longitudinal = train_risk(cohort, _RISK, folder / "longitudinal")
+    longitudinal = train_risk(cohort, folder / "longitudinal", overwrite=True, preset="small", epochs=_EPOCHS)
 
     click.echo("Scoring the test women")
-    test, predictions = cohort.only("test"), {}
+    test = cohort.only("test")
+    predictions = {}
     for name, model in (("bilateral", bilateral), ("longitudinal", longitudinal)):
         predictions[name] = model.predict(test).drop(columns="files")
         write_table(predictions[name], folder / f"{name}.csv")

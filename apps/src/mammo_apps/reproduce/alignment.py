@@ -10,15 +10,14 @@ import pandas as pd
 
 from mammo_apps.commands.options import echo_table
 from mammo_apps.reproduce import OTHER_DATA, published
-from mammo_apps.training import train_regnet, train_risk
 from mammo_io import InputError
 from mammo_io.cohort import Cohort, check_shortcuts, mean_by_woman, read_row
 from mammo_io.models import MODEL_FOLDER
 from mammo_io.pages import Section
 from mammo_io.tables import write_table
-from mammo_register import RegNetModel, RegNetSettings, register, register_cohort
+from mammo_register import RegNetModel, RegNetSettings, register, register_cohort, train_regnet
 from mammo_register.figures import field_figure, overview
-from mammo_risk import YEARS
+from mammo_risk import YEARS, train_risk
 from mammo_risk.deep.data import check_outcomes
 from mammo_risk.deep.inspection import feature_fields
 from mammo_risk.deep.model import RiskModel
@@ -178,13 +177,13 @@ def reproduce_alignment(
     if not (test.images.prior_exam_id != "").any():
         raise InputError("no test woman has a prior exam, so there is no alignment to judge")
     regnet = _once(
-        RegNetModel, folder, cohort, registering, partial(train_regnet, cohort, registering, folder)
+        RegNetModel, folder, cohort, registering, partial(train_regnet, cohort, folder, settings=registering)
     )
     models, predictions = {}, {}
     for name, changes in _RUNS.items():
         settings, folder = base.model_copy(update=_FIXED | changes), out / "models" / name
         aligner = regnet if settings.aligns_images else None
-        train = partial(train_risk, cohort, settings, folder, aligner, accept_shortcuts=accept_shortcuts)
+        train = partial(train_risk, cohort, folder, settings=settings, regnet=aligner, accept_shortcuts=accept_shortcuts)
         models[name] = _once(RiskModel, folder, cohort, settings, train)
         predictions[name] = models[name].predict(test).drop(columns="files")
         write_table(predictions[name], out / "predictions" / f"{name}.csv")

@@ -31,10 +31,17 @@ class Settings(BaseModel):
         """Return a copy with some settings changed, checked as new settings are.
 
         Args:
-            **changes: The new values, by name.
+            **changes: The new values, by name. For settings within settings, such as a ``canvas``, a
+                dictionary changes only the fields that it names.
         """
-        given = {name: getattr(self, name) for name in self.model_fields_set}
-        return type(self)(**(given | changes))
+        values = {name: getattr(self, name) for name in self.model_fields_set}
+        for name, change in changes.items():
+            current = getattr(self, name, None)
+            if isinstance(current, Settings) and isinstance(change, dict):
+                values[name] = current.model_dump() | change
+            else:
+                values[name] = change
+        return type(self)(**values)
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """The same as `replace`. Pydantic's own method would not check the changes.

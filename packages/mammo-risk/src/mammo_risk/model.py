@@ -127,9 +127,9 @@ class Model(ABC):
             date_order: As for `open`.
 
         Returns:
-            ``patient_id`` and ``exam_id``; ``risk_1`` to ``risk_5``, or one ``score``; any outcomes; ``notes``
-            on how far to trust the row; the covariates; and, unless the source is a cohort's folder or a
-            list, the ``files`` that were used.
+            ``patient_id`` and ``exam_id``; ``risk_1`` to ``risk_5``, or one ``score``; any outcomes;
+            ``notes`` on how far to trust the row; the covariates; and, unless the source is a cohort's folder
+            or a list, the ``files`` that were used.
         """
         if isinstance(source, OpenSource):
             return source.with_file_names(self.score_cohort(self.exams_to_score(source, split)))

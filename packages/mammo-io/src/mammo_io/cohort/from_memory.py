@@ -1,4 +1,4 @@
-"""Images in memory as files and a manifest, so that they are indexed, cached and shared out like any others."""
+"""Images in memory as files and a manifest, to be indexed, cached and shared out like any others."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,6 @@ import pandas as pd
 from pydicom import Dataset, uid
 
 from mammo_io.errors import InputError
-from mammo_io.image.dicom import ImageKind
 from mammo_io.image.mammogram import Mammogram
 from mammo_io.tables import write_table
 
@@ -54,7 +53,7 @@ def _check_no_repeats(images: Sequence[Mammogram]) -> None:
             )
 
 
-def _write_dicom(image: Mammogram, path: Path, kind: ImageKind) -> None:
+def _write_dicom(image: Mammogram, path: Path) -> None:
     """Write the pixels, and what a manifest has no column for."""
     dataset = Dataset()
     dataset.SpecificCharacterSet = "ISO_IR 192"
@@ -83,15 +82,15 @@ def _manifest_row(image: Mammogram, file_name: str) -> dict[str, Any]:
     }
 
 
-def write_manifest(images: Sequence[Mammogram], folder: Path, kind: ImageKind) -> Path:
-    """Write each image to a new folder, as one of this kind, and return the manifest that lists them."""
+def write_manifest(images: Sequence[Mammogram], folder: Path) -> Path:
+    """Write each image to a new folder, and return the manifest that lists them."""
     _check_each(images)
     _check_no_repeats(images)
     folder.mkdir()
     rows = []
     for number, image in enumerate(images):
         file_name = f"{number}.dcm"
-        _write_dicom(image, folder / file_name, kind)
+        _write_dicom(image, folder / file_name)
         rows.append(_manifest_row(image, file_name))
     write_table(pd.DataFrame(rows), folder / "manifest.csv")
     return folder / "manifest.csv"

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Literal
@@ -64,6 +64,13 @@ def _indexed(source: Path, scratch: Path, settings: IndexSettings) -> Cohort:
     return cohort
 
 
+def _from_memory(images: Sequence[Mammogram], scratch: Path, settings: IndexSettings) -> Cohort:
+    manifest = write_manifest(images, scratch / "images")
+    # Whatever kind the images are, the files that were written for them say conventional.
+    cohort = _indexed(manifest, scratch, settings.replace(kind="conventional"))
+    return replace(cohort, info=cohort.info.model_copy(update={"settings": settings}))
+
+
 @contextmanager
 def open_source(
     source: AnySource,
@@ -75,9 +82,10 @@ def open_source(
     """Within this block, hold any source as a cohort. What new images need on disk is removed afterwards.
 
     Args:
-        source: `Mammogram`s are taken as screening views, and each needs its ``laterality`` and ``view``.
-            They are grouped by ``patient_id``, and then by ``exam_id`` or ``exam_date``. If none has these,
-            they are one exam. An earlier image serves as a prior only if both exams have a date.
+        source: `Mammogram`s are taken as screening views of the kind that ``settings`` name, and each
+            needs its ``laterality`` and ``view``. They are grouped by ``patient_id``, and then by ``exam_id``
+            or ``exam_date``. If none has these, they are one exam. An earlier image serves as a prior only
+            if both exams have a date.
         settings: How to index new images.
         cache: For a cohort's folder, as for `Cohort.load`.
         scratch_in: Where to make the private, temporary folder for new images, which a cluster's workers
@@ -96,5 +104,4 @@ def open_source(
             root = path.resolve() if path.is_dir() else path.resolve().parent
             yield OpenSource(_indexed(path, scratch, settings), "files", root)
         else:
-            manifest = write_manifest(source, scratch / "images", settings.kind)
-            yield OpenSource(_indexed(manifest, scratch, settings), "memory")
+            yield OpenSource(_from_memory(source, scratch, settings), "memory")

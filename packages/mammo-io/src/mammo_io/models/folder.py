@@ -1,8 +1,8 @@
 """Writing and reading a model's folder, which may be a stranger's."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from hashlib import sha256
 from pathlib import Path
 from typing import TypeVar
@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from mammo_io.cohort import Cohort
-from mammo_io.errors import InputError, argument, require_file
+from mammo_io.errors import InputError, argument, failures_reported, require_file
 from mammo_io.image.digests import DIGEST_BYTES
 from mammo_io.models.card import ModelCard
 from mammo_io.storage.descriptions import load_description
@@ -75,15 +75,9 @@ def own_part(folder: Path, name: str) -> Path:
     return entry
 
 
-@contextmanager
-def mismatch_reported(folder: Path) -> Iterator[None]:
+def mismatch_reported(folder: Path) -> AbstractContextManager[None]:
     """Turn any failure to rebuild a model into an `InputError`: an edited one raises errors of any type."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError("damaged: its weights do not fit its model.json", folder) from error
+    return failures_reported(folder, "damaged: its weights do not fit its model.json")
 
 
 def _common_card(folder: Path) -> ModelCard:

@@ -13,18 +13,22 @@ from mammo_io.storage import new_file
 
 
 def _packed(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
-    """Return JSON data that names the tensors. A dict becomes pairs, because its keys may be numbers."""
+    """Return ``value`` as JSON data. Its tensors are added to ``tensors``, and the data names them."""
     if isinstance(value, torch.Tensor):
-        # Fused Adam pairs a weight with its moments by address, so the layout must come back too.
-        name, last = str(len(tensors)), value.ndim == 4 and value.stride(1) == 1
+        name = str(len(tensors))
         tensors[name] = value.detach().cpu().clone(memory_format=torch.contiguous_format)
-        return {"tensor": name, "channels_last": last}
-    if isinstance(value, dict):
+        # Fused Adam pairs a weight with its moments by address, so the layout must come back too.
+        channels_last = value.ndim == 4 and value.stride(1) == 1
+        return {"tensor": name, "channels_last": channels_last}
+    if isinstance(value, dict):  # Its keys may be numbers, which those of a JSON object may not.
         return {"pairs": [[key, _packed(item, tensors)] for key, item in value.items()]}
-    return [_packed(item, tensors) for item in value] if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return [_packed(item, tensors) for item in value]
+    return value
 
 
 def _unpacked(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
+    """Undo `_packed`. Tuples come back as lists."""
     if isinstance(value, list):
         return [_unpacked(item, tensors) for item in value]
     if not isinstance(value, dict):
@@ -36,6 +40,8 @@ def _unpacked(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
 
 
 class SafeCheckpoints(CheckpointIO):
+    """A checkpoint is its tensors, and in the file's metadata the JSON that holds them together."""
+
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         tensors: dict[str, torch.Tensor] = {}
         structure = json.dumps(_packed(checkpoint, tensors))

@@ -10,13 +10,28 @@ from mammo_io.image import WHITE
 
 
 def canvas_to_tensor(pixels: np.ndarray) -> Tensor:
-    """Return uint16 pixels as float32 in 0..1, the one scale that every network takes."""
+    """Return pixels as float32 in 0..1, the one scale that every network takes.
+
+    Args:
+        pixels: uint16, of any shape.
+    """
     return torch.from_numpy(pixels / np.float32(WHITE))
 
 
 def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
+    """Return a network's weights and buffers as arrays, by name.
+
+    Args:
+        network: On any device.
+    """
     return {name: tensor.numpy(force=True) for name, tensor in network.state_dict().items()}
 
 
 def load_weights(network: nn.Module, weights: Mapping[str, np.ndarray]) -> None:
+    """Copy stored weights into a network.
+
+    Args:
+        network: It must have exactly these weights.
+        weights: From `weights_of`.
+    """
     network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})

@@ -5,11 +5,11 @@ import os
 import sys
 import warnings
 from copy import deepcopy
+from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import click
 import numpy as np
 import torch
 from lightning import Callback, LightningDataModule, LightningModule, Trainer
@@ -17,18 +17,42 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 
+from mammo_io import Canvas, InputError, argument
 from mammo_register.networks.checkpoints import SafeCheckpoints
 from mammo_register.networks.devices import best_device, has_native_bfloat16
 
+__all__ = ["TrainingRun", "announce", "say"]
 
-def is_first_process() -> bool:
-    """Under torchrun, only the first process speaks and writes."""
-    return not TorchElasticEnvironment.detect() or os.environ["RANK"] == "0"
+log = logging.getLogger(__name__)
+
+
+def _under_torchrun() -> bool:
+    return TorchElasticEnvironment.detect()
+
+
+def _is_first_process() -> bool:
+    return not _under_torchrun() or os.environ["RANK"] == "0"
 
 
 def say(message: str) -> None:
-    if is_first_process():
-        click.echo(message)
+    """Log the progress of training. Under torchrun, only the first process does.
+
+    Args:
+        message: One line, logged at the level INFO.
+    """
+    if _is_first_process():
+        log.info("%s", message)
+
+
+def announce(canvas: Canvas, preset: str | None) -> None:
+    """Log what is about to be trained, and where.
+
+    Args:
+        canvas: The size at which the network sees images.
+        preset: The preset that its settings started from, if any.
+    """
+    start = f"Preset {preset}" if preset else "Own settings"
+    say(f"{start}, {canvas.rows}x{canvas.columns}, on {best_device()}")
 
 
 class _Epochs(Callback):
@@ -38,7 +62,8 @@ class _Epochs(Callback):
     """
 
     def __init__(self, seed: int, patience: int | None) -> None:
-        self.seed, self.patience = seed, patience
+        self.seed = seed
+        self.patience = patience
         self.best: dict[str, Any] = {"score": -float("inf"), "stagnant": 0, "weights": {}}
 
     def state_dict(self) -> dict[str, Any]:
@@ -48,7 +73,8 @@ class _Epochs(Callback):
         self.best = state_dict
 
     def _stop_if_stagnant(self, trainer: Trainer) -> None:
-        trainer.should_stop |= self.patience is not None and self.best["stagnant"] >= self.patience
+        if self.patience is not None and self.best["stagnant"] >= self.patience:
+            trainer.should_stop = True
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         self._stop_if_stagnant(trainer)
@@ -62,7 +88,8 @@ class _Epochs(Callback):
         metrics = {name: float(value) for name, value in sorted(trainer.callback_metrics.items())}
         figures = ", ".join(f"{name.replace('_', ' ')} {value:.3f}" for name, value in metrics.items())
         say(f"  epoch {trainer.current_epoch + 1}/{trainer.max_epochs}: {figures}")
-        if (score := metrics.get("validation_score")) is None:
+        score = metrics.get("validation_score")
+        if score is None:
             return
         if score > self.best["score"]:
             self.best = {"score": score, "stagnant": 0, "weights": deepcopy(dict(module.state_dict()))}
@@ -71,63 +98,122 @@ class _Epochs(Callback):
         self._stop_if_stagnant(trainer)
 
     def on_fit_end(self, trainer: Trainer, module: LightningModule) -> None:
-        module.load_state_dict(self.best["weights"] or module.state_dict())
-        if not all(weight.isfinite().all() for weight in module.parameters()):
-            raise click.ClickException("training diverged, so no model was saved; try another --seed")
+        if self.best["weights"]:
+            module.load_state_dict(self.best["weights"])
 
 
 class _Checkpoint(ModelCheckpoint):
     FILE_EXTENSION = ".checkpoint"
 
 
-def fit(
-    module: LightningModule,
-    data: LightningDataModule,
-    out: Path,
-    *,
-    identity: str,
-    epochs: int,
-    seed: int,
-    accumulate: int = 1,
-    patience: int | None = None,
-) -> Path:
-    """Train, with curves in ``out/training``. Return the checkpoint there, to delete once the model is saved.
+def _process_count(variable: str) -> int:
+    """Return a number of processes that torchrun states in the environment, or else 1."""
+    return int(os.environ[variable]) if _under_torchrun() else 1
 
-    ``identity`` names all that the run depends on but ``epochs``. A checkpoint of the same one is resumed.
+
+def _hardware_options() -> dict[str, Any]:
+    """Return the Trainer's arguments that depend on the devices and the processes."""
+    device = best_device()
+    on_this_machine = _process_count("LOCAL_WORLD_SIZE")
+    environment = TorchElasticEnvironment() if _under_torchrun() else LightningEnvironment()
+    return {
+        "accelerator": device.type,
+        # An encoder that is cut early may keep blocks that it never runs.
+        "strategy": "ddp_find_unused_parameters_true" if _under_torchrun() else "auto",
+        "devices": on_this_machine,
+        "num_nodes": _process_count("WORLD_SIZE") // on_this_machine,
+        "precision": "bf16-mixed" if has_native_bfloat16(device) else "32-true",
+        "plugins": [SafeCheckpoints(), environment],
+    }
+
+
+@dataclass
+class TrainingRun:
+    """The training of one model, in one or more fits.
+
+    Attributes:
+        out: The model's folder. Curves and a checkpoint for each epoch go into ``out/training``. With
+            ``None``, nothing is written and nothing resumes.
+        epochs: The most for each fit.
+        seed: Fixes each epoch's random numbers.
+        accumulate: The batches in one step of the optimiser.
+        patience: Epochs without a better ``validation_score``, after which a fit stops. By default it never
+            stops early.
+        trainer: The caller's own, which then decides all of the above.
     """
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
-    cluster = TorchElasticEnvironment() if TorchElasticEnvironment.detect() else None
-    processes, devices = (
-        int(os.environ[name]) if cluster else 1 for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE")
-    )
-    folder, name = out / "training", sha256(f"{identity} {processes}".encode()).hexdigest()[:12]
-    checkpoint = (folder / name).with_suffix(_Checkpoint.FILE_EXTENSION)
-    if checkpoint.exists():
-        say(f"Resuming from {checkpoint}")
-        epochs = max(epochs, SafeCheckpoints().load_checkpoint(checkpoint)["epoch"] + 1)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="lightning")  # Advice for programmers, not for our users.
-        Trainer(
-            accelerator=best_device().type,
-            # An encoder that is cut early may keep blocks that it never runs.
-            strategy="ddp_find_unused_parameters_true" if cluster else "auto",
-            devices=devices,
-            num_nodes=processes // devices,
+
+    out: Path | None
+    epochs: int
+    seed: int
+    accumulate: int = 1
+    patience: int | None = None
+    trainer: Trainer | None = None
+    _checkpoints: list[Path] = field(default_factory=list, init=False)
+
+    @property
+    def is_first_process(self) -> bool:
+        """Whether this is the one process that should save the model."""
+        return self.trainer.is_global_zero if self.trainer else _is_first_process()
+
+    def fit(self, module: LightningModule, data: LightningDataModule, identity: str) -> None:
+        """Train a module in place. Our own Trainer leaves it with the weights that validated best.
+
+        Args:
+            module: It logs ``validation_score``, where higher is better.
+            data: Its loaders share the work among processes themselves.
+            identity: Text that changes with all that the fit depends on, except ``epochs``. A checkpoint with
+                the same one is resumed.
+
+        Raises:
+            InputError: Training diverged.
+        """
+        if self.trainer:
+            self.trainer.fit(module, datamodule=data)
+        else:
+            logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+            logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", module="lightning")  # It advises on a Trainer that is ours.
+                self._fit_with_ours(module, data, identity)
+        if not all(weight.isfinite().all() for weight in module.parameters()):
+            raise InputError(f"training diverged, so no model was saved; try another {argument('seed')}")
+
+    def _fit_with_ours(self, module: LightningModule, data: LightningDataModule, identity: str) -> None:
+        callbacks: list[Callback] = [_Epochs(self.seed, self.patience)]
+        epochs = self.epochs
+        curves = None
+        resume_from = None
+        if self.out:
+            folder = self.out / "training"
+            name = sha256(f"{identity} {_process_count('WORLD_SIZE')}".encode()).hexdigest()[:12]
+            curves = TensorBoardLogger(folder, name="", version=name, default_hp_metric=False)
+            callbacks.append(
+                _Checkpoint(folder, name, save_on_train_epoch_end=True, enable_version_counter=False)
+            )
+            checkpoint = folder / f"{name}{_Checkpoint.FILE_EXTENSION}"
+            self._checkpoints.append(checkpoint)
+            if checkpoint.exists():
+                say(f"Resuming from {checkpoint}")
+                resume_from = checkpoint
+                # Lightning refuses to resume a run that is past its last epoch.
+                epochs = max(epochs, SafeCheckpoints().load_checkpoint(checkpoint)["epoch"] + 1)
+        trainer = Trainer(
+            **_hardware_options(),
             use_distributed_sampler=False,
-            precision="bf16-mixed" if has_native_bfloat16(best_device()) else "32-true",
             benchmark=True,
             max_epochs=epochs,
-            accumulate_grad_batches=accumulate,
-            callbacks=[
-                _Epochs(seed, patience),
-                _Checkpoint(folder, name, save_on_train_epoch_end=True, enable_version_counter=False),
-            ],
-            plugins=[SafeCheckpoints(), cluster or LightningEnvironment()],
+            accumulate_grad_batches=self.accumulate,
             limit_val_batches=1.0 if len(data.val_dataloader()) else 0,
             num_sanity_val_steps=0,
-            logger=TensorBoardLogger(folder, name="", version=name, default_hp_metric=False),
+            callbacks=callbacks,
+            logger=curves or False,
+            enable_checkpointing=self.out is not None,
             enable_model_summary=False,
             enable_progress_bar=sys.stdout.isatty(),
-        ).fit(module, datamodule=data, ckpt_path=checkpoint if checkpoint.exists() else None)
-    return checkpoint
+        )
+        trainer.fit(module, datamodule=data, ckpt_path=resume_from)
+
+    def discard_checkpoints(self) -> None:
+        """Delete what the fits would resume from. Call it once the model is saved."""
+        for checkpoint in self._checkpoints:
+            checkpoint.unlink(missing_ok=True)

@@ -6,7 +6,7 @@ from torch.utils.data import DataLoader, DistributedSampler, Subset
 from mammo_io import InputError
 from mammo_io.cohort import Cohort
 from mammo_register import Aligner
-from mammo_register.networks.loading import next_epoch, own_share, rank_and_processes
+from mammo_register.networks import next_epoch, own_share, rank_and_processes
 from mammo_risk.censoring import Censoring
 from mammo_risk.deep.inputs import Inputs
 from mammo_risk.deep.samples import Batch, Samples
@@ -17,25 +17,45 @@ __all__ = ["Batch", "RiskData", "check_outcomes"]
 
 
 class RiskData(LightningDataModule):
-    """The training and validation women whose outcome is known. ``aligner`` is by default the `Matcher`.
+    """`Batch`es of the training and validation women whose outcome is known.
 
     The loaders share the work among processes themselves: give a Trainer ``use_distributed_sampler=False``.
+
+    Args:
+        cohort: Its test women are not read.
+        settings: The same as the module's.
+        aligner: For image-level alignment. By default it is the method that needs no training.
+        inputs: The risk factors and bilateral scores, if they are fitted already.
+
+    Attributes:
+        inputs: What the model takes besides images.
+        samples: Those of both splits.
+        outcomes: A row of ``cohort.exams`` for each sample.
+        train: The numbers of the samples to train on.
+        validation: The numbers of those to validate on.
     """
 
-    def __init__(self, cohort: Cohort, settings: RiskSettings, aligner: Aligner | None = None) -> None:
+    def __init__(
+        self,
+        cohort: Cohort,
+        settings: RiskSettings,
+        aligner: Aligner | None = None,
+        inputs: Inputs | None = None,
+    ) -> None:
         super().__init__()
         check_outcomes(cohort)
-        self.settings, cohort = settings, cohort.only("train", "validation")
-        self.inputs = Inputs.fit(cohort, settings)
+        cohort = cohort.only("train", "validation")
+        self.settings = settings
+        self.inputs = inputs or Inputs.fit(cohort, settings)
         self.samples = Samples(cohort, settings, aligner, self.inputs)
         self.outcomes = outcomes_of(self.samples.table, cohort)
         known = self.outcomes.dropna(subset="event")
-        self.train, self.validation = (
-            known.index[known.split == split].tolist() for split in ("train", "validation")
-        )
+        self.train = known.index[known.split == "train"].tolist()
+        self.validation = known.index[known.split == "validation"].tolist()
         self.samples.label(self.outcomes, Censoring.of(known.loc[self.train]))
 
     def train_dataloader(self) -> DataLoader:
+        """Return this process's share of the training samples, shuffled anew in each epoch."""
         rank, processes = rank_and_processes()
         order: DistributedSampler[int] = DistributedSampler(
             Subset(self.samples, self.train), processes, rank, seed=self.settings.seed
@@ -44,11 +64,16 @@ class RiskData(LightningDataModule):
         return self.samples.batches(self.train, order)
 
     def val_dataloader(self) -> DataLoader:
+        """Return this process's share of the validation samples, in order."""
         return self.samples.batches(self.validation, own_share(len(self.validation)))
 
 
 def check_outcomes(cohort: Cohort) -> None:
-    """Refuse a cohort from which yearly risks cannot be learned."""
+    """Refuse a cohort from which yearly risks cannot be learned.
+
+    Args:
+        cohort: It needs follow-up times, and a training woman with a diagnosis.
+    """
     if "event" not in cohort.exams:
         raise InputError(
             "yearly risks need outcomes with diagnosis_date and last_followup_date; index with those"

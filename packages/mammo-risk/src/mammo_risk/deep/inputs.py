@@ -10,7 +10,7 @@ from mammo_io.cohort import EXAM_KEY, Cohort
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.factors import Factor, fit_factor
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # It imports scikit-learn, which takes seconds.
     from mammo_risk.bilateral.scores import BilateralScores
 
 BILATERAL = "Bilateral score"
@@ -18,7 +18,13 @@ BILATERAL = "Bilateral score"
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """All is fitted to training women alone. ``held_out`` has their scores, and only while training."""
+    """How an exam becomes the numbers that a network takes besides its images.
+
+    Attributes:
+        factors: Columns of the cohort, with their coding.
+        bilateral: Classifiers that score each view from the two breasts' features.
+        held_out: While training, the training women's bilateral scores, from fits that did not see them.
+    """
 
     factors: tuple[Factor, ...] = ()
     bilateral: "BilateralScores | None" = None
@@ -26,28 +32,43 @@ class Inputs:
 
     @classmethod
     def fit(cls, cohort: Cohort, settings: RiskSettings) -> "Inputs":
+        """Fit what the settings ask for, to the cohort's training women alone."""
         train = cohort.only("train")
-        factors = {factor.name: factor for factor in (fit_factor(name, train) for name in settings.factors)}
+        fitted = [fit_factor(name, train) for name in settings.factors]
+        by_column = {factor.name: factor for factor in fitted}  # Two spellings may name one column.
+        factors = tuple(by_column.values())
         if not settings.bilateral:
-            return cls(tuple(factors.values()))
-        from mammo_risk.bilateral.scores import BilateralScores  # Slow to import.
+            return cls(factors)
+        from mammo_risk.bilateral.scores import BilateralScores
 
-        return cls(tuple(factors.values()), *BilateralScores.fit(train, settings.bilateral, settings.seed))
+        scores, held_out = BilateralScores.fit(train, settings.bilateral, settings.seed)
+        return cls(factors, scores, held_out)
 
     @property
     def names(self) -> list[str]:
-        """What each column of `values` belongs to."""
-        scores = [BILATERAL] * (len(self.bilateral.classifiers) if self.bilateral else 0)
-        return [*(factor.name for factor in self.factors for _ in range(factor.width)), *scores]
+        """What each column of `values` belongs to. A factor with categories has several."""
+        names = []
+        for factor in self.factors:
+            names += [factor.name] * factor.width
+        if self.bilateral:
+            names += [BILATERAL] * len(self.bilateral.classifiers)
+        return names
 
     def values(self, cohort: Cohort, rows: pd.DataFrame) -> np.ndarray:
-        """Return `Views.factors` for the exams that these rows name."""
+        """Return ``(rows, names)`` float32 for the exams that these rows name. 0 is typical, or missing."""
         exams = rows[EXAM_KEY].merge(cohort.exams, how="left")
-        columns = [np.zeros((len(exams), 0)), *(factor.inputs(exams) for factor in self.factors)]
+        columns = [factor.inputs(exams) for factor in self.factors]
         if self.bilateral:
             scores = self.bilateral.scores(cohort, known=self.held_out)
-            columns.append(scores.reindex(pd.MultiIndex.from_frame(exams[EXAM_KEY])).fillna(0).to_numpy())
+            scores = scores.reindex(pd.MultiIndex.from_frame(exams[EXAM_KEY]))
+            columns.append(scores.fillna(0).to_numpy())
+        if not columns:
+            return np.zeros((len(exams), 0), np.float32)
         return np.hstack(columns).astype(np.float32)
 
     def notes(self, exams: pd.DataFrame) -> dict[str, pd.Series]:
-        return {note: rows for factor in self.factors for note, rows in factor.notes(exams).items()}
+        """Return each note on missing or unseen values, with the rows of ``exams`` that it applies to."""
+        notes: dict[str, pd.Series] = {}
+        for factor in self.factors:
+            notes |= factor.notes(exams)
+        return notes

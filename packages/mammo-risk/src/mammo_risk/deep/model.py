@@ -1,6 +1,6 @@
 """A trained longitudinal model, with the MammoRegNet that aligns its priors if it has one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,30 +10,42 @@ import pandas as pd
 import torch
 from torch import nn
 
-from mammo_io import InputError
+from mammo_io import InputError, argument
 from mammo_io.cohort import Cohort
-from mammo_io.models import ModelCard, load_model, mismatch_reported, save_model, under
+from mammo_io.models import ModelCard, mismatch_reported, read_model, save_model, strip_prefix
 from mammo_io.parallel import with_progress
 from mammo_register import MammoRegNet, RegNetCard, RegNetModel
-from mammo_register.networks.devices import best_device
-from mammo_register.networks.tensors import load_weights, weights_of
+from mammo_register.networks import best_device, load_weights, weights_of
 from mammo_risk.deep.calibration import Calibration, check_learned
 from mammo_risk.deep.inputs import Inputs
 from mammo_risk.deep.nn.network import Heads, RiskNetwork
 from mammo_risk.deep.samples import Samples
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.factors import Factor
+from mammo_risk.model import Model
 from mammo_risk.predictions import RISK_COLUMNS, prediction_table
 
 if TYPE_CHECKING:  # They import scikit-learn and Lightning, which take seconds.
     from mammo_risk.bilateral.scores import BilateralScores
     from mammo_risk.deep.data import RiskData
 
+__all__ = ["RiskCard", "RiskModel"]
+
 _SPOT_CHECK = 100  # Training samples on which to look for a collapse, if there is no validation.
+_BILATERAL = "bilateral"  # Before the names of the bilateral classifiers' arrays, among the stored weights.
 
 
 class RiskCard(ModelCard):
-    """``bilateral`` is a `ScoresCard`."""
+    """A longitudinal model's `model.json`.
+
+    Attributes:
+        kind: Always ``risk``.
+        settings: The network's shape, and how it was trained.
+        regnet: The card of the MammoRegNet that it carries, if any.
+        factors: The risk factors that it takes, with their coding.
+        bilateral: What describes its bilateral classifiers, if it has any.
+        calibration: How the network's output becomes risks.
+    """
 
     kind: str = "risk"
     settings: RiskSettings
@@ -43,8 +55,25 @@ class RiskCard(ModelCard):
     calibration: Calibration = Calibration()
 
 
+def _bilateral_scores(card: RiskCard, weights: Mapping[str, np.ndarray]) -> "BilateralScores | None":
+    if not card.bilateral:
+        return None
+    from mammo_risk.bilateral.scores import BilateralScores
+
+    return BilateralScores.restore(card.bilateral, strip_prefix(_BILATERAL, weights))
+
+
 @dataclass(frozen=True)
-class RiskModel:
+class RiskModel(Model):
+    """A model of one- to five-year risk, from `train_risk` or `load_model`.
+
+    Attributes:
+        card: Its settings and calibration, and what it was trained on.
+        network: The risk network.
+        regnet: What aligns the priors. Without one, the method that needs no training does.
+        bilateral: The classifiers whose scores are further inputs, if any are.
+    """
+
     card: RiskCard
     network: RiskNetwork
     regnet: RegNetModel | None = None
@@ -52,54 +81,86 @@ class RiskModel:
 
     @property
     def inputs(self) -> Inputs:
+        """What it takes besides images."""
         return Inputs(self.card.factors, self.bilateral)
 
-    @classmethod
-    def load(cls, folder: Path) -> "RiskModel":
-        card, weights = load_model(folder, RiskCard)
-        regnet, scores = RegNetModel(card.regnet, MammoRegNet()) if card.regnet else None, None
-        with mismatch_reported(folder):
-            if card.bilateral:
-                from mammo_risk.bilateral.scores import BilateralScores
+    @property
+    def factor_names(self) -> list[str]:
+        """The columns, such as age, that it takes besides the images."""
+        return [factor.name for factor in self.card.factors]
 
-                scores = BilateralScores.restore(card.bilateral, under("bilateral", weights))
-            network = RiskNetwork(card.settings, factors=len(Inputs(card.factors, scores).names))
-            model = cls(card, network, regnet, scores)
-            load_weights(model._networks(), {n: a for n, a in weights.items() if "bilateral." not in n})
+    @classmethod
+    def load(cls, folder: str | Path) -> "RiskModel":
+        """Open a model of this kind.
+
+        Args:
+            folder: Written by `train_risk` or `save`, of this or an earlier release.
+        """
+        card, weights = read_model(folder, RiskCard)
+        regnet = RegNetModel(card.regnet, MammoRegNet()) if card.regnet else None
+        with mismatch_reported(Path(folder)):
+            scores = _bilateral_scores(card, weights)
+            inputs = Inputs(card.factors, scores)
+            model = cls(card, RiskNetwork(card.settings, factors=len(inputs.names)), regnet, scores)
+            of_networks = {name: array for name, array in weights.items() if not name.startswith(_BILATERAL)}
+            load_weights(model._networks(), of_networks)
         return model
 
-    def save(self, folder: Path) -> None:
-        scores = self.bilateral.to_arrays() if self.bilateral else {}
-        weights = weights_of(self._networks()) | {f"bilateral.{name}": a for name, a in scores.items()}
+    def save(self, folder: str | Path) -> None:
+        """Write a folder that holds all that `predict` needs.
+
+        Args:
+            folder: A model that it holds is replaced.
+        """
+        weights = weights_of(self._networks())
+        if self.bilateral:
+            weights |= {f"{_BILATERAL}.{name}": array for name, array in self.bilateral.to_arrays().items()}
         save_model(folder, self.card, weights)
 
     def _networks(self) -> nn.Module:
         """The keys prefix the stored weights' names, so they are part of the format."""
-        return nn.ModuleDict(
-            {"risk": self.network} | ({"regnet": self.regnet.network} if self.regnet else {})
-        )
+        networks = nn.ModuleDict({"risk": self.network})
+        if self.regnet:
+            networks["regnet"] = self.regnet.network
+        return networks
 
     def samples(self, cohort: Cohort) -> Samples:
+        """Return exams as the network takes them, with canvases painted and priors aligned.
+
+        Args:
+            cohort: The exams.
+        """
         return Samples(cohort, self.card.settings, self.regnet, self.inputs)
 
     @torch.no_grad()
     def heads(self, samples: Samples, numbers: Sequence[int] | None = None) -> Iterator[Heads]:
-        """Yield the fused head's output for each batch, on the device that computed it."""
-        device, batches = best_device(), samples.batches(numbers)
+        """Yield the fused head's output for each batch, on the device that computed it.
+
+        Args:
+            samples: From `samples`.
+            numbers: Which of them. By default all.
+        """
+        device = best_device()
         network = self.network.to(device).eval()
+        batches = samples.batches(numbers)
         for batch in with_progress(batches, len(batches), "Predicting"):
             yield network.heads(batch.views.to(device), fused_only=True)
 
     def _logits(self, samples: Samples, numbers: Sequence[int] | None = None) -> np.ndarray:
-        logits = [heads.logits[:, 0].cpu() for heads in self.heads(samples, numbers)]
-        if not (found := torch.cat(logits).double()).isfinite().all():
-            raise InputError(
-                "this model gives risks that are not numbers; train it again with another --seed"
-            )
-        return found.numpy()
+        """Return ``(samples, 5)`` float64, before calibration."""
+        by_batch = [heads.logits[:, 0].cpu() for heads in self.heads(samples, numbers)]
+        return _checked(torch.cat(by_batch).double().numpy())
 
     def calibrated(self, data: "RiskData", *, screening: bool) -> "RiskModel":
-        """Return the model calibrated on the validation women. ``screening`` is how they were sampled."""
+        """Return the model calibrated on the validation women, or as it is if there are none.
+
+        Args:
+            data: What it was trained on.
+            screening: Whether the women were chosen regardless of outcome, so that risks can be absolute.
+
+        Raises:
+            InputError: The network has collapsed, so that no calibration could help.
+        """
         settings = self.card.settings
         logits = self._logits(data.samples, data.validation or data.train[:_SPOT_CHECK])
         check_learned(logits)
@@ -114,14 +175,43 @@ class RiskModel:
         )
         return replace(self, card=self.card.model_copy(update={"calibration": calibration}))
 
-    def predict(self, cohort: Cohort, *, batch_size: int | None = None) -> pd.DataFrame:
-        """Return each exam's risks, from whichever views it has; or each view's, if that was the unit."""
-        card, samples = self.card, self.samples(cohort)
-        samples.batch_size = batch_size or samples.batch_size
-        risks = pd.DataFrame(card.calibration.risks(self._logits(samples)), columns=RISK_COLUMNS)
+    def score_cohort(self, cohort: Cohort, *, batch_size: int | None = None) -> pd.DataFrame:
+        """Return each exam's risks, from whichever views it has; or each view's, if that was the unit.
+
+        Args:
+            cohort: The exams to score.
+            batch_size: Rows at a time. By default as in training.
+        """
+        samples = self.samples(cohort)
+        if batch_size:
+            samples.batch_size = batch_size
+        return self.prediction_rows(cohort, samples, self._logits(samples))
+
+    def prediction_rows(self, cohort: Cohort, samples: Samples, logits: np.ndarray) -> pd.DataFrame:
+        """Return the table of `score_cohort`, from the network's output.
+
+        Args:
+            cohort: The exams.
+            samples: Its `samples`.
+            logits: ``(samples, 5)``, before calibration.
+        """
+        card = self.card
+        risks = pd.DataFrame(card.calibration.risks(_checked(logits)), columns=RISK_COLUMNS)
         scores = samples.table.join(risks).assign(cancer_free=1 - risks.risk_5)
-        simulated = card.trained_on.simulated or bool(self.regnet and self.regnet.simulated)
-        used = samples.pairs.table.drop(columns=[] if card.settings.priors else "prior_path")
-        trained_on = card.trained_on.model_copy(update={"simulated": simulated})
-        absolute, remarks = card.calibration.absolute, self.inputs.notes
-        return prediction_table(scores, cohort, trained_on, used, absolute=absolute, remarks=remarks)
+        used = samples.pairs.table
+        if not card.settings.priors:
+            used = used.drop(columns="prior_path")
+        trained_on = card.trained_on
+        if self.regnet and self.regnet.simulated:
+            trained_on = trained_on.model_copy(update={"simulated": True})
+        return prediction_table(
+            scores, cohort, trained_on, used, absolute=card.calibration.absolute, remarks=self.inputs.notes
+        )
+
+
+def _checked(logits: np.ndarray) -> np.ndarray:
+    if not np.isfinite(logits).all():
+        raise InputError(
+            f"this model gives risks that are not numbers; train it again with another {argument('seed')}"
+        )
+    return logits

@@ -12,17 +12,29 @@ from torch.utils.data import DataLoader, Dataset, Subset
 
 from mammo_io.cohort import EXAM_KEY, Cohort, canvas_pairs, deaths_in
 from mammo_register import AlignedPairs, Aligner, Matcher
-from mammo_register.networks.loading import loader
-from mammo_register.networks.tensors import canvas_to_tensor
+from mammo_register.networks import canvas_to_tensor, loader
 from mammo_risk.censoring import Censoring
 from mammo_risk.deep.inputs import Inputs
 from mammo_risk.deep.nn.views import Views
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.predictions import VIEW_KEY
+from mammo_risk.years import YEARS
+
+_VIEWS_PER_EXAM = 4
+_HEADS = 3  # Fused, the current images alone, and the priors alone.
 
 
 class Batch(NamedTuple):
-    """``targets`` and ``weights`` are ``(samples, 3, 5)``. ``outcome`` is the years and the event."""
+    """What `RiskData` gives a training step.
+
+    Attributes:
+        views: The network's input.
+        numbers: ``(samples,)``: each sample's row in ``Samples.table``.
+        targets: ``(samples, 3, 5)``: 1 for a diagnosis within each year. The heads are the fused one, that of
+            the current images, and that of the priors.
+        weights: Of the same shape: each target's weight in the loss, 0 where it is unknown.
+        outcome: ``(samples, 2)``: the years to a diagnosis or to the end of follow-up, and 1 for the former.
+    """
 
     views: Views
     numbers: Tensor
@@ -32,7 +44,19 @@ class Batch(NamedTuple):
 
 
 class Samples(Dataset[Batch]):
-    """A sample for each row of ``table``, which names it. Until `label` is called, no outcome is known."""
+    """A cohort as the risk network takes it. Until `label` is called, no outcome is known.
+
+    Args:
+        cohort: The exams to make samples of.
+        settings: They decide the canvas, the priors, and whether a sample is an exam or a view.
+        aligner: For image-level alignment. By default it is the `Matcher`.
+        inputs: What the model takes besides images.
+
+    Attributes:
+        table: The identifiers of each sample.
+        pairs: Each image with each of its priors. A sample's pairs follow each other.
+        batch_size: In samples.
+    """
 
     def __init__(
         self,
@@ -41,70 +65,111 @@ class Samples(Dataset[Batch]):
         aligner: Aligner | None = None,
         inputs: Inputs | None = None,
     ) -> None:
-        canvas, self._aligned = settings.canvas, None
+        self._aligned: AlignedPairs | None = None
         if settings.aligns_images:
-            self._aligned = AlignedPairs.of(cohort, canvas, aligner or Matcher(), settings.priors)
-        self.pairs = self._aligned.pairs if self._aligned else canvas_pairs(cohort, canvas, settings.priors)
-        by_exam = settings.unit == "exam"
-        key, self.batch_size = (
-            EXAM_KEY if by_exam else VIEW_KEY,
-            max(1, settings.batch_size // (4 if by_exam else 1)),
-        )
-        sizes = self.pairs.table.groupby(key, sort=False, as_index=False).size()
-        self.table, self._gaps = sizes[key], self.pairs.table.gap_years.to_numpy(np.float32)
-        self._rows = np.split(np.arange(len(self.pairs)), sizes["size"].cumsum().to_numpy()[:-1])
+            self._aligned = AlignedPairs.of(cohort, settings.canvas, aligner or Matcher(), settings.priors)
+            self.pairs = self._aligned.pairs
+        else:
+            self.pairs = canvas_pairs(cohort, settings.canvas, settings.priors)
+
+        if settings.unit == "exam":
+            key = EXAM_KEY
+            self.batch_size = max(1, settings.batch_size // _VIEWS_PER_EXAM)
+        else:
+            key = VIEW_KEY
+            self.batch_size = settings.batch_size
+
         pairs = self.pairs.table
-        self._kinds = np.array([pairs.lag == 1, pairs.laterality == "R", pairs.view == "MLO"])
-        self._factors = torch.from_numpy((inputs or Inputs()).values(cohort, self.table))
-        self._targets = self._weights = torch.zeros(len(self), 3, 5)
+        pair_counts = pairs.groupby(key, sort=False, as_index=False).size()
+        self.table = pair_counts[key]
+        ends = pair_counts["size"].cumsum().to_numpy()
+        self._pair_rows = np.split(np.arange(len(pairs)), ends[:-1])
+
+        self._gap_years = pairs.gap_years.to_numpy(np.float32)
+        self._is_latest = (pairs.lag == 1).to_numpy()
+        self._is_right = (pairs.laterality == "R").to_numpy()
+        self._is_oblique = (pairs.view == "MLO").to_numpy()
+
+        inputs = inputs or Inputs()
+        self._factors = torch.from_numpy(inputs.values(cohort, self.table))
+        self._targets = torch.zeros(len(self), _HEADS, len(YEARS))
+        self._weights = torch.zeros(len(self), _HEADS, len(YEARS))
         self._outcome = torch.full((len(self), 2), torch.nan, dtype=torch.float64)
 
+    def _years_since_prior(self) -> np.ndarray:
+        """Return the longest gap to the latest prior among each sample's views, or 0 if none has a prior."""
+        latest_gaps = np.where(self._is_latest, self._gap_years, 0)
+        return np.array([latest_gaps[rows].max() for rows in self._pair_rows])
+
     def label(self, outcomes: pd.DataFrame, censoring: Censoring) -> None:
-        """The prior's head counts years from the latest prior's own date."""
-        years, event = outcomes[["years_to_event", "event"]].to_numpy(float).T
-        gaps = np.array([(self._gaps[rows] * self._kinds[0, rows]).max() for rows in self._rows])
+        """Give the samples their targets. The priors' head counts years from the latest prior's own date.
+
+        Args:
+            outcomes: A row for each sample, with ``years_to_event``, ``event`` and perhaps ``died``.
+            censoring: How far follow-up reaches among the training women.
+        """
+        years = outcomes.years_to_event.to_numpy(float)
+        event = outcomes.event.to_numpy(float)
         died = deaths_in(outcomes)
-        now = censoring.targets(years, event, died)
-        then = censoring.targets(np.where(gaps > 0, years + gaps, np.nan), event, died)
-        self._targets, self._weights = (
-            torch.from_numpy(np.stack([a, a, b], 1)) for a, b in zip(now, then, strict=True)
-        )
+        gaps = self._years_since_prior()
+        years_from_prior = np.where(gaps > 0, years + gaps, np.nan)
+        targets, weights = censoring.targets(years, event, died)
+        prior_targets, prior_weights = censoring.targets(years_from_prior, event, died)
+        self._targets = torch.from_numpy(np.stack([targets, targets, prior_targets], axis=1))
+        self._weights = torch.from_numpy(np.stack([weights, weights, prior_weights], axis=1))
         self._outcome = torch.tensor(np.column_stack([years, event]))
 
     @property
     def identity(self) -> str:
         """Text that changes with the images, the fields, the factors and the outcomes."""
         images = self._aligned.identity if self._aligned else self.pairs.identity
-        numbers = (self._outcome, self._weights, self._factors)
-        return images + sha256(b"".join(part.numpy().tobytes() for part in numbers)).hexdigest()
+        digest = sha256()
+        for numbers in (self._outcome, self._weights, self._factors):
+            digest.update(numbers.numpy().tobytes())
+        return images + digest.hexdigest()
 
     def __len__(self) -> int:
         return len(self.table)
 
-    def __getitems__(self, numbers: Sequence[int]) -> Batch:
-        """Return a whole batch, since samples differ in their number of views."""
-        each, chosen = [self._rows[number] for number in numbers], torch.tensor(numbers)
-        pairs = canvas_to_tensor(np.concatenate([self.pairs[rows] for rows in each]))
-        fields = (
-            torch.cat([self._aligned.coarse_fields(rows) for rows in each])
-            if self._aligned
-            else torch.zeros(0)
+    def batch(self, numbers: Sequence[int]) -> Batch:
+        """Return some samples as one batch.
+
+        Args:
+            numbers: Their rows in ``table``.
+        """
+        rows_by_sample = [self._pair_rows[number] for number in numbers]
+        rows = np.concatenate(rows_by_sample)
+        canvases = np.concatenate([self.pairs[its_rows] for its_rows in rows_by_sample])
+        pair_counts = torch.tensor([len(its_rows) for its_rows in rows_by_sample])
+        chosen = torch.tensor(numbers)
+        views = Views(
+            pairs=canvas_to_tensor(canvases),
+            gap_years=torch.from_numpy(self._gap_years[rows]),
+            fields=self._aligned.coarse_fields(rows) if self._aligned else torch.zeros(0),
+            members=torch.eye(len(numbers), dtype=torch.bool).repeat_interleave(pair_counts, dim=1),
+            latest=torch.from_numpy(self._is_latest[rows]),
+            right=torch.from_numpy(self._is_right[rows]),
+            oblique=torch.from_numpy(self._is_oblique[rows]),
+            factors=self._factors[chosen],
         )
-        members = torch.eye(len(each), dtype=torch.bool).repeat_interleave(
-            torch.tensor(list(map(len, each))), 1
-        )
-        rows = np.concatenate(each)
-        gaps, (latest, right, oblique) = (
-            torch.from_numpy(self._gaps[rows]),
-            torch.tensor(self._kinds[:, rows]),
-        )
-        views = Views(pairs, gaps, fields, members, latest, right, oblique, self._factors[chosen])
         return Batch(views, chosen, self._targets[chosen], self._weights[chosen], self._outcome[chosen])
 
+    def __getitems__(self, numbers: Sequence[int]) -> Batch:
+        """A loader asks for a whole batch at once, since samples differ in their number of views."""
+        return self.batch(numbers)
+
     def batches(self, numbers: Sequence[int] | None = None, order: Iterable[int] | None = None) -> DataLoader:
-        """Load these samples, by default all. ``order`` gives positions among them."""
-        some = Subset(self, range(len(self)) if numbers is None else numbers)
-        return loader(some, self.batch_size, range(len(some)) if order is None else order, _as_it_is)
+        """Return a loader of `Batch`es.
+
+        Args:
+            numbers: The rows of ``table`` to load. By default all.
+            order: Positions among ``numbers``, such as a sampler gives. By default they are loaded in turn.
+        """
+        if numbers is None:
+            numbers = range(len(self))
+        if order is None:
+            order = range(len(numbers))
+        return loader(Subset(self, numbers), self.batch_size, order, collate=_as_it_is)
 
 
 def _as_it_is(batch: Batch) -> Batch:

@@ -1,26 +1,37 @@
 """The risk network's shape, and how it is trained."""
 
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from mammo_io import Canvas, Settings
+from mammo_io.cohort import MAX_PRIORS
+
+__all__ = ["PRESETS", "RiskSettings"]
 
 Width = Annotated[int, Field(ge=1, le=2048)]
 
+# These suit one encoder only. With another than the preset's, they are those of the paper.
+_ENCODER_SETTINGS = {"encoder", "encoder_stage", "encoder_widths", "pretrained", "learning_rate"}
+
 
 class RiskSettings(Settings):
-    """The defaults are the paper's, except that a sample is an exam.
+    """The risk network's shape and training. The defaults are the paper's, except that a sample is an exam.
 
     Attributes:
-        align: The paper's NoAlign, FeatAlign, FeatAlignReg, ImgAlign or ImgFeatAlign, or cross-attention.
+        align: Where the prior is aligned with the current image. ``none``: nowhere. ``feat``: in the
+            feature maps, by a field that is learned; ``feat-reg`` also keeps that field smooth. ``img``: in
+            the image. ``img-feat``: in the feature maps, by the images' field. ``attention``: implicitly.
+            The first five are the paper's NoAlign, FeatAlign, FeatAlignReg, ImgAlign and ImgFeatAlign.
         priors: The most for each view. With 0 the model sees the current images alone, and ``align`` plays no
             part.
         fusion: ``fixed`` combines an exam's views and priors by ``pooling``; ``learned`` by attention.
         asymmetry: Under learned fusion, also compare each breast with the other.
         bilateral: The scheme whose grey-value and optical-density score of each view is a further input.
         factors: Columns of the cohort, such as age, that are further inputs.
-        difference: The authors' code standardises and takes the absolute value; the paper subtracts.
+        difference: Between the current and the prior feature maps. The authors' code standardises them and
+            takes the ``absolute`` value; the paper's is ``signed``.
         pooling: ``mean`` averages the difference over the map, and an exam's risks over its views. ``peak``
             takes the greatest difference where both images show tissue, and each feature's greatest value
             among the views, so that a small change in one breast is not averaged away.
@@ -28,17 +39,24 @@ class RiskSettings(Settings):
         separate: For feature alignment: first train it on a frozen encoder, then freeze it and fit the risk.
         alpha: The weight of the aligned features' mean squared error.
         beta: For ``feat-reg``, the weight of the regulariser.
-        folding_weight: The paper's λ, within that.
-        encoder: A timm model, cut after the feature map numbered ``encoder_stage``.
+        folding_weight: The paper's λ: the weight of folding within that regulariser.
+        canvas: The size at which the network sees images. Both sides must be multiples of 16.
+        encoder: The name of a timm model.
+        encoder_stage: The feature map after which it is cut. -1 is the last.
         encoder_widths: For one of timm's ResNets: other channels for its stem and four stages.
-        batch_size: In current images. An exam counts as four.
+        pretrained: Start from the encoder's ImageNet weights, which are downloaded once.
+        epochs: The most that training takes.
+        batch_size: In current images, for each process. An exam counts as four.
+        learning_rate: Adam's, at the start.
+        weight_decay: Adam's.
         patience: Epochs without a better validation score, after which training stops.
         decay_patience: The same, after which the learning rate halves.
         incidence: The share of women diagnosed in a year, in the population for which risks should hold.
+        seed: Fixes all random choices.
     """
 
     align: Literal["none", "feat", "feat-reg", "img", "img-feat", "attention"] = "img"
-    priors: int = Field(default=1, ge=0, le=4)
+    priors: int = Field(default=1, ge=0, le=MAX_PRIORS)
     fusion: Literal["fixed", "learned"] = "fixed"
     asymmetry: bool = False
     bilateral: Literal["two-stage", "elastic-net"] | None = None
@@ -65,6 +83,30 @@ class RiskSettings(Settings):
     incidence: float | None = Field(default=None, gt=0, le=0.2)
     seed: int = Field(default=0, ge=0)
 
+    @classmethod
+    def from_preset(
+        cls, preset: str | None = None, config: str | Path | None = None, **changes: Any
+    ) -> "RiskSettings":
+        """Return a preset's settings, with changes.
+
+        Naming an ``encoder``, or asking ``small`` for a ``pretrained`` one, also brings the ``paper``
+        preset's stage, widths, pretraining and learning rate, unless those are changed too.
+
+        Args:
+            preset: ``small`` or ``paper``. By default it is ``paper`` with CUDA, and ``small`` without.
+            config: A TOML file of settings, which outrank the preset's.
+            **changes: Settings by name, which outrank both.
+        """
+        # The command's help shows these settings, and should not wait for torch.
+        from mammo_register.networks import choose_preset, merge_changes
+
+        base = PRESETS[choose_preset(preset, PRESETS)]
+        changes = merge_changes(config, changes)
+        needs_pretrained_encoder = changes.get("pretrained") and not base.pretrained
+        if "encoder" in changes or needs_pretrained_encoder:
+            changes = PRESETS["paper"].model_dump(include=_ENCODER_SETTINGS) | changes
+        return base.replace(**changes)
+
     @property
     def aligns_images(self) -> bool:
         """Whether it needs fields from an `Aligner`."""
@@ -72,6 +114,7 @@ class RiskSettings(Settings):
 
     @property
     def aligns_features(self) -> bool:
+        """Whether it learns a field between the feature maps."""
         return self.priors > 0 and self.align in ("feat", "feat-reg")
 
     @model_validator(mode="after")
@@ -103,3 +146,4 @@ PRESETS = {
         decay_patience=3,
     ),
 }
+"""The risk model's settings by name: ``paper``, and ``small``, which trains in minutes on a CPU."""
