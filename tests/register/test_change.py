@@ -5,8 +5,7 @@ from samples import phantom
 
 from mammo_io import Canvas, fit_on_canvas, read
 from mammo_kernels.spatial import affine_warp
-from mammo_register.change import change_map
-from mammo_register.outlines import match_outlines
+from mammo_register import change_map, match_outlines
 
 SHAPE = (256, 192)
 BREAST = torch.from_numpy(phantom(shape=SHAPE).pixels / np.float32(65535))

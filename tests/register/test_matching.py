@@ -14,8 +14,8 @@ from mammo_io.cohort import index
 from mammo_io.simulate import SimulationSettings, simulate
 from mammo_kernels.spatial import folded_percent
 from mammo_register import Matcher, register, register_cohort
-from mammo_register.matching import Search
 from mammo_register.matching.plate import spread, unfold
+from mammo_register.matching.search import Search
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +40,9 @@ def test_the_true_fields_are_found_on_both_sides_and_across_vendors(study):
 
 
 def test_a_cohort_is_aligned_once_and_summarised(study, monkeypatch):
-    _, cohort, registered = study
+    folder, _, registered = study
     monkeypatch.delattr(Matcher, "fields")
-    pd.testing.assert_frame_equal(register_cohort(cohort).table, registered.table)
+    pd.testing.assert_frame_equal(register_cohort(str(folder / "c")).table, registered.table)
     summary = registered.summary().set_index("measure")
     assert summary.low["breast_ncc_final"] > summary.high["breast_ncc_before"]
     assert summary["mean"]["dice_final"] == pytest.approx(registered.table.dice_final.mean())

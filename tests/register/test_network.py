@@ -28,7 +28,7 @@ def test_it_has_the_published_size_and_starts_at_the_identity():
 @pytest.mark.parametrize("in_pieces", [False, True])
 def test_loss_and_gradients_equal_those_of_plain_pytorch(monkeypatch, in_pieces):
     if in_pieces:
-        monkeypatch.setitem(swin._PIECE_VALUES, "cpu", 5000)
+        monkeypatch.setattr(swin, "_CPU_PIECE_VALUES", 5000)
         monkeypatch.setattr(swin, "_RECOMPUTE_FROM", 0)
     torch.manual_seed(0)
     plain, ours = PlainRegNet().double(), MammoRegNet().double()

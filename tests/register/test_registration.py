@@ -10,11 +10,11 @@ from samples import phantom
 from scipy.ndimage import map_coordinates
 
 from mammo_io import Canvas, Geometry, InputError, Mammogram, read
+from mammo_io.image import write_png
 from mammo_io.models import TrainedOn
-from mammo_register import MammoRegNet, RegNetModel, Transform, register
+from mammo_register import MammoRegNet, Quality, RegNetCard, RegNetModel, RegNetSettings, Transform, register
 from mammo_register.export import save_registration
-from mammo_register.regnet.model import RegNetCard
-from mammo_register.regnet.settings import RegNetSettings
+from mammo_register.quality import MEASURES, doubts
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +40,37 @@ def test_a_mirrored_prior_of_twice_the_size_maps_back_to_its_source(identity, tm
     assert json.loads((tmp_path / "out/quality.json").read_text())["folded_percent"] == 0
     stored = Transform.load(tmp_path / "out/transform.npz")
     np.testing.assert_array_equal(stored.map_points([[3, 4]]), registration.map_points([[3, 4]]))
+
+
+def test_every_path_may_be_a_string(identity, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_png(tmp_path / "image.png", phantom().pixels)
+    identity.save("model")
+    registration = register("image.png", "image.png", "model")
+    image = read("image.png")
+    assert registration.quality == register(image, image, identity).quality
+
+    registration.transform.save("transform.npz")
+    stored = Transform.load("transform.npz")
+    np.testing.assert_array_equal(stored.displacement, registration.transform.displacement)
+    stored.save_itk("field.mha", image.pixels.shape)
+    assert (tmp_path / "field.mha").exists()
+    with pytest.raises(InputError, match=r"missing\.png: no such file"):
+        register("image.png", "missing.png")
+
+
+def test_quality_has_fields_and_is_a_read_only_mapping():
+    values = {name: float(number) for number, name in enumerate(MEASURES)}
+    quality = Quality(**values)
+    assert quality.breast_ncc_final == quality["breast_ncc_final"] == values["breast_ncc_final"]
+    assert quality == dict(quality) == {**quality} == values
+    assert "keys" not in quality
+    with pytest.raises(AttributeError):
+        quality.dice_final = 1
+
+
+def test_a_measure_that_is_nan_is_a_doubt():
+    assert len(doubts(Quality(**dict.fromkeys(MEASURES, np.nan)))) == 4
 
 
 def test_points_and_pixels_follow_the_same_field():
@@ -81,7 +112,7 @@ def test_simpleitk_gives_the_same_points_and_pixels(tmp_path, current):
 
 
 def test_opposite_sides_are_refused(identity):
-    with pytest.raises(InputError, match="laterality is R"):
+    with pytest.raises(InputError, match=r"laterality is R.*`allow_mismatch=True`"):
         register(replace(phantom(), laterality="L"), replace(phantom(), laterality="R"), identity)
 
 

@@ -14,18 +14,51 @@ from mammo_apps.commands.options import (
     refuse_overwriting,
 )
 
+# The libraries are imported inside the functions, so that --help does not wait for torch.
+
 
 def _register_cohort(folder: Path, out: Path, model: Path | None, split: str) -> None:
+    """Align the priors of one split of a cohort, or of "all". Write the results and print their summary."""
     from mammo_io.cohort import SPLITS
     from mammo_register import register_cohort
     from mammo_register.export import COHORT_REGISTRATION_FOLDER, save_cohort_registration
 
     COHORT_REGISTRATION_FOLDER.check(out)
-    registration = register_cohort(load_cohort(folder).only(*SPLITS if split == "all" else [split]), model)
+    splits = SPLITS if split == "all" else [split]
+    registration = register_cohort(load_cohort(folder).only(*splits), model)
     save_cohort_registration(registration, out)
+
     echo_table(registration.summary().round(3))
-    doubtful, kind = (registration.table.doubts != "").sum(), " (simulated)" * registration.simulated
-    click.echo(f"{doubtful} of {len(registration.table)} alignments are doubtful{kind}\nWrote {out}")
+    doubtful = (registration.table.doubts != "").sum()
+    remark = " (simulated)" if registration.simulated else ""
+    click.echo(f"{doubtful} of {len(registration.table)} alignments are doubtful{remark}")
+
+
+def _register_pair(
+    current: Path,
+    prior: Path,
+    out: Path,
+    model: Path | None,
+    points: Path | None,
+    prior_points: Path | None,
+    allow_mismatch: bool,
+) -> None:
+    """Align two image files, with the command's options. Write the results and print their quality."""
+    from mammo_register import register
+    from mammo_register.export import REGISTRATION_FOLDER, save_registration
+
+    refuse_overwriting([current, prior, points, prior_points], REGISTRATION_FOLDER.files_in(out))
+    registration = register(current, prior, model, allow_mismatch=allow_mismatch)
+    save_registration(registration, out, points, prior_points)
+
+    quality = registration.quality
+    click.echo(
+        f"NCC {quality.ncc_before:.3f} to {quality.ncc_final:.3f}, "
+        f"inside the breast {quality.breast_ncc_before:.3f} to {quality.breast_ncc_final:.3f}; "
+        f"Dice {quality.dice_final:.3f}; {quality.folded_percent:.2f}% folded"
+    )
+    for doubt in registration.doubts:
+        click.echo(f"Doubtful: {doubt}")
 
 
 @click.command()
@@ -54,22 +87,12 @@ def register(
     split: str,
 ) -> None:
     """Align the PRIOR image to the CURRENT one. If CURRENT is a cohort, align all of its priors."""
-    if current.is_dir() == bool(prior):
-        raise click.UsageError("give two images, or one cohort")
-    if prior is None:
+    if prior is None and current.is_dir():
         if points or prior_points:
             raise click.UsageError("points need one pair of images, not a cohort")
-        return _register_cohort(current, out, model, split)
-    from mammo_io import read
-    from mammo_register import register
-    from mammo_register.export import REGISTRATION_FOLDER, save_registration
-
-    refuse_overwriting([current, prior, points, prior_points], REGISTRATION_FOLDER.files_in(out))
-    registration = register(read(current), read(prior), model, allow_mismatch=allow_mismatch)
-    save_registration(registration, out, points, prior_points)
-    summary = (
-        "NCC {ncc_before:.3f} to {ncc_final:.3f}, inside the breast {breast_ncc_before:.3f} to "
-        "{breast_ncc_final:.3f}; Dice {dice_final:.3f}; {folded_percent:.2f}% folded"
-    )
-    doubts = (f"Doubtful: {doubt}" for doubt in registration.doubts)
-    click.echo("\n".join([summary.format(**registration.quality), *doubts, f"Wrote {out}"]))
+        _register_cohort(current, out, model, split)
+    elif prior is not None and not current.is_dir():
+        _register_pair(current, prior, out, model, points, prior_points, allow_mismatch)
+    else:
+        raise click.UsageError("give two images, or one cohort")
+    click.echo(f"Wrote {out}")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from mammo_register.transform import Transform
 _MOST_CELLS = 256 * 128
 _STEPS = 1 << 14
 _MOST_STEPS = np.iinfo(np.int16).max
-_BATCH_PIXELS = 1 << 21
+_BATCH_PIXELS = 1 << 21  # Of the canvases that are aligned at a time.
 
 
 class StoredField(NamedTuple):
@@ -43,18 +44,23 @@ class StoredField(NamedTuple):
 
 
 def _displacement(records: np.ndarray) -> Tensor:
+    """Return the ``(..., 2, h, w)`` fields of stored records, in the pixels of their own grid."""
     steps = records["steps"]
     pixels_per_step = np.float32(max(steps.shape[-2:]) / _STEPS)
     return torch.from_numpy(steps * pixels_per_step)
 
 
 def _stored_shape(canvas: Canvas) -> tuple[int, int]:
+    """Return the rows and columns of the grid on which this canvas's fields are stored."""
     shrink = max(1, canvas.rows * canvas.columns / _MOST_CELLS) ** 0.5
     return round(canvas.rows / shrink), round(canvas.columns / shrink)
 
 
 def _aligned(canvas: Canvas, aligner: Aligner, pairs: list[StoredPair]) -> np.ndarray:
-    """Return a record for each of one woman's pairs. An image with no prior keeps the identity."""
+    """Return a record for each of one woman's pairs. An image with no prior keeps the identity.
+
+    A record's ``change`` is `Fields.affine`, and its ``steps`` are the whole field in `_STEPS`.
+    """
     shape = _stored_shape(canvas)
     records = np.zeros(len(pairs), [("change", np.float32, (2, 3)), ("steps", np.int16, (2, *shape))])
     with_prior = [number for number, pair in enumerate(pairs) if pair.has_prior]
@@ -64,16 +70,18 @@ def _aligned(canvas: Canvas, aligner: Aligner, pairs: list[StoredPair]) -> np.nd
         canvases = canvases_of([pairs[number] for number in batch])
         fields = aligner.fields(canvas_to_tensor(canvases))
         steps = resize_displacement(fields.final, shape) * (_STEPS / max(shape))
-        records["change"][batch] = fields.change
+        records["change"][batch] = fields.affine
         records["steps"][batch] = steps.round().clamp(-_MOST_STEPS, _MOST_STEPS)
     return records
 
 
 def _key(method: str, pairs: list[StoredPair]) -> Key:
+    """Return what one woman's fields depend on. ``method`` is an `Aligner.identity`."""
     return [method, pairs[0].paintings.identity, [(pair.current, pair.prior) for pair in pairs]]
 
 
 def _producer(canvas: Canvas, aligner: Aligner) -> ArrayProducer[list[StoredPair]]:
+    """Return how the cache makes the fields of one woman's pairs."""
     # Every other process would take its own share of the GPU's memory.
     on_gpu = not isinstance(aligner, Matcher) and torch.cuda.is_available()
     work = Work("Aligning priors", processes_from=300, local=on_gpu)
@@ -97,15 +105,18 @@ class AlignedPairs:
     identity: str
 
     @classmethod
-    def of(cls, cohort: Cohort, canvas: Canvas, aligner: Aligner, priors: int = 1) -> "AlignedPairs":
+    def of(
+        cls, cohort: Cohort | str | Path, canvas: Canvas, aligner: Aligner, priors: int = 1
+    ) -> "AlignedPairs":
         """Align each image's priors, or find their fields in the cohort's cache.
 
         Args:
-            cohort: The exams whose images are the current ones.
+            cohort: The exams whose images are the current ones, or their cohort's folder.
             canvas: The size to align at.
             aligner: The method.
             priors: The most for each image.
         """
+        cohort = Cohort.of(cohort)
         pairs = canvas_pairs(cohort, canvas, priors)
         # Each lag is cached apart, so that models with any number of priors share the cache.
         groups = list(pairs.table.groupby(["patient_id", "lag"]).indices.values())

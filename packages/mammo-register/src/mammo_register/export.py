@@ -1,4 +1,4 @@
-"""Registrations as folders of files."""
+"""Registrations as folders of files, as `mammo register` writes them."""
 
 import json
 from pathlib import Path
@@ -25,45 +25,94 @@ REGISTRATION_FOLDER = OutputFolder(
     ("warped.png", "overview.png", "quality.json", "field.mha", "points.csv", "prior_points.csv"),
     rb"format_version\.npy.*displacement\.npy",
 )
+"""The files that `save_registration` writes."""
+
 COHORT_REGISTRATION_FOLDER = OutputFolder(
     "registered_pairs.csv", ("summary.csv", "transforms"), rb"^patient_id,exam_id,prior_exam_id,.*,transform,"
 )
+"""The files that `save_cohort_registration` writes."""
 
 
-def _mapped_points(table: Table, registration: Registration, inverse: bool) -> pd.DataFrame:
-    start, end = ("prior", "current") if inverse else ("current", "prior")
-    points = {}
-    for axis, size in zip("yx", getattr(registration, start).pixels.shape, strict=True):
-        points[axis] = values = table.numbers(axis)
-        table.refuse(~values.between(-0.5, size), axis, f"is not within the {start} image's {size} pixels")
-    y, x = registration.map_points(np.column_stack([points["y"], points["x"]]), inverse=inverse).round(2).T
-    return table.cells.assign(**points, **{f"{end}_x": x, f"{end}_y": y})
+def _coordinates(table: Table, column: str, size: int, image_name: str) -> pd.Series:
+    """Return a column of pixel coordinates, refusing any outside an image with ``size`` pixels that way."""
+    values = table.numbers(column)
+    outside = ~values.between(-0.5, size)
+    table.refuse(outside, column, f"is not within the {image_name} image's {size} pixels")
+    return values
+
+
+def _mapped_points(path: Path, registration: Registration, *, inverse: bool) -> pd.DataFrame:
+    """Return a table of ``x,y`` on the current image, with ``prior_x`` and ``prior_y`` added.
+
+    With ``inverse`` the points are on the prior, and ``current_x`` and ``current_y`` are added.
+    """
+    if inverse:
+        source, target = "prior", "current"
+        rows, columns = registration.prior.pixels.shape
+    else:
+        source, target = "current", "prior"
+        rows, columns = registration.current.pixels.shape
+    table = read_table(path, ["x", "y"])
+    y = _coordinates(table, "y", rows, source)
+    x = _coordinates(table, "x", columns, source)
+    mapped = registration.map_points(np.column_stack([y, x]), inverse=inverse).round(2)
+
+    points = table.cells.assign(y=y, x=x)
+    points[f"{target}_x"] = mapped[:, 1]
+    points[f"{target}_y"] = mapped[:, 0]
+    return points
+
+
+def _quality_json(registration: Registration) -> str:
+    """Return the text of ``quality.json``. JSON has no NaN, so that is written as null."""
+    measures = {name: None if np.isnan(value) else value for name, value in registration.quality.items()}
+    remarks = {"doubts": registration.doubts, "trained_on_simulated_images": registration.simulated}
+    return json.dumps(measures | remarks, indent=2) + "\n"
 
 
 def save_registration(
-    registration: Registration, out: Path, points: Path | None = None, prior_points: Path | None = None
+    registration: Registration,
+    out: str | Path,
+    points: str | Path | None = None,
+    prior_points: str | Path | None = None,
 ) -> None:
-    """Write the folder. Each table holds ``x,y`` on one image, to be found in the other."""
-    with REGISTRATION_FOLDER.write(out) as draft:
-        for name, path, inverse in (("points.csv", points, False), ("prior_points.csv", prior_points, True)):
-            if path:
-                write_table(_mapped_points(read_table(path, ["x", "y"]), registration, inverse), draft / name)
+    """Write the warped prior, the transform, its quality and an overview. The folder is whole or absent.
+
+    Args:
+        registration: What `register` returned.
+        out: The folder.
+        points: A table with ``x`` and ``y`` in the current file's pixels, to be found in the prior.
+        prior_points: The same on the prior, to be found in the current image.
+    """
+    with REGISTRATION_FOLDER.write(Path(out)) as draft:
+        if points:
+            in_prior = _mapped_points(Path(points), registration, inverse=False)
+            write_table(in_prior, draft / "points.csv")
+        if prior_points:
+            in_current = _mapped_points(Path(prior_points), registration, inverse=True)
+            write_table(in_current, draft / "prior_points.csv")
         write_png(draft / "warped.png", registration.warped)
         overview(registration).savefig(draft / "overview.png", dpi=110, pil_kwargs={"compress_level": 1})
-        quality = {name: None if np.isnan(value) else value for name, value in registration.quality.items()}
-        remarks = {"doubts": registration.doubts, "trained_on_simulated_images": registration.simulated}
-        (draft / "quality.json").write_text(json.dumps(quality | remarks, indent=2) + "\n")
+        (draft / "quality.json").write_text(_quality_json(registration))
         registration.transform.save_itk(draft / "field.mha", registration.current.pixels.shape)
         registration.transform.save(draft / REGISTRATION_FOLDER.marker)
 
 
-def save_cohort_registration(registration: CohortRegistration, out: Path) -> None:
-    with COHORT_REGISTRATION_FOLDER.write(out) as draft:
+def save_cohort_registration(registration: CohortRegistration, out: str | Path) -> None:
+    """Write the table of pairs, its summary and a transform for each row. The folder is whole or absent.
+
+    Args:
+        registration: What `register_cohort` returned.
+        out: The folder.
+    """
+    notes = "simulated" if registration.simulated else ""
+    with COHORT_REGISTRATION_FOLDER.write(Path(out)) as draft:
         (draft / "transforms").mkdir()
-        files = [f"transforms/{number:06}.npz" for number in range(1, len(registration.table) + 1)]
-        for label, file in zip(registration.table.index, files, strict=True):
+        files = []
+        for number, label in enumerate(registration.table.index, start=1):
+            file = f"transforms/{number:06}.npz"
             registration.transform(label).save(draft / file)
-        notes = "simulated" * registration.simulated
+            files.append(file)
         write_table(registration.summary().assign(notes=notes), draft / "summary.csv")
         table = registration.table.assign(transform=files, notes=notes)
         write_table(table, draft / COHORT_REGISTRATION_FOLDER.marker)

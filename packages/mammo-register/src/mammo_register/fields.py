@@ -1,41 +1,59 @@
 """What a method of alignment is, and what it returns."""
 
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
-if TYPE_CHECKING:
-    from mammo_io import Canvas
+from mammo_io import Canvas
 
 
-def pixel_matrix(change: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """Return the identity plus ``change``, which acts on coordinates from -1 to 1, as a matrix in pixels."""
-    (rows, columns), (by_row, by_column, shift) = shape, change.unbind(2)
-    slopes = by_row * (2 / rows), by_column * (2 / columns)
-    shifts = torch.stack([*slopes, shift + by_row * (1 / rows - 1) + by_column * (1 / columns - 1)], 2)
-    in_pixels = torch.stack([shifts[:, 0] * (rows / 2), shifts[:, 1] * (columns / 2)], 1)
-    return in_pixels + torch.eye(2, 3, device=change.device)
+def pixel_matrix(affine: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Return the ``(B, 2, 3)`` matrices that map (row, column, 1) in pixels, as `affine_warp` takes them.
+
+    Args:
+        affine: ``(B, 2, 3)``, as in `Fields`.
+        shape: The grid's rows and columns.
+    """
+    rows, columns = shape
+    by_row, by_column, at_centre = affine.unbind(2)
+    # Pixel p of n lies at (2p + 1) / n - 1.
+    per_row = by_row * (2 / rows)
+    per_column = by_column * (2 / columns)
+    at_first_pixel = at_centre + by_row * (1 / rows - 1) + by_column * (1 / columns - 1)
+    shifts = torch.stack([per_row, per_column, at_first_pixel], 2)
+
+    down_in_pixels = shifts[:, 0] * (rows / 2)
+    across_in_pixels = shifts[:, 1] * (columns / 2)
+    identity = torch.eye(2, 3, device=affine.device)
+    return torch.stack([down_in_pixels, across_in_pixels], 1) + identity
 
 
 class Fields(NamedTuple):
-    """``final`` is the whole ``(B, 2, H, W)`` displacement. ``change`` is its affine stage, for any grid."""
+    """A batch of alignments on the canvas: ``warped(p) = prior(p + final(p))``.
 
-    change: Tensor
+    Attributes:
+        affine: ``(B, 2, 3)``: the affine stage, as a matrix from (row, column, 1) to the displacement there.
+            Both are in coordinates from -1 to 1 across the canvas, so it holds on a grid of any size.
+        final: ``(B, 2, H, W)``: the whole displacement, the affine stage included. It is in canvas pixels,
+            with channel 0 along rows.
+    """
+
+    affine: Tensor
     final: Tensor
 
     @property
     def matrix(self) -> Tensor:
-        """The affine stage on the grid of ``final``."""
-        return pixel_matrix(self.change, self.final.shape[2:])
+        """The affine stage as ``(B, 2, 3)`` matrices for `affine_warp`, in the pixels of ``final``."""
+        return pixel_matrix(self.affine, self.final.shape[2:])
 
 
 class Aligner(Protocol):
-    """A trained MammoRegNet, or the method with no weights."""
+    """A method of alignment: a `RegNetModel`, a `Matcher`, or your own with these four members."""
 
     @property
-    def canvas(self) -> "Canvas":
-        """What it works best on."""
+    def canvas(self) -> Canvas:
+        """The canvas that it works best on."""
 
     @property
     def simulated(self) -> bool:
@@ -43,7 +61,12 @@ class Aligner(Protocol):
 
     @property
     def identity(self) -> str:
-        """Text that changes with its results, for the cache."""
+        """Text that changes whenever its results do. Cached fields are kept under it."""
 
     def fields(self, pairs: Tensor) -> Fields:
-        """Align ``(B, 2, H, W)`` canvases of any size, current then prior, on their own grid and device."""
+        """Return the alignments of pairs of canvases, on their own grid and device.
+
+        Args:
+            pairs: ``(B, 2, H, W)`` in 0..1, of any size: the current image and then the prior. The chest
+                wall is at the left, and the background is zero.
+        """

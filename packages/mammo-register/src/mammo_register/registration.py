@@ -6,22 +6,30 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from mammo_io import InputError, Mammogram, fit_on_canvas
+from mammo_io import InputError, Mammogram, argument, fit_on_canvas, read
 from mammo_register.fields import Aligner, Fields
 from mammo_register.matching import Matcher
 from mammo_register.networks.tensors import canvas_to_tensor
-from mammo_register.quality import doubts, measure
+from mammo_register.quality import Quality, doubts, measure
 from mammo_register.regnet.model import RegNetModel
 from mammo_register.transform import Transform
-
-Method = Aligner | str | PathLike[str] | None
 
 
 @dataclass(frozen=True, eq=False)
 class Registration:
-    """``canvases`` and ``fields`` are a batch of one. ``simulated`` says what a model was trained on."""
+    """A prior aligned to a current image, as `register` returns it.
+
+    Attributes:
+        current: The image that stays in place.
+        prior: The image that is moved, as it was given.
+        transform: The map from the current file's pixels to the prior file's.
+        canvases: ``(1, 2, H, W)`` in 0..1: the current image and the prior, as the method saw them.
+        fields: The alignment on those canvases, as a batch of one.
+        simulated: Whether the method was trained on simulated images.
+    """
 
     current: Mammogram
     prior: Mammogram
@@ -32,11 +40,12 @@ class Registration:
 
     @cached_property
     def warped(self) -> np.ndarray:
-        """The prior's pixels on the current file's grid."""
+        """The prior's uint16 pixels, aligned, in the shape of ``current.pixels``. Beyond the prior, 0."""
         return self.transform.warp(self.prior.pixels, self.current.pixels.shape)
 
     @cached_property
-    def quality(self) -> dict[str, float]:
+    def quality(self) -> Quality:
+        """How well the two are aligned."""
         return measure(self.canvases, self.fields)
 
     @property
@@ -44,44 +53,82 @@ class Registration:
         """Reasons to look at this alignment before trusting it; usually none."""
         return doubts(self.quality)
 
-    def map_points(self, points: np.ndarray, *, inverse: bool = False) -> np.ndarray:
-        """Return where ``(N, 2)`` (row, column) points of the current file lie in the prior file, or back."""
+    def map_points(self, points: ArrayLike, *, inverse: bool = False) -> np.ndarray:
+        """Return where points of the current file lie in the prior file, as ``(N, 2)`` (row, column).
+
+        Args:
+            points: ``(N, 2)`` (row, column) in the file's pixels; (0, 0) is the centre of the first.
+            inverse: Go from the prior file to the current one instead.
+        """
         return self.transform.map_points(points, inverse=inverse)
 
 
-def aligner_for(model: Method) -> Aligner:
+def aligner_for(model: Aligner | str | Path | None) -> Aligner:
+    """Return the method that the ``model`` argument of `register` stands for."""
     if model is None:
         return Matcher()
-    return RegNetModel.load(Path(model)) if isinstance(model, str | PathLike) else model
+    if isinstance(model, str | PathLike):
+        return RegNetModel.load(model)
+    return model
+
+
+def _as_mammogram(image: Mammogram | str | Path) -> Mammogram:
+    return image if isinstance(image, Mammogram) else read(image)
+
+
+def _refuse_mismatch(current: Mammogram, prior: Mammogram) -> None:
+    """Raise if the sides or the views differ. One that is unknown matches any."""
+    for fact, of_current, of_prior in [
+        ("laterality", current.laterality, prior.laterality),
+        ("view", current.view, prior.view),
+    ]:
+        if of_current and of_prior and of_current != of_prior:
+            raise InputError(
+                f"its {fact} is {of_prior} but the current image's is {of_current}; if you mean it, pass "
+                f"{argument('allow_mismatch', True)}",
+                prior.path,
+            )
+
+
+def _refuse_sideways(image: Mammogram) -> None:
+    if image.sideways:
+        raise InputError(
+            "it lies on its side, and a transform could not map the file's own points; save it upright "
+            "with `mammo convert`, and register that",
+            image.path,
+        )
 
 
 def register(
-    current: Mammogram, prior: Mammogram, model: Method = None, *, allow_mismatch: bool = False
+    current: Mammogram | str | Path,
+    prior: Mammogram | str | Path,
+    model: Aligner | str | Path | None = None,
+    *,
+    allow_mismatch: bool = False,
 ) -> Registration:
-    """Align ``prior`` to ``current``. They may differ in size, spacing, vendor and facing.
+    """Align a prior mammogram to the current one. They may differ in size, spacing, vendor and facing.
 
     Args:
-        model: A trained MammoRegNet or its folder. The default needs no training.
+        current: The image that stays in place, or its file.
+        prior: The image that is moved, or its file.
+        model: A trained MammoRegNet or its folder, or any other `Aligner`. The default needs no training.
         allow_mismatch: Also align images that are known to be of opposite sides or different views.
+
+    Raises:
+        InputError: If a file cannot be read, an image lies on its side, or the sides or views differ.
     """
-    for what in () if allow_mismatch else ("laterality", "view"):
-        ours, theirs = getattr(current, what), getattr(prior, what)
-        if ours and theirs and ours != theirs:
-            raise InputError(
-                f"its {what} is {theirs} but the current image's is {ours}; if you mean it, pass "
-                "--allow-mismatch",
-                prior.path,
-            )
-    for image in (current, prior):
-        if image.sideways:
-            raise InputError(
-                "it lies on its side, and a transform could not map the file's own points; save it upright "
-                "with `mammo convert`, and register that",
-                image.path,
-            )
+    current = _as_mammogram(current)
+    prior = _as_mammogram(prior)
+    if not allow_mismatch:
+        _refuse_mismatch(current, prior)
+    _refuse_sideways(current)
+    _refuse_sideways(prior)
+
     aligner = aligner_for(model)
-    canvases, geometries = zip(*fit_on_canvas([current, prior], aligner.canvas), strict=True)
-    pair = canvas_to_tensor(np.stack(canvases))[None]
-    fields = aligner.fields(pair)
-    transform = Transform(fields.final[0].numpy(), *geometries)
-    return Registration(current, prior, transform, pair, fields, aligner.simulated)
+    placed = fit_on_canvas([current, prior], aligner.canvas)
+    current_canvas, current_geometry = placed[0]
+    prior_canvas, prior_geometry = placed[1]
+    canvases = canvas_to_tensor(np.stack([current_canvas, prior_canvas]))[None]
+    fields = aligner.fields(canvases)
+    transform = Transform(fields.final[0].numpy(), current_geometry, prior_geometry)
+    return Registration(current, prior, transform, canvases, fields, aligner.simulated)

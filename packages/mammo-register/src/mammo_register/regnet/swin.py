@@ -1,11 +1,4 @@
-"""Shifted-window attention (Liu et al. 2021) on maps of any size.
-
-A map is padded once and then travels as a list of windows. One gather stands for each block's roll, partition
-and their reverses, and a block works through the list in pieces that fit the cache.
-"""
-
-from functools import lru_cache
-from typing import Any, NamedTuple
+"""Shifted-window attention (Liu et al. 2021) on maps of any size."""
 
 import torch
 from torch import Tensor, nn
@@ -13,93 +6,86 @@ from torch.nn.functional import pad
 from torch.utils.checkpoint import checkpoint
 
 from mammo_kernels.spatial import window_attention
+from mammo_register.regnet.windows import SHIFTS, WINDOW, Windows, padding, plan_windows, reorder
 
-WINDOW, SHIFTS = 5, (0, 2, 0, 2)
-_PIECE_VALUES = {"cpu": 1 << 18}
-_LARGE_PIECE, _RECOMPUTE_FROM = 1 << 25, 1 << 20
+_HEAD_WIDTH = 16
+_MLP_EXPANSION = 4
+_OFFSETS_PER_AXIS = 2 * WINDOW - 1  # From one token of a window to another.
 
-
-class _Order(NamedTuple):
-    """For a block's ``(windows, WINDOW²)`` tokens: where each was before, and the reverse."""
-
-    source: Tensor
-    target: Tensor
-
-
-class _Windows(NamedTuple):
-    """``real`` is false for padding. Tokens of different ``zones`` meet only by the cyclic shift."""
-
-    order: _Order
-    real: Tensor
-    zones: Tensor
+# A block works through its windows in pieces of about this many values, which on a CPU fit the cache.
+_CPU_PIECE_VALUES = 1 << 18
+_GPU_PIECE_VALUES = 1 << 25
+_WIDEST_COUNTED = 64  # Wider tokens do not make a piece any shorter.
+_RECOMPUTE_FROM = 1 << 20  # With more values than this, a block saves memory by computing its MLP twice.
 
 
-class _Reorder(torch.autograd.Function):
-    """A gather whose gradient is a gather too. Autograd's own would be a slow, unordered scatter."""
-
-    @staticmethod
-    def forward(ctx: Any, tokens: Tensor, order: _Order) -> Tensor:
-        ctx.order = order
-        return tokens.index_select(0, order.source)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return grad.index_select(0, ctx.order.target), None
+def _offset_numbers() -> Tensor:
+    """Return ``(WINDOW², WINDOW²)``: for two tokens of a window, the number of the offset between them."""
+    steps = torch.arange(WINDOW)
+    places = (steps[:, None] * _OFFSETS_PER_AXIS + steps).flatten()
+    no_offset = _OFFSETS_PER_AXIS**2 // 2
+    return places[:, None] - places + no_offset
 
 
-@lru_cache(16)
-@torch.inference_mode(False)  # The result is kept, and training may use it next.
-def _plan(batch: int, rows: int, columns: int, device: torch.device) -> tuple[list[_Windows], _Order]:
-    """Return each block's windows of a padded map, and the order that restores the map after the last."""
-    height, width = rows + -rows % WINDOW, columns + -columns % WINDOW
-    numbers = torch.arange(batch * height * width, device=device)
-    plan, places = [], numbers
-    for shift in SHIFTS:
-        rolled = numbers.view(batch, height, width).roll((-shift, -shift), (1, 2))
-        tokens = rolled.unfold(1, WINDOW, WINDOW).unfold(2, WINDOW, WINDOW).reshape(-1, WINDOW**2)
-        row, column, source = tokens // width % height, tokens % width, places[tokens.flatten()]
-        real, zones = (row < rows) & (column < columns), 2 * (row < shift) + (column < shift)
-        plan.append(_Windows(_Order(source, source.argsort()), real[..., None], zones.int()))
-        places = tokens.flatten().argsort()
-    return plan, _Order(places, tokens.flatten())
+def _windows_per_piece(width: int, device: torch.device) -> int:
+    """Return how many windows of tokens with ``width`` channels a block takes at a time."""
+    values = _CPU_PIECE_VALUES if device.type == "cpu" else _GPU_PIECE_VALUES
+    return values // (WINDOW**2 * min(width, _WIDEST_COUNTED))
 
 
 class SwinBlock(nn.Module):
+    """Attention within each window, then an MLP on each token. ``width`` is a multiple of 16 channels."""
+
     offsets: Tensor
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
-        self.qkv, self.project = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.project = nn.Linear(width, width)
+        hidden = _MLP_EXPANSION * width
         self.mlp = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+            nn.LayerNorm(width), nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width)
         )
-        span = 2 * WINDOW - 1
-        self.position_bias = nn.Parameter(nn.init.trunc_normal_(torch.empty(width // 16, span**2), std=0.02))
-        places = (torch.arange(WINDOW)[:, None] * span + torch.arange(WINDOW)).flatten()
-        self.register_buffer("offsets", places[:, None] - places + span**2 // 2, persistent=False)
+        heads = width // _HEAD_WIDTH
+        self.position_bias = nn.Parameter(torch.empty(heads, _OFFSETS_PER_AXIS**2))
+        nn.init.trunc_normal_(self.position_bias, std=0.02)
+        self.register_buffer("offsets", _offset_numbers(), persistent=False)
 
-    def _piece(self, tokens: Tensor, bias: Tensor, real: Tensor, zones: Tensor, recompute: bool) -> Tensor:
-        tokens = tokens + self.project(window_attention(self.qkv(self.norm(tokens) * real), bias, zones))
-        if not recompute:
-            return tokens + self.mlp(tokens)
-        # The wide layer is over half of a block's memory, and a ninth of its work to compute again.
-        return tokens + checkpoint(self.mlp, tokens, use_reentrant=False, preserve_rng_state=False)
+    def _attention(self, tokens: Tensor, bias: Tensor, real: Tensor, zones: Tensor) -> Tensor:
+        """Return what attention adds to ``(windows, WINDOW², width)`` tokens.
 
-    def forward(self, tokens: Tensor, windows: _Windows) -> Tensor:
-        """Take ``(N, width)`` tokens in the last block's order, and return them in this one's."""
-        width, bias = tokens.shape[1], self.position_bias[:, self.offsets]
-        tokens = _Reorder.apply(tokens, windows.order).view(-1, WINDOW**2, width)
-        size = _PIECE_VALUES.get(tokens.device.type, _LARGE_PIECE) // (WINDOW**2 * min(width, 64))
+        ``bias`` is ``(heads, WINDOW², WINDOW²)``. ``real`` and ``zones`` are as in `Windows`.
+        """
+        qkv = self.qkv(self.norm(tokens) * real)
+        return self.project(window_attention(qkv, bias, zones))
+
+    def _feed_forward(self, tokens: Tensor, recompute: bool) -> Tensor:
+        """Return what the MLP adds to ``(..., width)`` tokens. ``recompute`` trades time for memory."""
+        if recompute:
+            # The wide layer is over half of a block's memory, and a ninth of its work to compute again.
+            return checkpoint(self.mlp, tokens, use_reentrant=False, preserve_rng_state=False)
+        return self.mlp(tokens)
+
+    def forward(self, tokens: Tensor, windows: Windows) -> Tensor:
+        """Take ``(N, width)`` tokens in the order of the block before, and return them in this one's."""
+        width = tokens.shape[1]
+        bias = self.position_bias[:, self.offsets]
+        tokens = reorder(tokens, windows.order).view(-1, WINDOW**2, width)
         recompute = torch.is_grad_enabled() and tokens.numel() > _RECOMPUTE_FROM
-        pieces = zip(*(part.split(size) for part in (tokens, windows.real, windows.zones)), strict=True)
-        return torch.cat(
-            [self._piece(some, bias, real, zones, recompute) for some, real, zones in pieces]
-        ).view(-1, width)
+
+        size = _windows_per_piece(width, tokens.device)
+        pieces = zip(tokens.split(size), windows.real.split(size), windows.zones.split(size), strict=True)
+        results = []
+        for piece, real, zones in pieces:
+            piece = piece + self._attention(piece, bias, real, zones)
+            piece = piece + self._feed_forward(piece, recompute)
+            results.append(piece)
+        return torch.cat(results).view(-1, width)
 
 
 class SwinStage(nn.Module):
-    """A 1×1 convolution and four blocks, from ``(B, channels, H, W)`` to ``(B, width, H, W)``."""
+    """A 1×1 convolution from ``channels`` to ``width`` channels, and four blocks."""
 
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
@@ -107,10 +93,15 @@ class SwinStage(nn.Module):
         self.blocks = nn.ModuleList(SwinBlock(width) for _ in SHIFTS)
 
     def forward(self, maps: Tensor) -> Tensor:
+        """Turn ``(B, channels, H, W)`` maps into channels-last ``(B, width, H, W)`` ones."""
         batch, _, rows, columns = maps.shape
-        padded = pad(self.narrow(maps).permute(0, 2, 3, 1), (0, 0, 0, -columns % WINDOW, 0, -rows % WINDOW))
-        (plan, restore), tokens = _plan(batch, rows, columns, maps.device), padded.flatten(0, 2)
-        for block, windows in zip(self.blocks, plan, strict=True):
+        plan = plan_windows(batch, rows, columns, maps.device)
+        maps = self.narrow(maps).permute(0, 2, 3, 1)
+        maps = pad(maps, (0, 0, 0, padding(columns), 0, padding(rows)))
+
+        tokens = maps.flatten(0, 2)
+        for block, windows in zip(self.blocks, plan.blocks, strict=True):
             tokens = block(tokens, windows)
-        maps = _Reorder.apply(tokens, restore).view(padded.shape)[:, :rows, :columns]
-        return maps.contiguous().permute(0, 3, 1, 2)
+
+        maps = reorder(tokens, plan.restore).view(maps.shape)
+        return maps[:, :rows, :columns].contiguous().permute(0, 3, 1, 2)
