@@ -1,14 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-import risk_steps
 import timm
 import torch
 from safetensors.torch import save_file
 from scipy.special import logit
 from torch.testing import assert_close
 
-from mammo_io import InputError
+from mammo_io import Canvas, InputError
 from mammo_kernels.spatial import warp
 from mammo_risk.censoring import Censoring
 from mammo_risk.deep.calibration import Calibration, check_learned
@@ -23,15 +22,16 @@ YEARS = np.arange(1, 6)
 
 def network_of(preset="small", **changes):
     torch.manual_seed(0)
-    network = RiskNetwork(PRESETS[preset].model_copy(update={"priors": 1, "fusion": "fixed"} | changes))
-    torch.nn.init.normal_(network.fused.baseline.weight)
+    network = RiskNetwork(PRESETS[preset].replace(priors=1, fusion="fixed").replace(**changes))
+    torch.nn.init.normal_(network.fusion.head.baseline.weight)
     return network.eval()
 
 
 def two_exams():
     """Two views with priors, and one without."""
     torch.manual_seed(1)
-    members, pairs = torch.tensor([[True, True, False], [False, False, True]]), torch.rand(3, 2, 64, 64)
+    members = torch.tensor([[True, True, False], [False, False, True]])
+    pairs = torch.rand(3, 2, 64, 64)
     pairs[2, 1] = pairs[2, 0]
     return Views(pairs, torch.tensor([1.0, 2.5, 0]), torch.zeros(3, 2, 16, 16), members)
 
@@ -41,7 +41,8 @@ def censored_women(n, rate):
     rng = np.random.default_rng(0)
     features = rng.normal(size=(n, 3))
     hazard = rate * np.exp(features @ [0.6, -0.3, 0])
-    onset, followup = rng.exponential(1 / hazard), rng.uniform(0, 8, n)
+    onset = rng.exponential(1 / hazard)
+    followup = rng.uniform(0, 8, n)
     outcomes = {
         "patient_id": range(n),
         "years_to_event": np.minimum(onset, followup),
@@ -59,12 +60,14 @@ def test_the_cumulative_layer_and_its_loss_recover_true_risks():
     features, truth, outcomes = censored_women(200_000, 0.02)
     observed = outcomes[["years_to_event", "event"]].to_numpy().T
     targets, weights = map(torch.from_numpy, Censoring(*observed).targets(*observed))
-    head, inputs = CumulativeRisk(3), torch.from_numpy(features).float()
+    head = CumulativeRisk(3)
+    inputs = torch.from_numpy(features).float()
     solver = torch.optim.LBFGS(head.parameters(), max_iter=40, line_search_fn="strong_wolfe")
 
     def closure():
         solver.zero_grad()
-        (loss := 100 * risk_loss(head(inputs), targets, weights).mean()).backward()
+        loss = 100 * risk_loss(head(inputs), targets, weights).mean()
+        loss.backward()
         return loss
 
     solver.step(closure)
@@ -123,10 +126,6 @@ def test_an_exams_risk_is_the_mean_over_its_views():
     assert_close(mean_risk(logits, two_exams().members).sigmoid(), expected)
 
 
-def test_the_gpu_check_has_the_papers_settings():
-    assert risk_steps.PAPER.items() <= PRESETS["paper"].model_dump().items()
-
-
 def test_the_gap_is_encoded_as_sines_and_cosines_and_capped():
     expected = [np.sin(5), np.cos(5), np.sin(0.05), np.cos(0.05)]
     assert gap_encoding(torch.tensor([9.0]), 4)[0].tolist() == pytest.approx(expected, abs=1e-6)
@@ -136,17 +135,18 @@ def test_the_papers_networks_have_the_published_sizes():
     def size(module):
         return sum(weight.numel() for weight in module.parameters())
 
-    network, one_channel_less = network_of("paper", align="feat"), 2 * 64 * 7 * 7
-    assert (size(network.encoder), size(network.alignment)) == (11_176_512 - one_channel_less, 591_170)
-    assert (network.fused.steps.in_features, network_of("paper", align="none").fused.steps.in_features) == (
-        1536,
-        1024,
-    )
+    network = network_of("paper", align="feat")
+    two_colours_less = 2 * 64 * 7 * 7
+    assert size(network.encoder) == 11_176_512 - two_colours_less
+    assert size(network.alignment) == 591_170
+    assert network.fusion.head.steps.in_features == 1536
+    assert network_of("paper", align="none").fusion.head.steps.in_features == 1024
 
 
 @pytest.mark.parametrize("align", ALIGNMENTS)
 def test_every_weight_learns_and_the_other_heads_change_nothing(align):
-    network, views = network_of(align=align), two_exams()
+    views = two_exams()
+    network = network_of(align=align)
     logits, loss, _ = network.heads(views)
     assert_close(logits[:, 0], network(views))
     assert loss[:2].all() == align.startswith("feat")
@@ -156,13 +156,17 @@ def test_every_weight_learns_and_the_other_heads_change_nothing(align):
 
 @pytest.mark.parametrize("align", ["img", "img-feat"])
 def test_the_true_field_undoes_a_shift_of_the_prior(align):
-    network, views = network_of(align=align, difference="signed", pooling="mean"), two_exams()
+    views = two_exams()
+    network = network_of(align=align, difference="signed", pooling="mean")
     pairs = torch.nn.functional.pad(views.pairs[:, :1, :16, :16], (40, 72, 56, 56)).repeat(1, 2, 1, 1)
-    still, shift = views._replace(pairs=pairs), torch.zeros(3, 2, 128, 128)
+    still = views._replace(pairs=pairs)
+    shift = torch.zeros(3, 2, 128, 128)
     shift[:2, 1] = 16
     moved = torch.cat([pairs[:, :1], warp(pairs[:, 1:], -shift)], 1)
     seen = []
-    network.dropout.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0][..., 4:-4, 4:-6]))
+    network.fusion.difference.dropout.register_forward_hook(
+        lambda _, inputs, __: seen.append(inputs[0][..., 4:-4, 4:-6])
+    )
     for given in (still, still._replace(pairs=moved, fields=shift), still._replace(pairs=moved)):
         network(given)
     assert_close(seen[1], seen[0], atol=1e-4, rtol=0)
@@ -170,14 +174,16 @@ def test_the_true_field_undoes_a_shift_of_the_prior(align):
 
 
 def test_peak_pooling_ignores_the_order_of_views_and_tissue_that_left_the_frame():
-    network, views = network_of(difference="signed"), two_exams()
+    views = two_exams()
+    network = network_of(difference="signed")
     swapped = Views(*(part[[1, 0, 2]] for part in views[:3]), views.members)
     assert_close(network(swapped), network(views))
-    seen, same = [], views._replace(pairs=views.pairs[:, [0, 0]])
+    seen = []
+    same = views._replace(pairs=views.pairs[:, [0, 0]])
     cut = same._replace(pairs=same.pairs * torch.stack([torch.ones(64), torch.arange(64) >= 16])[:, None])
     changed = same._replace(pairs=same.pairs.clone())
     changed.pairs[:, 1, 24:40, :16] = 1e-3  # As dark, but tissue.
-    network.dropout.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0]))
+    network.fusion.difference.dropout.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0]))
     for given in (same, cut, changed):
         network(given)
     assert (seen[1] - seen[0]).max() < (seen[2] - seen[0]).max() / 3
@@ -191,8 +197,37 @@ def test_beta_and_lambda_count_only_for_feat_reg():
     assert loss(align="feat", alpha=0.02) == pytest.approx(2 * loss(align="feat"))
 
 
+@pytest.mark.parametrize(
+    ("changes", "parts"),
+    [
+        ({"align": "attention"}, {"encoder", "attention", "current", "prior", "fused"}),
+        ({"align": "feat", "fusion": "learned"}, {"encoder", "alignment", "fusion", "fused"}),
+    ],
+)
+def test_weights_keep_the_names_of_the_model_format(changes, parts):
+    network = network_of(**changes)
+    stored = {name: weight + 1 for name, weight in network.state_dict().items()}
+    assert {name.split(".")[0] for name in stored} == parts
+    holder = torch.nn.ModuleDict({"risk": network})
+    prefixed = {f"risk.{name}": weight for name, weight in stored.items()}
+    holder.load_state_dict(prefixed)
+    assert_close(dict(holder.state_dict()), prefixed)
+
+
+@pytest.mark.parametrize("align", [*ALIGNMENTS, "attention"])
+def test_tissue_is_measured_only_for_a_fusion_that_reads_it(align):
+    views = two_exams()
+    network = network_of(align=align, pooling="mean")
+    without = network.align(network.encode(views), views)
+    network.fusion.needs_tissue = True
+    measured = network.align(network.encode(views), views)
+    assert without.tissue is None and measured.tissue is not None
+    assert torch.equal(without.prior, measured.prior)
+
+
 def test_without_priors_the_prior_is_not_seen():
-    network, views = network_of(priors=0), two_exams()
+    views = two_exams()
+    network = network_of(priors=0)
     assert_close(network(views), network(views._replace(pairs=views.pairs[:, [0, 0]])))
 
 
@@ -200,11 +235,10 @@ def test_without_priors_the_prior_is_not_seen():
 def test_any_timm_encoder_loads_from_a_local_file(tmp_path, name):
     weights = timm.create_model(name).state_dict()
     save_file(weights, tmp_path / "w.safetensors")
-    views, canvas = two_exams(), PRESETS["small"].canvas.model_copy(update={"rows": 64})
-    settings = PRESETS["paper"].model_copy(update={"encoder": name, "canvas": canvas})
+    settings = PRESETS["paper"].replace(encoder=name, canvas=Canvas(rows=64, columns=64))
     network = RiskNetwork(settings, pretrained=tmp_path / "w.safetensors")
     first = next(weight for weight in weights.values() if weight.ndim == 4 and weight.shape[1] == 3)
     assert any(torch.equal(weight, first.sum(1, keepdim=True)) for weight in network.encoder.parameters())
-    assert network(views).shape == (2, 5)
+    assert network(two_exams()).shape == (2, 5)
     with pytest.raises(InputError, match="cannot make the encoder"):
         RiskNetwork(PRESETS["paper"], pretrained=tmp_path / "w.safetensors")

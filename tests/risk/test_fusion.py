@@ -8,8 +8,10 @@ from torch.nn.functional import instance_norm
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
-from mammo_risk.deep.nn.alignment.attention import CrossAttention
-from mammo_risk.deep.nn.fusion.learned import Fusion, left_right
+from mammo_risk.deep.nn.alignment.attention import AttentionAlignment
+from mammo_risk.deep.nn.fusion.asymmetry import left_against_right
+from mammo_risk.deep.nn.fusion.pooling import AttentionPool
+from mammo_risk.deep.nn.maps import Maps
 from mammo_risk.deep.nn.network import RiskNetwork
 from mammo_risk.deep.nn.views import Views
 from mammo_risk.deep.settings import PRESETS
@@ -30,9 +32,8 @@ def exams(*each):
             seed = torch.Generator().manual_seed(PLACES.index(place))
             now, *then = torch.rand(5, 64, 32, generator=seed) * breast()
             for lag, prior in enumerate(then[:priors] or [now]):
-                rows.append(
-                    (torch.stack([now, prior]), 1.5 * (lag + 1) * bool(priors), number, lag == 0, *place)
-                )
+                gap = 1.5 * (lag + 1) if priors else 0.0
+                rows.append((torch.stack([now, prior]), gap, number, lag == 0, *place))
     pairs, *columns = zip(*rows, strict=True)
     gaps, owner, *kinds = map(torch.tensor, columns)
     members = torch.arange(len(each))[:, None] == owner
@@ -41,9 +42,13 @@ def exams(*each):
 
 def network_of(**changes):
     torch.manual_seed(0)
-    network = RiskNetwork(PRESETS["small"].model_copy(update={"priors": 4, "asymmetry": True} | changes))
-    for weight in (network.fused.baseline.weight, *network.fusion.parameters()):
-        torch.nn.init.normal_(weight, std=0.3)
+    settings = PRESETS["small"].replace(priors=4, **changes)
+    network = RiskNetwork(settings.replace(asymmetry=settings.fusion == "learned"))
+    torch.nn.init.normal_(network.fusion.head.baseline.weight, std=0.3)
+    for part in network.fusion.children():
+        if isinstance(part, AttentionPool):
+            torch.nn.init.normal_(part.sharpness, std=0.3)
+            torch.nn.init.normal_(part.context, std=0.3)
     for _ in range(30):
         network(exams(*MIXED))
     return network.eval()
@@ -77,11 +82,13 @@ def test_every_weight_learns_even_in_half_precision_from_a_lone_image(align):
             logits = network(exams(*batch))
         logits.sum().backward()
         assert all(weight.grad.isfinite().all() for weight in network.parameters())
-    assert network.attention is None or network.attention.projection.weight.grad.any()
+    if align == "attention":
+        assert network.alignment.projection.weight.grad.any()
 
 
 def test_swapping_the_sides_changes_nothing_and_the_gap_does():
-    network, views = network_of(), exams(*MIXED)
+    network = network_of()
+    views = exams(*MIXED)
     assert_close(network(views._replace(right=~views.right)), network(views))
     moved = (network(views._replace(gap_years=2 * views.gap_years)) - network(views)).abs().amax(1)
     assert (moved > 1e-4).tolist() == [True, False, True, False]
@@ -99,13 +106,14 @@ def test_work_is_linear_in_the_images(align):
 
 
 def test_fusion_spans_the_mean_and_the_maximum_and_missing_is_typical():
-    features, members = torch.tensor([[0.0], [1], [3], [9]]), torch.tensor([[1, 1, 1, 0], [0, 0, 0, 0]]) > 0
+    features = torch.tensor([[0.0], [1], [3], [9]])
+    members = torch.tensor([[1, 1, 1, 0], [0, 0, 0, 0]]) > 0
     for sharpness, expected in ((0.0, 4 / 3), (9.0, 3)):
-        fusion = Fusion(1, 1, sharpness).eval()
-        fusion.pairs.square.fill_(1), fusion.samples.square.fill_(1)
-        assert fusion(features, torch.zeros(4, 1), members)[:, 0].tolist() == pytest.approx(
-            [expected, 0], 1e-4
-        )
+        pool = AttentionPool(1, 1, sharpness).eval()
+        pool.pairs.square.fill_(1)
+        pool.samples.square.fill_(1)
+        pooled = pool(features, torch.zeros(4, 1), members)
+        assert pooled[:, 0].tolist() == pytest.approx([expected, 0], 1e-4)
 
 
 def test_the_breasts_are_aligned_before_they_are_compared():
@@ -114,17 +122,17 @@ def test_the_breasts_are_aligned_before_they_are_compared():
         tissue = torch.stack([breast(*shape) for shape in shapes])[:, None]
         maps = torch.stack([breast(0.5 * h, 0.5 * d, top) for h, d, top in shapes])[:, None]
         maps[1, :, 34:42, 12:18] += spot
-        features, members = left_right(maps, tissue, exams({PLACES[0]: 0, PLACES[2]: 0}))
+        features, members = left_against_right(maps, tissue, exams({PLACES[0]: 0, PLACES[2]: 0}))
         assert members.all() and features[0, 0] == features[1, 0]
         return features[0]
 
     assert (local_and_whole(0) < 0.04).all() and (local_and_whole(2) > 0.12).all()
     lone = exams({PLACES[0]: 0, PLACES[3]: 0}, {PLACES[2]: 0})
-    assert not left_right(torch.rand(3, 1, 8, 4), torch.ones(3, 1, 8, 4), lone)[1].any()
+    assert not left_against_right(torch.rand(3, 1, 8, 4), torch.ones(3, 1, 8, 4), lone).members.any()
 
 
 def test_attention_undoes_a_shift():
     torch.manual_seed(0)
     maps = instance_norm(torch.randn(1, 64, 32, 16))
-    aligned, _ = CrossAttention(64)(maps, maps.roll(2, 2), torch.ones(1, 1, 32, 16))
-    assert (aligned - maps)[:, :, :-2].abs().max() < 0.01
+    aligned = AttentionAlignment(64)(Maps(maps, maps.roll(2, 2)), exams({PLACES[0]: 1}))
+    assert (aligned.prior - maps)[:, :, :-2].abs().max() < 0.01

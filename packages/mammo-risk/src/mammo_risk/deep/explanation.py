@@ -1,36 +1,42 @@
 """Why a model gave one exam its risk."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import permutations
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pandas as pd
 import torch
 from scipy.special import expit
-from torch import Tensor
 
 from mammo_io import Canvas, InputError
-from mammo_io.cohort import Cohort
+from mammo_io.cohort import Cohort, choose_exam
+from mammo_io.errors import argument
 from mammo_register import AlignedPairs, Matcher, change_map
-from mammo_register.networks.devices import best_device
-from mammo_register.networks.tensors import canvas_to_tensor
+from mammo_register.networks import best_device, canvas_to_tensor
+from mammo_risk.deep.attribution import image_terms, risk_maps
 from mammo_risk.deep.model import RiskModel
-from mammo_risk.deep.nn.network import Maps, RiskNetwork
 from mammo_risk.deep.nn.views import Views
 
-_STEPS = 16
-_PRIORS = "Priors, and change since"
-_KINDS = {"current": "Current images", "prior": _PRIORS, "change": _PRIORS, "asymmetry": "Left against right"}
+__all__ = ["ExplainedView", "Explanation", "explain"]
+
+_BLUR_CELLS = 0.7  # The SD by which a risk map is smoothed, since a cell sees well beyond its own square.
 
 
 @dataclass(frozen=True, eq=False)
 class ExplainedView:
-    """Arrays on one canvas. ``priors`` are aligned, latest first; without any, ``change`` is ``None``.
+    """One image of the exam. Its arrays are on one canvas, where every breast faces the same way.
 
-    ``risk`` is positive where the image's features raise the risk, and comparable within the exam.
+    Attributes:
+        laterality: ``L`` or ``R``.
+        view: ``CC`` or ``MLO``.
+        current: The ``(H, W)`` image, in 0..1.
+        priors: ``(P, H, W)`` in 0..1: the priors that the model used, aligned, latest first.
+        gap_years: How long before this exam each of them was taken.
+        change: ``(H, W)``, positive where tissue has become denser since the earliest prior, as a share of
+            the breast's mean brightness. Without priors it is ``None``.
+        risk: ``(H, W)``, positive where the image's features raise the risk. It is comparable only within
+            the exam.
     """
 
     laterality: str
@@ -44,124 +50,122 @@ class ExplainedView:
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """``prediction`` is the exam's row of `RiskModel.predict`.
+    """One exam's risk, and where it comes from.
 
-    ``contributions`` has a row for each kind of ``evidence``: the ``odds_ratio`` that it contributes, and the
-    five-year ``risk`` once it is counted. The first row is where that count starts.
+    Attributes:
+        prediction: The exam's row of `RiskModel.predict`.
+        views: Each of its images, with its maps.
+        contributions: A row for each kind of ``evidence``: the ``odds_ratio`` that it contributes, and the
+            five-year ``risk`` once it is counted. The first row is where that count starts, and has no ratio.
+        absolute: Whether the risks hold for a population, and do not merely rank women.
     """
 
     prediction: pd.Series
     views: list[ExplainedView]
     contributions: pd.DataFrame
-
-
-def _shapley(players: Sequence[str], value: Callable[[Sequence[str]], float]) -> dict[str, float]:
-    orders = list(permutations(players))
-    return {
-        player: float(
-            np.mean([value(o[: o.index(player) + 1]) - value(o[: o.index(player)]) for o in orders])
-        )
-        for player in players
-    }
-
-
-def _image_terms(network: RiskNetwork, maps: Maps, views: Views) -> dict[str, float]:
-    """Return a start and what is added to it, which sum to the five-year logit of the images."""
-    if network.fusion:
-        evidence = network.evidence(maps, views)
-
-        def value(known: Sequence[str]) -> float:
-            features = [part * (_KINDS[kind] in known) for kind, part in evidence.items()]
-            return network.fused(torch.cat(features, 1))[0, -1].item()
-
-        return {"A typical exam": value([])} | _shapley(
-            list(dict.fromkeys(map(_KINDS.__getitem__, evidence))), value
-        )
-    first = views.first
-    fields = 0 * views.fields[first] if len(views.fields) else views.fields
-    alone = Views(views.pairs[first][:, [0, 0]], 0 * views.gap_years[first], fields, views.members[:, first])
-    start, whole = network(alone)[0, -1].item(), network.image_logits(maps, views)[0, -1].item()
-    return {"The current images alone": start} | ({_PRIORS: whole - start} if network.settings.priors else {})
-
-
-@torch.enable_grad()
-def _integrated_gradients(logit: Callable[[Tensor], Tensor], start: Tensor, end: Tensor) -> Tensor:
-    """Return each cell's part of ``logit(end) - logit(start)``."""
-    points = (start.lerp(end, (step + 0.5) / _STEPS).requires_grad_() for step in range(_STEPS))
-    slopes = sum(torch.autograd.grad(logit(point), point)[0] for point in points)
-    return (slopes * (end - start)).sum(1) / _STEPS
-
-
-def _risk_maps(network: RiskNetwork, maps: Maps, views: Views) -> Tensor:
-    """Return ``(images, h, w)``: the way from uniform tissue to these images, and then to their priors."""
-
-    def logit(current: Tensor, aligned: Tensor) -> Tensor:
-        return network.image_logits(maps._replace(current=current, aligned=aligned), views)[0, -1]
-
-    usual = (maps.current * maps.tissue).sum((0, 2, 3), keepdim=True) / maps.tissue.sum()
-    by_pair = _integrated_gradients(lambda both: logit(both, both), usual, maps.current)
-    if "change" in network.widths:  # An unaligned prior's places are not this image's.
-        by_pair += _integrated_gradients(partial(logit, maps.current), maps.current, maps.aligned)
-    return torch.zeros_like(by_pair[views.first]).index_add(0, views.first.cumsum(0) - 1, by_pair)
-
-
-def _contributions(model: RiskModel, terms: dict[str, float], views: Views) -> pd.DataFrame:
-    rows, calibration = pd.Series(terms), model.card.calibration
-    if model.network.factors is not None and views.factors is not None:
-        each = pd.Series((views.factors[0] * model.network.factors).tolist(), model.inputs.names)
-        rows = pd.concat([rows, each.groupby(level=0, sort=False).sum()])
-    steps = calibration.slope * rows.to_numpy()
-    ratios, risks = np.r_[np.nan, np.exp(steps[1:])], expit(calibration.shift + steps.cumsum())
-    return pd.DataFrame({"evidence": rows.index, "odds_ratio": ratios, "risk": risks})
-
-
-def _chosen(cohort: Cohort, patient_id: str | None, exam_id: str | None) -> tuple[Cohort, str]:
-    """Return the exam that is wanted, and its identifier."""
-    exams = cohort.exams
-    for column, wanted in (("patient_id", patient_id), ("exam_id", exam_id)):
-        if wanted and not (exams[column] == wanted).any():
-            raise InputError(f"no exam has the {column} {wanted!r}; one is {exams[column].iloc[0]!r}")
-        exams = exams[exams[column] == wanted] if wanted else exams
-    exams = exams[exams.patient_id == exams.patient_id.min()]
-    exam = exams.sort_values(["exam_date", "exam_id"], na_position="first").iloc[-1]
-    return cohort.of_exams(exams[exams.exam_id == exam.exam_id]), exam.exam_id
+    absolute: bool
 
 
 @torch.no_grad()
 def explain(
-    model: RiskModel, cohort: Cohort, patient_id: str | None = None, exam_id: str | None = None
+    model: RiskModel, cohort: Cohort | str | Path, patient_id: str | None = None, exam_id: str | None = None
 ) -> Explanation:
-    """Explain one exam: by default of the first woman, and her latest.
+    """Explain one exam's risk.
 
     The priors and the change are drawn from a finer alignment than a small model's own.
-    """
-    settings = model.card.settings
-    if settings.unit != "exam":
-        raise InputError("this model scores single views; only one trained with --unit exam is explained")
-    cohort, exam_id = _chosen(cohort, patient_id, exam_id)
-    samples, network = model.samples(cohort), model.network.to(best_device()).eval()
-    (number,) = np.flatnonzero(samples.table.exam_id == exam_id).tolist()
-    views = samples.__getitems__([number]).views.to(best_device())
-    maps = network.maps(views)
-    contributions = _contributions(model, _image_terms(network, maps, views), views)
 
-    zoom = max(1, Matcher.canvas.rows // max(settings.canvas.shape))
-    canvas = Canvas(
-        rows=zoom * settings.canvas.rows, columns=zoom * settings.canvas.columns, crop=settings.canvas.crop
+    Args:
+        model: One that scores whole exams.
+        cohort: A cohort, or its folder.
+        patient_id: The woman. By default the first.
+        exam_id: The exam. By default her latest.
+
+    Raises:
+        InputError: The model scores single views, or there is no such woman or exam.
+    """
+    if model.card.settings.unit != "exam":
+        raise InputError(
+            f"this model scores single views; only one trained with {argument('unit', 'exam')} is explained"
+        )
+    cohort = Cohort.of(cohort)
+    exam = cohort.of_exams(choose_exam(cohort.exams, patient_id, exam_id))
+    samples = model.samples(exam)  # There is just one.
+    device = best_device()
+    views = samples.batch([0]).views.to(device)
+
+    network = model.network.to(device).eval()
+    maps = network.align(network.encode(views), views)
+    logits = network.add_factors(network.fusion(maps, views), views)
+    prediction = model.prediction_rows(exam, samples, logits.cpu().double().numpy())
+    return Explanation(
+        prediction=prediction.iloc[0],
+        views=_explained_views(model, exam, risk_maps(network, maps, views).cpu().numpy()),
+        contributions=_contributions(model, image_terms(network, maps, views), views),
+        absolute=model.card.calibration.absolute,
     )
-    aligned = AlignedPairs.of(cohort, canvas, model.regnet or Matcher(), settings.priors)
-    pairs, explained = aligned.pairs.table, []
-    images = pairs[pairs.exam_id == exam_id].groupby(["laterality", "view"], sort=False)
-    for ((side, view), rows), risk in zip(
-        images, _risk_maps(network, maps, views).cpu().numpy(), strict=True
-    ):
-        current = canvas_to_tensor(aligned.pairs[rows.index[0]][0])
-        rows = rows[(rows.gap_years > 0) & (rows.lag <= settings.priors)]
-        gaps, priors, change = rows.gap_years.tolist(), torch.zeros(0, *canvas.shape), None
-        if gaps:
-            priors = aligned.warped(rows.index.to_numpy())
-            change = change_map(current, priors, gaps).numpy()
-        risk = cv2.GaussianBlur(risk, (0, 0), 0.7)  # A cell sees well beyond its own square.
-        risk = cv2.resize(risk, canvas.shape[::-1], interpolation=cv2.INTER_CUBIC) * (current > 0).numpy()
-        explained.append(ExplainedView(side, view, current.numpy(), priors.numpy(), gaps, change, risk))
-    return Explanation(model.predict(cohort).iloc[number], explained, contributions)
+
+
+def _contributions(model: RiskModel, of_images: dict[str, float], views: Views) -> pd.DataFrame:
+    """Return `Explanation.contributions`: the images' terms of the logit, then the factors', calibrated."""
+    terms = pd.Series(of_images)
+    factor_weights = model.network.factors
+    if factor_weights is not None and views.factors is not None:
+        by_column = pd.Series((views.factors[0] * factor_weights).tolist(), index=model.inputs.names)
+        by_factor = by_column.groupby(level=0, sort=False).sum()
+        terms = pd.concat([terms, by_factor])
+
+    calibration = model.card.calibration
+    log_odds = calibration.slope * terms.to_numpy()
+    odds_ratios = [np.nan, *np.exp(log_odds[1:])]
+    risks_so_far = expit(calibration.shift + log_odds.cumsum())
+    return pd.DataFrame({"evidence": terms.index, "odds_ratio": odds_ratios, "risk": risks_so_far})
+
+
+def _explained_views(model: RiskModel, exam: Cohort, coarse_risks: np.ndarray) -> list[ExplainedView]:
+    """Draw each image of a cohort of one exam. ``coarse_risks`` is ``(images, h, w)``, in the same order."""
+    settings = model.card.settings
+    aligned = AlignedPairs.of(exam, _enlarged(settings.canvas), model.regnet or Matcher(), settings.priors)
+    images = aligned.pairs.table.groupby(["laterality", "view"], sort=False)
+    return [
+        _explained_view(aligned, pairs, coarse_risk, settings.priors)
+        for (_, pairs), coarse_risk in zip(images, coarse_risks, strict=True)
+    ]
+
+
+def _enlarged(canvas: Canvas) -> Canvas:
+    """Return the largest whole multiple of a canvas that is no longer than the matcher's own, if any is."""
+    zoom = max(1, Matcher.canvas.rows // max(canvas.shape))
+    return Canvas(rows=zoom * canvas.rows, columns=zoom * canvas.columns, crop=canvas.crop)
+
+
+def _explained_view(
+    aligned: AlignedPairs, pairs: pd.DataFrame, coarse_risk: np.ndarray, most_priors: int
+) -> ExplainedView:
+    """Draw one image, given its rows of ``aligned.pairs.table`` and its ``(h, w)`` map of risk."""
+    first = pairs.iloc[0]
+    current = canvas_to_tensor(aligned.pairs[pairs.index[0]][0])
+    used = pairs[(pairs.gap_years > 0) & (pairs.lag <= most_priors)]
+    gap_years = used.gap_years.tolist()
+    if gap_years:
+        priors = aligned.warped(used.index.to_numpy())
+        change = change_map(current, priors, gap_years).numpy()
+    else:
+        priors = torch.zeros(0, *current.shape)
+        change = None
+    return ExplainedView(
+        laterality=first.laterality,
+        view=first["view"],
+        current=current.numpy(),
+        priors=priors.numpy(),
+        gap_years=gap_years,
+        change=change,
+        risk=_on_breast(coarse_risk, current.numpy()),
+    )
+
+
+def _on_breast(coarse: np.ndarray, image: np.ndarray) -> np.ndarray:
+    """Smooth an ``(h, w)`` map and enlarge it to an ``(H, W)`` image, leaving 0 on the background."""
+    rows, columns = image.shape
+    smooth = cv2.GaussianBlur(coarse, (0, 0), _BLUR_CELLS)
+    enlarged = cv2.resize(smooth, (columns, rows), interpolation=cv2.INTER_CUBIC)
+    return np.where(image > 0, enlarged, 0)

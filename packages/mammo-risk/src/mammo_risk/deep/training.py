@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import torch
 from lightning import LightningModule
+from lightning.pytorch.trainer.states import TrainerFn
 from torch import Tensor, distributed
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from mammo_kernels.concordance import Concordance
-from mammo_kernels.spatial import warp
+from mammo_risk.deep.nn.alignment import Alignment
 from mammo_risk.deep.nn.alignment.features import FeatureAlignment
 from mammo_risk.deep.nn.cumulative import risk_loss
 from mammo_risk.deep.nn.network import RiskNetwork
@@ -18,104 +20,161 @@ from mammo_risk.deep.samples import Batch
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.years import YEARS
 
+__all__ = ["AlignmentModule", "RiskModule"]
 
-class _Module(LightningModule):
+
+class _ScoredModule(LightningModule):
     """Logs ``loss`` and ``validation_score``, and halves the learning rate when that stagnates.
 
-    ``validated`` has a row for each sample of the last validation, from all processes.
+    Attributes:
+        validated: A row for each sample of the last validation, from all processes, indexed by its number.
     """
 
     def __init__(self, settings: RiskSettings) -> None:
         super().__init__()
-        self.settings, self.validated = settings, pd.DataFrame()
-        self._validating: list[pd.DataFrame] = []
+        self.settings = settings
+        self.validated = pd.DataFrame()
+        self._validation_batches: list[pd.DataFrame] = []
 
-    def _logged(self, loss: Tensor, batch: Batch) -> Tensor:
+    def _log_loss(self, loss: Tensor, batch: Batch) -> None:
         self.log("loss", loss, on_step=False, on_epoch=True, batch_size=len(batch.numbers), sync_dist=True)
-        return loss
 
-    def _keep(self, batch: Batch, **columns: Tensor) -> None:
+    def _record(self, batch: Batch, **columns: Tensor) -> None:
+        """Keep ``(samples,)`` results of a validation batch, which become columns of ``validated``."""
         values = {name: column.numpy(force=True) for name, column in columns.items()}
-        self._validating.append(pd.DataFrame(values, batch.numbers.tolist()))
+        self._validation_batches.append(pd.DataFrame(values, index=batch.numbers.tolist()))
 
     def _score(self, samples: pd.DataFrame) -> float:
+        """Return the validation score, where higher is better, from one recorded row for each sample."""
         return -float(samples.loss.mean())
 
+    def _from_all_processes(self, own_rows: pd.DataFrame) -> pd.DataFrame:
+        """Return every process's rows together. All of them must call it."""
+        if self.trainer.world_size == 1:
+            return own_rows
+        shares = [None] * self.trainer.world_size
+        distributed.all_gather_object(shares, own_rows)
+        return pd.concat(shares)
+
     def on_validation_epoch_end(self) -> None:
-        shares, self._validating = [pd.concat(self._validating)] * self.trainer.world_size, []
-        if len(shares) > 1:
-            distributed.all_gather_object(shares, shares[0])
-        self.validated = pd.concat(shares).sort_index()
-        score = self._score(self.validated.groupby(level=0).mean())
+        own_rows = pd.concat(self._validation_batches)
+        self._validation_batches = []
+        self.validated = self._from_all_processes(own_rows).sort_index()
+        once_each = self.validated.groupby(level=0).mean()  # Two processes may have had the same sample.
+        score = self._score(once_each)
         self.log("validation_score", score)
-        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+        if self.trainer.state.fn == TrainerFn.FITTING and not self.trainer.sanity_checking:
             self._halving.step(score)
 
     def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
-        """Lightning would step after writing the checkpoint, and a resumed run would miss that step."""
+        """Do nothing: Lightning would step after writing the checkpoint, so a resumed run would miss it."""
 
     def configure_optimizers(self) -> Any:
-        settings, weights = self.settings, [weight for weight in self.parameters() if weight.requires_grad]
+        settings = self.settings
+        weights = [weight for weight in self.parameters() if weight.requires_grad]
         adam = torch.optim.Adam(
-            weights, settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+            weights, lr=settings.learning_rate, weight_decay=settings.weight_decay, fused=True
         )
-        self._halving = torch.optim.lr_scheduler.ReduceLROnPlateau(
-            adam, "max", 0.5, settings.decay_patience - 1, threshold=0
-        )
+        tolerated_epochs = settings.decay_patience - 1  # Torch acts on the epoch after these.
+        self._halving = ReduceLROnPlateau(adam, "max", factor=0.5, patience=tolerated_epochs, threshold=0)
         return {"optimizer": adam, "lr_scheduler": {"scheduler": self._halving, "monitor": "loss"}}
 
 
-class RiskModule(_Module):
-    """Its score is the C-index or, if that is undefined, minus the loss.
+class RiskModule(_ScoredModule):
+    """Trains the risk network on the batches of `RiskData`, with any Lightning ``Trainer``.
+
+    It logs ``loss`` and ``validation_score``, which is the five-year C-index or, if that is undefined, minus
+    the loss. The learning rate halves when the score stagnates.
 
     Args:
+        settings: The network's shape, and its optimiser's settings.
         encoder_weights: A safetensors file, instead of the download that ``settings.pretrained`` asks for.
         factors: With factors or bilateral scores, ``len(data.inputs.names)``.
+
+    Attributes:
+        network: What is trained. It turns a batch's ``views`` into ``(samples, 5)`` logits.
     """
 
-    def __init__(self, settings: RiskSettings, encoder_weights: Path | None = None, factors: int = 0) -> None:
+    def __init__(
+        self, settings: RiskSettings, encoder_weights: str | Path | None = None, factors: int = 0
+    ) -> None:
         super().__init__(settings)
         if (settings.factors or settings.bilateral) and not factors:
             raise ValueError("these settings have further inputs; pass factors=len(data.inputs.names)")
-        self.network = RiskNetwork(
-            settings, pretrained=encoder_weights or settings.pretrained, factors=factors
-        )
+        pretrained = Path(encoder_weights) if encoder_weights else settings.pretrained
+        self.network = RiskNetwork(settings, pretrained=pretrained, factors=factors)
 
     def training_step(self, batch: Batch) -> Tensor:
-        logits, alignment_loss, _ = self.network.heads(batch.views)
-        heads = logits.shape[1]
-        loss = risk_loss(logits, batch.targets[:, :heads], batch.weights[:, :heads]).sum(1).mean()
-        return self._logged(loss + alignment_loss.mean(), batch)
+        """Return the loss: that of each head, plus the alignment's.
+
+        Args:
+            batch: Training samples, with their targets.
+        """
+        heads = self.network.heads(batch.views)
+        count = heads.logits.shape[1]
+        by_head = risk_loss(heads.logits, batch.targets[:, :count], batch.weights[:, :count])
+        loss = by_head.sum(1).mean() + heads.alignment_loss.mean()
+        self._log_loss(loss, batch)
+        return loss
 
     def validation_step(self, batch: Batch) -> None:
-        logits, (years, event) = self.network(batch.views), batch.outcome.T
+        """Record each sample's outcome, five-year logit and loss.
+
+        Args:
+            batch: Validation samples, with their targets.
+        """
+        logits = self.network(batch.views)
         loss = risk_loss(logits, batch.targets[:, 0], batch.weights[:, 0])
-        self._keep(batch, years=years, event=event, risk=logits[:, -1].nan_to_num(), loss=loss)
+        years, event = batch.outcome.T
+        self._record(batch, years=years, event=event, risk=logits[:, -1].nan_to_num(), loss=loss)
 
     def _score(self, samples: pd.DataFrame) -> float:
         years, event, risk = samples[["years", "event", "risk"]].to_numpy().T
-        c_index = Concordance(years.clip(max=YEARS[-1]), (event == 1) & (years <= YEARS[-1]), risk).index()
-        return super()._score(samples) if np.isnan(c_index) else c_index
+        horizon = YEARS[-1]
+        diagnosed_in_time = (event == 1) & (years <= horizon)
+        c_index = Concordance(years.clip(max=horizon), diagnosed_in_time, risk).index()
+        if np.isnan(c_index):
+            return super()._score(samples)
+        return c_index
 
 
-class AlignmentModule(_Module):
-    """The first half of separate training, after which the alignment is frozen."""
+class AlignmentModule(_ScoredModule):
+    """The first half of separate training, after which the alignment is frozen. Its score is minus the loss.
 
-    def __init__(self, alignment: FeatureAlignment) -> None:
+    Args:
+        alignment: ``module.network.alignment`` of a `RiskModule` whose settings have ``separate=True``.
+    """
+
+    def __init__(self, alignment: Alignment) -> None:
+        if not (isinstance(alignment, FeatureAlignment) and alignment.settings.separate):
+            raise ValueError("only the alignment of a network with separate=True is trained on its own")
         super().__init__(alignment.settings)
         self.alignment = alignment
 
     def _losses(self, batch: Batch) -> Tensor:
-        current, prior = self.alignment.own_maps(batch.views.pairs)
-        field = self.alignment(current, prior)
-        by_view = self.alignment.loss(current, warp(prior, field), field) * (batch.views.gap_years > 0)
-        return (batch.views.members * by_view).sum(1) / batch.views.members.sum(1)
+        """Return ``(samples,)``: the mean loss of each sample's pairs."""
+        by_pair = self.alignment.separate_loss(batch.views)
+        members = batch.views.members
+        return torch.where(members, by_pair, 0).sum(1) / members.sum(1)
 
     def training_step(self, batch: Batch) -> Tensor:
-        return self._logged(self._losses(batch).mean(), batch)
+        """Return the alignment's loss.
+
+        Args:
+            batch: Training samples. Their outcomes play no part.
+        """
+        loss = self._losses(batch).mean()
+        self._log_loss(loss, batch)
+        return loss
 
     def validation_step(self, batch: Batch) -> None:
-        self._keep(batch, loss=self._losses(batch))
+        """Record each sample's loss.
+
+        Args:
+            batch: Validation samples.
+        """
+        self._record(batch, loss=self._losses(batch))
 
     def on_fit_end(self) -> None:
+        """Freeze the alignment's weights, and with them its batch statistics."""
         self.alignment.requires_grad_(False).train()

@@ -5,11 +5,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-MAX_GAP_YEARS = 5  # For each prior that a model takes.
+__all__ = ["Views"]
+
+_MAX_GAP_YEARS = 5  # For each prior that a model takes.
+_WAVELENGTH_RANGE = 10000  # As in a transformer's encoding of positions.
 
 
 class Views(NamedTuple):
     """The N pairs of images of a batch of samples. An image with several priors is in a pair with each.
+
+    A sample is what gets a risk: an exam, or a single view.
 
     Attributes:
         pairs: ``(N, 2, H, W)`` canvases in 0..1, current then prior.
@@ -33,16 +38,38 @@ class Views(NamedTuple):
     factors: Tensor | None = None
 
     def to(self, device: torch.device) -> "Views":
+        """Return the same views on a device.
+
+        Args:
+            device: Where the tensors should be.
+        """
         return Views._make(None if part is None else part.to(device) for part in self)
 
     @property
+    def has_prior(self) -> Tensor:
+        """``(N,)``: whether the pair's second image is a real prior."""
+        return self.gap_years > 0
+
+    @property
     def first(self) -> Tensor:
-        """``latest``, with its default filled in."""
-        return torch.ones_like(self.gap_years, dtype=torch.bool) if self.latest is None else self.latest
+        """``(N,)``: true on one pair of each current image. It is ``latest``, with its default filled in."""
+        if self.latest is None:
+            return torch.ones_like(self.gap_years, dtype=torch.bool)
+        return self.latest
+
+    @property
+    def image_numbers(self) -> Tensor:
+        """``(N,)``: which of the batch's distinct current images each pair has, counted from 0."""
+        return self.first.cumsum(0) - 1
 
 
 def gap_encoding(gap_years: Tensor, width: int, priors: int = 1) -> Tensor:
-    """Return ``(B, width)``: a sine and a cosine of the gap at each of ``width / 2`` frequencies."""
-    frequencies = 10000 ** (-torch.arange(0, width, 2, device=gap_years.device) / width)
-    angles = gap_years.clamp(max=MAX_GAP_YEARS * priors)[:, None] * frequencies
-    return torch.stack([angles.sin(), angles.cos()], 2).flatten(1)[:, :width]
+    """Turn ``(N,)`` gaps into ``(N, width)``: a sine and a cosine at each of ``width / 2`` frequencies.
+
+    Gaps are capped at five years for each of the ``priors`` that the model takes.
+    """
+    exponents = -torch.arange(0, width, 2, device=gap_years.device) / width
+    frequencies = _WAVELENGTH_RANGE**exponents
+    angles = gap_years.clamp(max=_MAX_GAP_YEARS * priors)[:, None] * frequencies
+    interleaved = torch.stack([angles.sin(), angles.cos()], 2).flatten(1)
+    return interleaved[:, :width]

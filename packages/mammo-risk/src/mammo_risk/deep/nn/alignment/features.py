@@ -1,56 +1,85 @@
-"""Alignment that is learned from the feature maps: the paper's FeatAlign."""
+"""Alignment by a field that is learned from the feature maps."""
 
 from copy import deepcopy
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 
 from mammo_kernels.spatial import regulariser
-from mammo_risk.deep.nn.encoder import encode
+from mammo_risk.deep.nn.alignment.base import Alignment
+from mammo_risk.deep.nn.encoder import encode, feature_width
+from mammo_risk.deep.nn.maps import Maps
+from mammo_risk.deep.nn.views import Views
+from mammo_risk.deep.settings import RiskSettings
 
-if TYPE_CHECKING:  # The network imports with torch and timm alone, as `make gpu-check` needs.
-    from mammo_risk.deep.settings import RiskSettings
+_HIDDEN_WIDTH = 64
 
 
-class FeatureAlignment(nn.Module):
-    """Predicts a field in feature cells.
+class FeatureAlignment(Alignment):
+    """The paper's FeatAlign: two convolutions predict a field, in cells, that warps the prior's features.
 
-    If it is trained separately it has a frozen encoder of its own, as the risk model's goes on changing.
+    If it is trained separately it has a frozen copy of the encoder, as the risk model's goes on changing.
     """
 
-    def __init__(self, settings: "RiskSettings", encoder: nn.Module, width: int) -> None:
+    def __init__(self, settings: RiskSettings, encoder: nn.Module) -> None:
         super().__init__()
         self.settings = settings
         self.layers = nn.Sequential(
-            nn.Conv2d(2 * width, 64, 3, padding=1),
-            nn.BatchNorm2d(64),
+            nn.Conv2d(2 * feature_width(encoder), _HIDDEN_WIDTH, 3, padding=1),
+            nn.BatchNorm2d(_HIDDEN_WIDTH),
             nn.ReLU(),
-            nn.Conv2d(64, 2, 3, padding=1),
+            nn.Conv2d(_HIDDEN_WIDTH, 2, 3, padding=1),
         ).to(memory_format=torch.channels_last)
         self.encoder = deepcopy(encoder).requires_grad_(False) if settings.separate else None
         self.train()
 
     def train(self, mode: bool = True) -> Self:
-        """What is frozen keeps its batch statistics too."""
+        """Set the mode, except that a frozen part keeps its batch statistics too."""
         for part in self.children():
-            part.train(mode and any(weight.requires_grad for weight in part.parameters()))
+            learns = any(weight.requires_grad for weight in part.parameters())
+            part.train(mode and learns)
         self.training = mode
         return self
 
-    def own_maps(self, pairs: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the frozen encoder's maps of ``(N, 2, H, W)`` canvases."""
+    def forward(self, maps: Maps, views: Views) -> Maps:
+        compared = self._frozen_maps(views) if self.settings.separate else maps
+        field = self._field(compared).where(views.has_prior[:, None, None, None], 0)
+        return maps.warped(field)
+
+    def loss(self, aligned: Maps) -> Tensor:
+        if self.settings.separate:  # It has been trained already, on `separate_loss`.
+            return super().loss(aligned)
+        return self._misalignment(aligned)
+
+    def separate_loss(self, views: Views) -> Tensor:
+        """Return each pair's ``(N,)`` loss on the frozen encoder's maps. It is 0 where there is no prior."""
+        maps = self._frozen_maps(views)
+        aligned = maps.warped(self._field(maps))
+        return self._misalignment(aligned).where(views.has_prior, 0)
+
+    def _frozen_maps(self, views: Views) -> Maps:
+        """Encode both images of every pair with the frozen encoder, which only separate training has."""
         assert self.encoder is not None
-        maps = encode(self.encoder, pairs.flatten(0, 1))
-        return maps[::2], maps[1::2]
+        alternating = encode(self.encoder, views.pairs.flatten(0, 1))
+        return Maps(current=alternating[::2], prior=alternating[1::2])
 
-    def forward(self, current: Tensor, prior: Tensor) -> Tensor:
-        return self.layers(torch.cat([current, prior], 1)).float()
+    def _field(self, maps: Maps) -> Tensor:
+        """Return the ``(N, 2, h, w)`` displacement in cells."""
+        return self.layers(torch.cat([maps.current, maps.prior], 1)).float()
 
-    def loss(self, current: Tensor, aligned: Tensor, field: Tensor) -> Tensor:
-        """Return the paper's equation 1 for each pair."""
-        settings = self.settings
-        loss = settings.alpha * (aligned - current).square().mean((1, 2, 3))
-        if settings.align == "feat-reg" and min(field.shape[2:]) > 1:
-            loss = loss + settings.beta * regulariser(field, folding=settings.folding_weight)
-        return loss
+    def _misalignment(self, aligned: Maps) -> Tensor:
+        """Return ``(N,)``: the first term of the paper's equation 1, the weighted mean squared error."""
+        return self.settings.alpha * (aligned.prior - aligned.current).square().mean((1, 2, 3))
+
+
+class RegularisedFeatureAlignment(FeatureAlignment):
+    """The paper's FeatAlignReg: its loss also asks for a smooth field that does not fold."""
+
+    def _misalignment(self, aligned: Maps) -> Tensor:
+        """Return ``(N,)``: all of the paper's equation 1."""
+        assert aligned.field is not None
+        error = super()._misalignment(aligned)
+        if min(aligned.grid) == 1:  # A single row or column has no derivative across it.
+            return error
+        return error + self.settings.beta * regulariser(aligned.field, folding=self.settings.folding_weight)
