@@ -1,6 +1,7 @@
 """The optical-density paper: feature selection, RBF networks, and the schemes that combine them."""
 
 from mammo_risk.bilateral.card import PAPER_THRESHOLD, BilateralCard, HeldOut
+from mammo_risk.bilateral.elastic_net import ElasticNetClassifier
 from mammo_risk.bilateral.experiments import (
     COMPARED_SCHEMES,
     ComparedScheme,
@@ -8,16 +9,11 @@ from mammo_risk.bilateral.experiments import (
     compare_schemes,
 )
 from mammo_risk.bilateral.model import BilateralModel
+from mammo_risk.bilateral.paper_schemes import OneStageClassifier, SimpleFusion, TwoStageClassifier
 from mammo_risk.bilateral.presets import make_scheme
 from mammo_risk.bilateral.rbf import RbfNetwork
-from mammo_risk.bilateral.schemes import (
-    ClippingScaler,
-    ElasticNetClassifier,
-    OneStageClassifier,
-    Scheme,
-    SimpleFusion,
-    TwoStageClassifier,
-)
+from mammo_risk.bilateral.scaling import ClippingScaler
+from mammo_risk.bilateral.scheme import Scheme
 from mammo_risk.bilateral.selection import CfsSelector
 from mammo_risk.bilateral.training import train_bilateral
 from mammo_risk.bilateral_settings import BilateralSettings

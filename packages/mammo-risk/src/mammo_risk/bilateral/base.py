@@ -8,8 +8,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 
 def sample_sd(rows: np.ndarray) -> np.ndarray:
-    """Return each column's SD with n − 1, exactly 0 if it is constant."""
-    return (rows - rows[0]).std(axis=0, ddof=min(1, len(rows) - 1))
+    """Return the SD, with n − 1, of each column of ``(n, F)``. It is exactly 0 if the column is constant."""
+    ddof = 1 if len(rows) > 1 else 0
+    return (rows - rows[0]).std(axis=0, ddof=ddof)
+
+
+def log_losses(log_odds: np.ndarray, is_case: np.ndarray) -> np.ndarray:
+    """Return minus the log of the probability that each prediction gave the truth. The two broadcast."""
+    sign = np.where(is_case, -1, 1)
+    return np.logaddexp(0, sign * log_odds)
 
 
 class BinaryClassifier(ClassifierMixin, BaseEstimator):
@@ -21,7 +28,7 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _training_data(self, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the checked rows, and which are cases."""
+        """Note the classes and the number of features. Return the checked rows, and which are cases."""
         X, y = validate_data(self, X, y, dtype=float)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
@@ -29,7 +36,8 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"Only binary classification is supported. y has {len(self.classes_)} class(es)")
         return X, y == self.classes_[1]
 
-    def _rows(self, X: np.ndarray) -> np.ndarray:
+    def _checked_rows(self, X: np.ndarray) -> np.ndarray:
+        """Return ``X`` as floats, if this is fitted, and to as many features."""
         check_is_fitted(self)
         return validate_data(self, X, dtype=float, reset=False)
 
@@ -38,9 +46,19 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        scores = self._scores(self._rows(X))
+        """Return ``(rows, 2)`` scores from 0 to 1: of being healthy, then of being a case.
+
+        Args:
+            X: ``(rows, features)``, with the columns that it was fitted to.
+        """
+        scores = self._scores(self._checked_rows(X))
         return np.column_stack([1 - scores, scores])
 
     def predict(self, X: np.ndarray) -> np.ndarray:
+        """Return the class with the higher score for each row.
+
+        Args:
+            X: ``(rows, features)``, with the columns that it was fitted to.
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]

@@ -16,7 +16,7 @@ from mammo_risk.bilateral.card import PAPER_THRESHOLD, BilateralCard, HeldOut
 from mammo_risk.bilateral.exams import check_paired_shortcuts, feature_matrix, labels_of, usual_view
 from mammo_risk.bilateral.folds import MIN_WOMEN_PER_CLASS, count_women, paper_split
 from mammo_risk.bilateral.presets import make_scheme
-from mammo_risk.bilateral.schemes import Scheme
+from mammo_risk.bilateral.scheme import Scheme
 from mammo_risk.bilateral_settings import BilateralSettings
 
 log = logging.getLogger(__name__)

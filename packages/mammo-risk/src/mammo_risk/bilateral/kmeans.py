@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+_MOST_STEPS = 500
+
 
 class JavaRandom:
     """The generator of ``java.util.Random``.
@@ -12,44 +14,62 @@ class JavaRandom:
         25
     """
 
-    _MULTIPLIER, _MODULUS = 0x5DEECE66D, 1 << 48
+    _MULTIPLIER = 0x5DEECE66D
+    _INCREMENT = 11
+    _STATE_BITS = 48
+    _DRAWN_BITS = 31
 
     def __init__(self, seed: int) -> None:
-        self._state = (seed ^ self._MULTIPLIER) % self._MODULUS
+        self._state = (seed ^ self._MULTIPLIER) % (1 << self._STATE_BITS)
+
+    def _draw(self) -> int:
+        """Advance the state, and return its top 31 bits."""
+        self._state = (self._state * self._MULTIPLIER + self._INCREMENT) % (1 << self._STATE_BITS)
+        return self._state >> (self._STATE_BITS - self._DRAWN_BITS)
 
     def below(self, bound: int) -> int:
+        """Return a number from 0 to ``bound - 1``, as ``nextInt(bound)`` does."""
+        is_power_of_two = bound.bit_count() == 1
+        if is_power_of_two:
+            return (bound * self._draw()) >> self._DRAWN_BITS
         while True:
-            self._state = (self._state * self._MULTIPLIER + 11) % self._MODULUS
-            bits = self._state >> 17
-            if bound.bit_count() == 1:
-                return bound * bits >> 31
-            if bits - bits % bound + bound - 1 < 1 << 31:
-                return bits % bound
+            bits = self._draw()
+            value = bits % bound
+            # A draw from the last, incomplete run of `bound` numbers would favour small values.
+            if bits - value + bound <= 1 << self._DRAWN_BITS:
+                return value
 
 
 def _starting_points(points: np.ndarray, k: int, seed: int) -> np.ndarray:
-    random, order = JavaRandom(seed), list(range(len(points)))
+    """Return up to ``k`` distinct rows of ``points``, drawn without replacement as WEKA draws them."""
+    random = JavaRandom(seed)
+    undrawn = list(range(len(points)))
     centres: list[list[float]] = []
-    for last in reversed(range(len(points))):
-        drawn = random.below(last + 1)
-        if (point := points[order[drawn]].tolist()) not in centres:
+    while undrawn and len(centres) < k:
+        place = random.below(len(undrawn))
+        point = points[undrawn[place]].tolist()
+        if point not in centres:
             centres.append(point)
-        if len(centres) == k:
-            break
-        order[drawn] = order[last]
+        undrawn[place] = undrawn[-1]
+        undrawn.pop()
     return np.array(centres)
 
 
 def cluster_labels(rows: np.ndarray, k: int, seed: int) -> np.ndarray:
-    """Return each row's cluster, of at most ``k``, none empty. Each column is scaled by its range."""
+    """Return the cluster of each of ``(n, F)`` rows, counted from 0. There are at most ``k``, none empty.
+
+    Distances are measured with each column scaled by its range.
+    """
     span = np.ptp(rows, axis=0)
     points = (rows - rows.min(axis=0)) / np.where(span > 0, span, 1)
-    centres, nearest = _starting_points(points, k, seed), np.full(len(rows), -1)
-    for _ in range(500):
-        before, nearest = nearest, cdist(points, centres, "sqeuclidean").argmin(axis=1)
-        if (nearest == before).all():
+    centres = _starting_points(points, k, seed)
+    previous = np.full(len(rows), -1)
+    for _ in range(_MOST_STEPS):
+        nearest = cdist(points, centres, "sqeuclidean").argmin(axis=1)
+        if (nearest == previous).all():
             break
-        members = nearest == np.arange(len(centres))[:, None]
-        members = members[members.any(axis=1)]
-        centres = members @ points / members.sum(axis=1, keepdims=True)
-    return members.argmax(axis=0)
+        previous = nearest
+        is_member = nearest == np.arange(len(centres))[:, None]  # (clusters, n)
+        is_member = is_member[is_member.any(axis=1)]  # An empty cluster is dropped.
+        centres = is_member @ points / is_member.sum(axis=1, keepdims=True)
+    return is_member.argmax(axis=0)

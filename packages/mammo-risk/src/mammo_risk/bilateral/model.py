@@ -13,7 +13,7 @@ from mammo_risk.bilateral.card import PAPER_THRESHOLD, BilateralCard
 from mammo_risk.bilateral.exams import feature_matrix
 from mammo_risk.bilateral.fitting import fit_to_cohort
 from mammo_risk.bilateral.presets import make_scheme
-from mammo_risk.bilateral.schemes import Scheme
+from mammo_risk.bilateral.scheme import Scheme
 from mammo_risk.bilateral_settings import BilateralSettings
 from mammo_risk.model import Model
 from mammo_risk.predictions import prediction_table

@@ -1,14 +1,9 @@
 """The schemes by name, as we recommend them and as the paper ran them."""
 
+from mammo_risk.bilateral.elastic_net import ElasticNetClassifier
+from mammo_risk.bilateral.paper_schemes import OneStageClassifier, SimpleFusion, TwoStageClassifier
 from mammo_risk.bilateral.rbf import STARTS
-from mammo_risk.bilateral.schemes import (
-    INNER_FOLDS,
-    ElasticNetClassifier,
-    OneStageClassifier,
-    Scheme,
-    SimpleFusion,
-    TwoStageClassifier,
-)
+from mammo_risk.bilateral.scheme import INNER_FOLDS, Scheme
 from mammo_risk.bilateral_settings import Images, Preset, SchemeName
 
 _WEKA_SEED = 1

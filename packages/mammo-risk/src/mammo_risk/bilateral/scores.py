@@ -17,7 +17,7 @@ from mammo_io.models import strip_prefix
 from mammo_risk.bilateral.exams import feature_matrix
 from mammo_risk.bilateral.folds import count_women, folds_by_woman
 from mammo_risk.bilateral.presets import make_scheme
-from mammo_risk.bilateral.schemes import Scheme
+from mammo_risk.bilateral.scheme import Scheme
 from mammo_risk.bilateral_settings import SchemeName
 from mammo_risk.years import YEARS
 

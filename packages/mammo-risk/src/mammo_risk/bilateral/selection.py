@@ -1,7 +1,13 @@
-"""Correlation-based feature selection, as WEKA 3.6's CfsSubsetEval with BestFirst does it."""
+"""Correlation-based feature selection, as WEKA 3.6's CfsSubsetEval with BestFirst does it.
+
+A feature's relevance is its symmetric uncertainty with the class, and its redundancy is that with another
+feature. Both run from 0, if one tells nothing about the other, to 1.
+"""
 
 from collections.abc import Callable
 from functools import cache
+from operator import itemgetter
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -12,48 +18,102 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mammo_risk.bilateral.discretise import cut_points, entropy
 
-QUEUE_LENGTH = PATIENCE = 5
+QUEUE_LENGTH = 5
+PATIENCE = 5  # How many subsets in a row may be extended with no improvement.
+_LEAST_IMPROVEMENT = 1e-5
+_LEAST_UNCERTAINTY = 1e-6
 
 Subset = tuple[int, ...]
+"""Column numbers, in the order in which they were added."""
+
 Redundancy = Callable[[int], np.ndarray]
+"""Returns every column's redundancy with the given one."""
+
+
+def _binned(X: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return ``(features, rows)``: the bin, from 0, of each value between its feature's `cut_points`."""
+    cuts_by_feature = cut_points(X, classes)
+    return np.array(
+        [np.searchsorted(cuts, values) for cuts, values in zip(cuts_by_feature, X.T, strict=True)]
+    )
 
 
 def _symmetric_uncertainty(bins: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Return each row's uncertainty with ``target``, 0 below 1e-6 and rounded to float32, as in WEKA."""
-    result, width = np.zeros(len(bins)), target.max() + 1
+    """Return each feature's symmetric uncertainty with ``target``, rounded as in WEKA.
+
+    Args:
+        bins: ``(features, rows)``, from `_binned`.
+        target: ``(rows,)`` classes or bins, numbered from 0.
+    """
+    uncertainty = np.zeros(len(bins))
+    target_values = target.max() + 1
     varied = np.flatnonzero(bins.any(axis=1))
-    if varied.size and width > 1:
-        cells = (bins.max() + 1) * width
-        joint = np.array([np.bincount(bins[row] * width + target, minlength=cells) for row in varied])
-        apart = entropy(joint.reshape(len(varied), -1, width).sum(axis=2)) + entropy(np.bincount(target))
-        result[varied] = 2 * (apart - entropy(joint)) / apart
-    return np.where(result < 1e-6, 0, result).astype(np.float32).astype(float)
+    if varied.size and target_values > 1:
+        cells = (bins.max() + 1) * target_values
+        joint_counts = np.array(
+            [np.bincount(bins[feature] * target_values + target, minlength=cells) for feature in varied]
+        )
+        bin_counts = joint_counts.reshape(len(varied), -1, target_values).sum(axis=2)
+        entropy_apart = entropy(bin_counts) + entropy(np.bincount(target))
+        uncertainty[varied] = 2 * (entropy_apart - entropy(joint_counts)) / entropy_apart
+    uncertainty[uncertainty < _LEAST_UNCERTAINTY] = 0
+    return uncertainty.astype(np.float32).astype(float)
+
+
+def _merits_of_extending(subset: Subset, relevance: np.ndarray, redundancy: Redundancy) -> np.ndarray:
+    """Return the merit of the subset with each column added, which means nothing for its own members.
+
+    Merit is the summed relevance, over the root of the redundancy summed over all ordered pairs. Each column
+    is paired with itself too, which counts 1.
+    """
+    members = list(subset)
+    with_members = np.zeros_like(relevance)
+    for member in members:
+        with_members += redundancy(member)
+    among_members = with_members[members].sum()
+    return (relevance[members].sum() + relevance) / np.sqrt(among_members + 1 + 2 * with_members)
 
 
 def _best_first(relevance: np.ndarray, redundancy: Redundancy) -> Subset:
-    queue: list[tuple[float, Subset]] = [(0.0, ())]
-    (best_merit, best), stale = queue[0], 0
-    while queue and stale < PATIENCE:
+    """Return the subset of highest merit that is found by always extending the best one still queued."""
+    best: Subset = ()
+    best_merit = 0.0
+    queue = [(best_merit, best)]  # The highest merit first.
+    without_improvement = 0
+    while queue and without_improvement < PATIENCE:
         _, subset = queue.pop(0)
-        members = list(subset)
-        overlap = sum(map(redundancy, members), np.zeros_like(relevance))
-        # Each member's overlap includes a 1 with itself.
-        merits = (relevance[members].sum() + relevance) / np.sqrt(overlap[members].sum() + 1 + 2 * overlap)
-        stale += 1
+        without_improvement += 1
+        merits = _merits_of_extending(subset, relevance, redundancy)
         for column, merit in enumerate(merits.tolist()):
-            if column not in subset:
-                queue.append((merit, (*subset, column)))
-                if merit - best_merit > 1e-5:
-                    best_merit, best, stale = merit, (*subset, column), 0
-        queue = sorted(queue, key=lambda entry: -entry[0])[:QUEUE_LENGTH]
+            if column in subset:
+                continue
+            extended = (*subset, column)
+            queue.append((merit, extended))
+            if merit - best_merit > _LEAST_IMPROVEMENT:
+                best = extended
+                best_merit = merit
+                without_improvement = 0
+        queue.sort(key=itemgetter(0), reverse=True)
+        del queue[QUEUE_LENGTH:]
     return best
 
 
+def _with_locally_predictive(subset: Subset, relevance: np.ndarray, redundancy: Redundancy) -> list[int]:
+    """Add, the most relevant first, each column that is closer to the class than to anything selected."""
+    selected = list(subset)
+    for column in np.argsort(-relevance, kind="stable").tolist():
+        if column in selected:
+            continue
+        if all(redundancy(kept)[column] <= relevance[column] for kept in selected):
+            selected.append(column)
+    return selected
+
+
 class CfsSelector(SelectorMixin, BaseEstimator):
-    """Keep features that predict the class and not each other.
+    """Keep features that predict the class and not each other, as a scikit-learn transformer.
 
     Attributes:
-        relevance_: Each feature's symmetric uncertainty with the class. If all are 0, nothing is
+        relevance_: Each feature's symmetric uncertainty with the class, from 0 to 1. If all are 0, nothing is
             informative and, as in WEKA, the first feature is kept.
         selected_: The indices kept, ascending.
     """
@@ -64,28 +124,30 @@ class CfsSelector(SelectorMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> "CfsSelector":
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        """Choose the features.
+
+        Args:
+            X: ``(rows, features)``.
+            y: ``(rows,)``, each row's class.
+        """
         X, y = validate_data(self, X, y, dtype=float)
         check_classification_targets(y)
-        classes = np.unique(y, return_inverse=True)[1]
-        bins = np.array(list(map(np.searchsorted, cut_points(X, classes), X.T)))
-        self.relevance_ = relevance = _symmetric_uncertainty(bins, classes)
+        _, classes = np.unique(y, return_inverse=True)
+        bins = _binned(X, classes)
 
         @cache
         def redundancy(column: int) -> np.ndarray:
+            """A `Redundancy`. As in WEKA, two features with nothing in common count as 1."""
             uncertainty = _symmetric_uncertainty(bins, bins[column])
             return np.where(uncertainty == 0, 1, uncertainty)
 
-        selected = list(_best_first(relevance, redundancy))
-        # Add what is locally predictive: closer to the class than to anything selected.
-        for column in np.argsort(-relevance, kind="stable").tolist():
-            if column not in selected and all(
-                redundancy(kept)[column] <= relevance[column] for kept in selected
-            ):
-                selected.append(column)
-        self.selected_ = np.sort(selected)
+        self.relevance_ = _symmetric_uncertainty(bins, classes)
+        best = _best_first(self.relevance_, redundancy)
+        self.selected_ = np.sort(_with_locally_predictive(best, self.relevance_, redundancy))
         return self
 
     def _get_support_mask(self) -> np.ndarray:
+        """Return whether each feature is kept, for scikit-learn's ``transform`` and ``get_support``."""
         check_is_fitted(self)
         return np.isin(np.arange(self.n_features_in_), self.selected_)
