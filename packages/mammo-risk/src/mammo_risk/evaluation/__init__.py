@@ -4,7 +4,7 @@ from mammo_risk.evaluation.assessment import Assessment, assess
 from mammo_risk.evaluation.baselines import acquisition_baseline, cox_baselines
 from mammo_risk.evaluation.notes import cautions
 from mammo_risk.evaluation.prediction_files import read_models
-from mammo_risk.report.report import evaluate, write_report
+from mammo_risk.report.page import evaluate, write_report
 from mammo_risk.report.wording import omissions, summary_table
 
 __all__ = [
