@@ -39,6 +39,26 @@ def require_file(path: Path) -> None:
         raise InputError("not a file", path)
 
 
+@contextmanager
+def failures_reported(path: Path, cause: str, *, with_detail: bool = False) -> Iterator[None]:
+    """Turn any failure into an `InputError`, since a damaged file raises errors of any type.
+
+    Args:
+        path: The file or folder that the block reads.
+        cause: What to say of it. An `InputError` from the block keeps its own message.
+        with_detail: Whether the failure's own text follows the cause.
+    """
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if with_detail:
+            detail = " ".join(str(error).split())
+            cause = f"{cause}: {detail}"
+        raise InputError(cause, path) from error
+
+
 def _as_python(name: str, value: object) -> str:
     if value is None:
         return f"`{name}`"

@@ -1,8 +1,7 @@
 """Opening DICOM files."""
 
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,22 +9,16 @@ from pydicom import Dataset, dcmread
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
-from mammo_io.errors import InputError, UnreachableFileError, require_file
+from mammo_io.errors import UnreachableFileError, failures_reported, require_file
 from mammo_io.image.dicom.groups import lift_functional_groups
 from mammo_io.image.mammogram import MAX_PIXELS, check_size
 
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")  # How a file without the preamble starts.
 
 
-@contextmanager
-def damage_reported(path: Path) -> Iterator[None]:
-    """Turn any failure into an `InputError`: pydicom parses lazily, and damage raises errors of any type."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"damaged or unsupported DICOM: {' '.join(str(error).split())}", path) from error
+def damage_reported(path: Path) -> AbstractContextManager[None]:
+    """Turn any failure into an `InputError`. pydicom parses lazily, so reading any tag may fail."""
+    return failures_reported(path, "damaged or unsupported DICOM", with_detail=True)
 
 
 def _check_deflated(file: BinaryIO, path: Path) -> None:
