@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mammo_io import InputError
-from mammo_io.tables import parse_dates, read_table, write_table
+from mammo_io.tables import RecordGroups, parse_dates, read_table, write_table
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_a_workbooks_errors_stay_text(tmp_path):
 
 def test_an_ambiguous_date_names_its_line_and_the_option(table_of):
     table = table_of("patient_id,day\na,2020-01-01\nb,03/04/2020")
-    with pytest.raises(InputError, match=r"line 3: day '03/04/2020'.*--date-order"):
+    with pytest.raises(InputError, match=r"line 3: day '03/04/2020'.*`date_order='day-first'`"):
         parse_dates(table, ["day"], None)
     assert parse_dates(table, ["day"], "day-first").day[3].month == 4
 
@@ -112,3 +112,16 @@ def test_text_survives_writing_and_is_no_formula(tmp_path_factory, text):
     assert read_table(path, ["site"]).cells.to_numpy().tolist() == [[text, "-1.5"]]
     cell = pd.read_csv(path, dtype=str).site[0]
     assert cell[0] not in "=+-@" or cell[1:].replace(",", "").isdigit()
+
+
+def test_tables_are_written_and_read_by_string_paths(tmp_path):
+    path = f"{tmp_path}/new/t.csv"
+    write_table(pd.DataFrame({"patient_id": ["007"]}), path)
+    assert read_table(path, ["patient_id"]).text("patient_id").tolist() == ["007"]
+
+
+def test_groups_of_records_count_from_either_end():
+    groups = RecordGroups(pd.DataFrame({"woman": ["b", "a", "b"]}), ["woman"])
+    assert groups[-1] == groups[1] and groups[-2] == groups[0]
+    with pytest.raises(IndexError):
+        groups[-3]

@@ -1,4 +1,7 @@
-"""Files that appear whole or not at all, and keep the permissions and links of those that they replace."""
+"""Atomic writes: a file is either complete or absent, and keeps the permissions and links that it had.
+
+It is written under another name, as a draft, and then renamed.
+"""
 
 import os
 import platform
@@ -14,10 +17,15 @@ from mammo_io.errors import InputError
 
 PARTIAL = ".partial-"  # Starts the name of whatever is still being written.
 _LOCK = ".lock"
-_OURS = f"{PARTIAL}{zlib.crc32(platform.node().encode()):08x}-"  # Another machine's locks may not show here.
+# A draft's name tells which machine writes it, since another machine's locks may not show here.
+_MACHINE = f"{zlib.crc32(platform.node().encode()):08x}"
+_DRAFT_PREFIX = f"{PARTIAL}{_MACHINE}-"
+_WORK = "work"  # The part of a scratch folder that is handed out. It is made once the lock is held.
+_WAIT_FOREVER = -1
 
 
 def _nearest_existing(folder: Path) -> Path:
+    """Return the folder, or else the closest of its parents that exists."""
     return next(place for place in (folder, *folder.absolute().parents) if place.exists())
 
 
@@ -28,6 +36,7 @@ def is_writable(folder: Path) -> bool:
 
 
 def check_writable(folder: Path) -> None:
+    """Refuse a folder in which no files can be made. It need not exist yet."""
     if not is_writable(folder):
         raise InputError(
             "not a folder that can be written to; choose another place", _nearest_existing(folder)
@@ -45,18 +54,20 @@ def check_replaceable(file: Path) -> None:
 
 
 def _draft_in(folder: Path) -> Path:
+    """Return an unused path in a folder, which is made if need be."""
     check_writable(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    return folder / f"{_OURS}{uuid4().hex}"
+    return folder / f"{_DRAFT_PREFIX}{uuid4().hex}"
 
 
 @contextmanager
 def failures_named(path: Path) -> Iterator[None]:
-    """A failed write names no file, or a draft that the user has never heard of."""
+    """Make an `OSError` name ``path`` if it names no file, or a draft that the user has never heard of."""
     try:
         yield
     except OSError as error:
-        if error.errno and (error.filename is None or PARTIAL in str(error.filename)):
+        names_no_known_file = error.filename is None or PARTIAL in str(error.filename)
+        if error.errno and names_no_known_file:
             error.filename = str(path)
         raise
 
@@ -69,8 +80,8 @@ def _copy_access(earlier: Path, draft: Path) -> None:
         os.utime(draft)
     try:
         if draft.stat().st_gid != status.st_gid:
-            os.chown(draft, -1, status.st_gid)
-    except OSError:
+            os.chown(draft, uid=-1, gid=status.st_gid)
+    except OSError:  # The draft stays with another group, which must gain nothing.
         draft.chmod(stat.S_IMODE(status.st_mode) & ~stat.S_IRWXG)
 
 
@@ -86,8 +97,19 @@ def put_in_place(draft: Path, file: Path) -> None:
 
 
 @contextmanager
-def new_file(path: Path) -> Iterator[Path]:
-    """Yield a path to write to, which becomes ``path`` if the block succeeds. A link is followed."""
+def new_file(path: str | Path) -> Iterator[Path]:
+    """Write a file atomically: it is either complete, or left as it was.
+
+    Args:
+        path: The file. Its folder is made if need be, and a link is followed.
+
+    Yields:
+        A path with the same suffix to write to, which becomes ``path`` if the block succeeds.
+
+    Raises:
+        InputError: It cannot be written to.
+    """
+    path = Path(path)
     check_replaceable(path)
     file = Path(os.path.realpath(path)) if path.is_symlink() else path
     draft = _draft_in(file.parent).with_suffix(path.suffix)
@@ -104,27 +126,38 @@ def new_file(path: Path) -> Iterator[Path]:
 @contextmanager
 def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
     """Yield whether this process holds the folder's lock. Some network drives have none to give."""
-    from filelock import FileLock
+    from filelock import FileLock  # Slow to import, and reading needs no lock.
 
-    lock = FileLock(folder / _LOCK, timeout=-1 if wait else 0, mode=0o666)
+    lock = FileLock(folder / _LOCK, timeout=_WAIT_FOREVER if wait else 0, mode=0o666)
     with ExitStack() as stack:
         with suppress(OSError, NotImplementedError):
             stack.enter_context(lock)
         yield lock.is_locked
 
 
+def _remove_abandoned(parent: Path) -> None:
+    """Remove the scratch folders that killed runs on this machine left, whose locks nobody holds."""
+    for work in parent.glob(f"{_DRAFT_PREFIX}*/{_WORK}"):
+        with locked(work.parent, wait=False) as is_abandoned:
+            if is_abandoned:
+                shutil.rmtree(work.parent, ignore_errors=True)
+
+
 @contextmanager
-def scratch_folder(parent: Path) -> Iterator[Path]:
-    """Yield an empty, private folder that is removed afterwards. Those of a killed run are removed first."""
-    for used in parent.glob(f"{_OURS}*/work"):
-        with locked(used.parent, wait=False) as abandoned:
-            if abandoned:
-                shutil.rmtree(used.parent, ignore_errors=True)
+def scratch_folder(parent: str | Path) -> Iterator[Path]:
+    """Yield an empty, private folder that is removed afterwards. Those of a killed run are removed first.
+
+    Args:
+        parent: The folder in which it lies. It is made if need be.
+    """
+    parent = Path(parent)
+    _remove_abandoned(parent)
     scratch = _draft_in(parent)
     scratch.mkdir(mode=0o700)
     try:
         with locked(scratch):
-            (scratch / "work").mkdir()
-            yield scratch / "work"
+            work = scratch / _WORK
+            work.mkdir()
+            yield work
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

@@ -5,7 +5,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Pages and model cards need no pandas, which is slow to import.
     import pandas as pd
 
 Description = dict[str, Any]
@@ -35,9 +35,9 @@ def migrate_model(card: Description) -> Description:
     if card.get("kind") != "risk" or not isinstance(card.get("settings"), dict):
         return card
     settings = card["settings"]
-    for since, earlier in _RISK_SETTINGS_SINCE.items():
-        if version < since:
-            settings = earlier | settings
+    for added_in, former_values in _RISK_SETTINGS_SINCE.items():
+        if version < added_in:
+            settings = former_values | settings
     return card | {"settings": settings}
 
 

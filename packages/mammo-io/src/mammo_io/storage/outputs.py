@@ -18,8 +18,9 @@ from mammo_io.storage.drafts import (
     scratch_folder,
 )
 
-_SIGNED_BYTES = 4096
+_SIGNED_BYTES = 4096  # A marker's signature lies within this many bytes.
 _SETTLING_SECONDS = 0.05
+_NAMES_IN_MESSAGE = 5
 
 
 def set_aside(marker: Path) -> Path:
@@ -27,31 +28,59 @@ def set_aside(marker: Path) -> Path:
     return marker.with_name(f".replacing-{marker.name}")
 
 
-def refuse_overwriting(inputs: Iterable[Path | str | None], outputs: Iterable[Path | None]) -> None:
-    """Refuse an output that is one of the input files, under any of its names, or is another output."""
-    wanted = [path for path in outputs if path]
+def _file_identity(path: str | Path) -> tuple[int, int]:
+    """Return the device and the inode, which all names of one file share."""
+    status = Path(path).stat()
+    return status.st_dev, status.st_ino
+
+
+def refuse_overwriting(inputs: Iterable[str | Path | None], outputs: Iterable[str | Path | None]) -> None:
+    """Raise an `InputError` for an output that is an input, under any of its names, or is another output.
+
+    Args:
+        inputs: The files that are read. ``None`` is skipped.
+        outputs: The files that will be written. ``None`` is skipped.
+    """
+    wanted = [Path(path) for path in outputs if path]
     places = [path.resolve() for path in wanted]
     for path, place in zip(wanted, places, strict=True):
         if places.count(place) > 1:
             raise InputError("two results would be written to it; give each a file of its own", path)
-    existing = {(path.stat().st_dev, path.stat().st_ino): path for path in wanted if path.is_file()}
+    existing = {_file_identity(path): path for path in wanted if path.is_file()}
     if not existing:
         return
     for source in filter(None, inputs):
-        with suppress(OSError):
-            status = Path(source).stat()
-            if path_to_input := existing.get((status.st_dev, status.st_ino)):
-                raise InputError("this is an input; write to another file", path_to_input)
+        with suppress(OSError):  # Whatever reads a missing input reports it.
+            output = existing.get(_file_identity(source))
+            if output:
+                raise InputError("this is an input; write to another file", output)
+
+
+def _refuse_replacing(folder: Path, names: Iterable[str]) -> None:
+    """Raise an `InputError` if there are any names. They are those of a user's files in the folder."""
+    listed = ", ".join(sorted(names)[:_NAMES_IN_MESSAGE])
+    if listed:
+        raise InputError(f"it holds {listed}, which would be replaced; use another folder", folder)
+
+
+def _remove_emptied_folders(folder: Path, removed: set[str]) -> None:
+    """Remove the subfolders that held only the removed files, whose names are relative to ``folder``."""
+    for name in removed:
+        subfolders = Path(name).parents[:-1]  # Deepest first, and not the folder itself.
+        with suppress(OSError):  # One that is not empty stays, and so do those above it.
+            for subfolder in subfolders:
+                (folder / subfolder).rmdir()
 
 
 @dataclass(frozen=True)
 class OutputFolder:
-    """The entries that one kind of result consists of.
+    """The entries that one kind of result consists of, and a safe way to write them.
 
     Attributes:
-        marker: The file that shows that a folder holds a whole result.
-        others: Files and folders.
-        signature: A pattern in the start of the marker, which a user's file of that name has not got.
+        marker: The name of the file that shows that a folder holds a whole result. It is written last.
+        others: The names of its other files and folders.
+        signature: A regular expression that the marker's first 4,096 bytes match, and those of a user's file
+            with the same name would not.
     """
 
     marker: str
@@ -60,118 +89,153 @@ class OutputFolder:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The names of all entries, with the marker last."""
         return (*self.others, self.marker)
 
-    def is_at(self, path: Path) -> bool:
-        """Return whether the folder claims to hold such a result, or one that was being replaced."""
-        marker = path / self.marker
-        # A replacement may end between the first two looks.
-        return any(file.exists() for file in (marker, set_aside(marker), marker))
+    def is_at(self, path: str | Path) -> bool:
+        """Return whether a folder claims to hold such a result, or one that was being replaced.
 
-    def files_in(self, path: Path) -> list[Path]:
-        """Return the files that have this kind's names, or lie in its folders."""
-        entries = [path / name for name in self.names]
+        Args:
+            path: The folder, which need not exist.
+        """
+        marker = Path(path) / self.marker
+        # The marker is sought twice, since a replacement may end between the first two looks.
+        return marker.exists() or set_aside(marker).exists() or marker.exists()
+
+    def files_in(self, path: str | Path) -> list[Path]:
+        """Return the files that have this kind's names, or lie in its folders.
+
+        Args:
+            path: The folder, which need not exist.
+        """
+        entries = [Path(path, name) for name in self.names]
         inner = [file for entry in entries if entry.is_dir() for file in entry.rglob("*")]
         return [file for file in (*entries, *inner) if file.is_file()]
 
-    def _names_in(self, path: Path) -> set[str]:
-        return {file.relative_to(path).as_posix() for file in self.files_in(path)}
+    def check(self, path: str | Path) -> None:
+        """Raise an `InputError` if writing would replace anything but an earlier result of this kind.
 
-    def _inventory(self, path: Path) -> Path:
-        """Return the list of the files that were written. A result that fills every name needs none."""
-        return path / f".files-{self.marker}"
+        Args:
+            path: The folder, which need not exist.
+        """
+        folder = Path(path)
+        if folder.exists() and not folder.is_dir():
+            raise InputError("this is a file; name a folder to write to", folder)
+        check_writable(folder)
+        try:
+            self._check_entries(folder)
+        except (InputError, FileNotFoundError):  # Another run may have been moving its files in.
+            time.sleep(_SETTLING_SECONDS)
+            self._check_entries(folder)
 
-    def _is_ours(self, path: Path) -> bool:
-        marker = path / self.marker
+    @contextmanager
+    def write(self, path: str | Path) -> Iterator[Path]:
+        """Write a result atomically, so that a part of one never passes for the whole.
+
+        Args:
+            path: The folder. An earlier result of this kind is replaced, and other files there are kept.
+
+        Yields:
+            An empty folder to fill, marker included. Its entries move to ``path`` if the block succeeds.
+        """
+        folder = Path(path)
+        self.check(folder)
+        scratch_parent = folder if folder.exists() else folder.parent
+        with failures_named(folder), scratch_folder(scratch_parent) as scratch:
+            draft = scratch / "new"
+            draft.mkdir()
+            yield draft
+            self._write_inventory(draft, self._file_names(draft))
+            if not folder.exists():
+                with suppress(OSError):  # Another run may just have made it.
+                    draft.rename(folder)
+            if draft.exists():
+                with locked(folder):
+                    self._replace(folder, draft)
+
+    def _file_names(self, folder: Path) -> set[str]:
+        """Return `files_in`, relative to the folder."""
+        return {file.relative_to(folder).as_posix() for file in self.files_in(folder)}
+
+    def _inventory_file(self, folder: Path) -> Path:
+        """Return the file that lists the files which were written, to tell them from those a user added."""
+        return folder / f".files-{self.marker}"
+
+    def _read_inventory(self, folder: Path) -> set[str] | None:
+        """Return the names of the files that were written, or ``None`` if the folder has no such list."""
+        file = self._inventory_file(folder)
+        if not file.is_file():
+            return None
+        return set(file.read_text("utf-8").splitlines())
+
+    def _write_inventory(self, folder: Path, names: set[str]) -> None:
+        """List the files that were written. A result that is exactly this kind's names needs no list."""
+        file = self._inventory_file(folder)
+        if names == set(self.names):
+            file.unlink(missing_ok=True)
+            return
+        with new_file(file) as draft:
+            draft.write_text("".join(f"{name}\n" for name in sorted(names)), "utf-8")
+
+    def _holds_result(self, folder: Path) -> bool:
+        """Return whether the folder's marker has the signature, or was set aside."""
+        marker = folder / self.marker
         if not marker.is_file():
             return not marker.exists() and set_aside(marker).exists()
         with marker.open("rb") as file:
             return bool(re.search(self.signature, file.read(_SIGNED_BYTES), re.DOTALL))
 
-    def _listed(self, path: Path) -> set[str] | None:
-        inventory = self._inventory(path)
-        return set(inventory.read_text("utf-8").splitlines()) if inventory.is_file() else None
-
-    def _list(self, path: Path, names: set[str]) -> None:
-        if names == set(self.names):
-            self._inventory(path).unlink(missing_ok=True)
-            return
-        with new_file(self._inventory(path)) as draft:
-            draft.write_text("".join(f"{name}\n" for name in sorted(names)), "utf-8")
-
-    def _refuse(self, path: Path, names: Iterable[str]) -> None:
-        if listed := ", ".join(sorted(names)[:5]):
-            raise InputError(f"it holds {listed}, which would be replaced; use another folder", path)
-
-    def _check_entries(self, path: Path) -> None:
-        for entry in (self._inventory(path), *(path / name for name in self.names)):
+    def _check_entries(self, folder: Path) -> None:
+        """Refuse entries with this kind's names that are links, are read-only, or are the user's."""
+        entries = [folder / name for name in self.names]
+        for entry in (self._inventory_file(folder), *entries):
             if entry.is_symlink():
                 raise InputError("this is a link, which would be cut; link the whole folder instead", entry)
             if entry.is_file():
                 check_replaceable(entry)
-        present = [name for name in self.names if (path / name).exists()]
-        if not self._is_ours(path):
-            self._refuse(path, present)
-        elif (listed := self._listed(path)) is not None:
-            self._refuse(path, (name for name in present if (path / name).is_file() and name not in listed))
+        present = [name for name in self.names if (folder / name).exists()]
+        if not self._holds_result(folder):
+            _refuse_replacing(folder, present)
+            return
+        inventory = self._read_inventory(folder)
+        if inventory is not None:
+            unlisted = [name for name in present if (folder / name).is_file() and name not in inventory]
+            _refuse_replacing(folder, unlisted)
 
-    def check(self, path: Path) -> None:
-        """Refuse a place where writing would replace anything but an earlier result of this kind."""
-        if path.exists() and not path.is_dir():
-            raise InputError("this is a file; name a folder to write to", path)
-        check_writable(path)
-        try:
-            self._check_entries(path)
-        except (InputError, FileNotFoundError):  # Another run may have been moving its files in.
-            time.sleep(_SETTLING_SECONDS)
-            self._check_entries(path)
+    def _earlier_files(self, folder: Path, new: set[str]) -> set[str]:
+        """Return the earlier result's files. With no inventory, those with a suffix of a new file count."""
+        present = self._file_names(folder)
+        inventory = self._read_inventory(folder)
+        if inventory is not None:
+            return present & inventory
+        suffixes = {Path(name).suffix for name in new}
+        return {name for name in present if name in self.names or Path(name).suffix in suffixes}
 
-    def _earlier_files(self, path: Path, new: set[str]) -> set[str]:
-        """Return the earlier result's files. With no list of them, they are those of the types written."""
-        present = self._names_in(path)
-        listed = self._listed(path)
-        if listed is not None:
-            return present & listed
-        types = {Path(name).suffix for name in new}
-        return {name for name in present if name in self.names or Path(name).suffix in types}
+    def _replace(self, folder: Path, draft: Path) -> None:
+        """Move a finished draft's files into an existing folder, in place of any earlier result.
 
-    def _replace(self, path: Path, draft: Path) -> None:
-        """The marker leaves first and returns last, so a mixture of two results never passes for one."""
-        marker = path / self.marker
-        self._check_entries(path)
-        new = self._names_in(draft)
-        earlier = self._earlier_files(path, new)
-        self._refuse(path, (name for name in new - earlier if (path / name).exists()))
-        self._refuse(path, (name for name in new if (path / name).is_symlink()))
+        The marker leaves first and returns last, so a mixture of two results never passes for one.
+        """
+        self._check_entries(folder)
+        new = self._file_names(draft)
+        earlier = self._earlier_files(folder, new)
+        _refuse_replacing(folder, [name for name in new - earlier if (folder / name).exists()])
+        _refuse_replacing(folder, [name for name in new if (folder / name).is_symlink()])
+
+        marker = folder / self.marker
         if marker.exists():
             marker.replace(set_aside(marker))
         set_aside(marker).touch()
-        self._list(path, new | earlier)
-        for name in earlier - new:
-            (path / name).unlink()
+        self._write_inventory(folder, new | earlier)  # If this run is killed, the next knows both as ours.
+
+        outdated = earlier - new
+        for name in outdated:
+            (folder / name).unlink()
         for name in sorted(new - {self.marker}):
-            (path / name).parent.mkdir(parents=True, exist_ok=True)
-            put_in_place(draft / name, path / name)
-        for name in earlier - new:
-            with suppress(OSError):  # Only empty folders go.
-                for folder in Path(name).parents[:-1]:
-                    (path / folder).rmdir()
-        self._list(path, new)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            put_in_place(draft / name, folder / name)
+        _remove_emptied_folders(folder, outdated)
+
+        self._write_inventory(folder, new)
         put_in_place(draft / self.marker, set_aside(marker))
         set_aside(marker).replace(marker)
-
-    @contextmanager
-    def write(self, path: Path) -> Iterator[Path]:
-        """Yield an empty folder, whose entries move to ``path`` on success. Other files there are kept."""
-        self.check(path)
-        with failures_named(path), scratch_folder(path if path.exists() else path.parent) as scratch:
-            draft = scratch / "new"
-            draft.mkdir()
-            yield draft
-            self._list(draft, self._names_in(draft))
-            if not path.exists():
-                with suppress(OSError):  # Another run may just have made it.
-                    draft.rename(path)
-            if draft.exists():
-                with locked(path):
-                    self._replace(path, draft)

@@ -1,7 +1,8 @@
 """Tables as people save them, and tables that are safe to open in a spreadsheet."""
 
 from mammo_io.tables.dates import DateOrder, parse_dates
-from mammo_io.tables.files import Aliases, check_aliases, read_table
+from mammo_io.tables.files import check_aliases, read_table
+from mammo_io.tables.headers import Aliases
 from mammo_io.tables.records import Record, RecordGroups
 from mammo_io.tables.table import MISSING, Table, letters, plain_numbers
 from mammo_io.tables.writing import write_table

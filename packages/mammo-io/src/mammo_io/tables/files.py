@@ -2,35 +2,25 @@
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Sequence
 from pathlib import Path
-from textwrap import shorten
 
-import pandas as pd
 from bs4.dammit import UnicodeDammit
 
-from mammo_io.errors import InputError, require_file
+from mammo_io.errors import InputError, argument, require_file
 from mammo_io.tables import limits
+from mammo_io.tables.headers import Aliases, NumberedRows, TableSearch
 from mammo_io.tables.identifiers import check_identifiers, without_totals
-from mammo_io.tables.table import Table, letters
+from mammo_io.tables.table import Table
 from mammo_io.tables.workbooks import UNCALCULATED, Sheet, read_sheets
-from mammo_io.tables.writing import unguarded
 
-Row = tuple[int, list[str]]  # The line number and the cells.
-Aliases = Sequence[tuple[str, str]]  # Our name for a column, and a user's.
-
-HEADER_WITHIN = 50  # Rows that are not empty.
-
+_SEPARATORS = (",", ";", "\t", "|")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _FILLED_LINE = re.compile(r"[^\s,;|][^\r\n]*")
 
 
-def _text_rows(text: str, separator: str, path: Path) -> Iterator[Row]:
+def _text_rows(text: str, separator: str, path: Path) -> NumberedRows:
+    """Yield the line on which each row starts, and its cells. ``path`` is for messages."""
     lines = (match[0] for match in _LINE.finditer(text))  # StringIO would take four bytes a character.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
@@ -42,124 +32,78 @@ def _text_rows(text: str, separator: str, path: Path) -> Iterator[Row]:
         raise InputError(f"line {line} has a misplaced or unclosed quote ({error})", path) from error
 
 
-def _names(header: list[str], known: Sequence[str], aliases: Aliases) -> list[str]:
-    """Return what we call each column. One that a user's alias stands for displaces one with our name."""
-    found = [letters(cell) for cell in header]
-    meant = {letters(theirs): ours for ours, theirs in aliases if ours in known and letters(theirs) in found}
-    spelling = {
-        letters(name): f"original_{name}" if name in meant.values() else name for name in known
-    } | meant
-    return [
-        spelling.get(key, "_".join(unguarded(cell).lower().split()))
-        for key, cell in zip(found, header, strict=True)
-    ]
-
-
-def _table(path: Path, header: list[str], rows: Iterator[Row], most_rows: int, names: list[str]) -> Table:
-    kept = [position for position, name in enumerate(names) if name]
-    if repeated := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
-        raise InputError(f"two columns are called {min(repeated)}; rename one", path)
-    # Short rows under a long header would be filled up, so a small file can make a huge table.
-    if len(kept) * most_rows > limits.MAX_CELLS:
-        raise InputError(limits.TOO_LARGE, path)
-    lines = []
-    columns = [list[str]() for _ in kept]
-    plain = lru_cache(1 << 16)(unguarded)  # Shares equal texts.
-    for line, cells in rows:
-        if len(cells) > len(names) and any(cell.strip() for cell in cells[len(names) :]):
-            raise InputError(f"line {line} has more cells than the header; quote text with separators", path)
-        if cells != header:
-            lines.append(line)
-            cells += [""] * (len(names) - len(cells))
-            for column, position in zip(columns, kept, strict=True):
-                column.append(plain(cells[position]))
-    frame = pd.DataFrame(
-        {names[i]: column for i, column in zip(kept, columns, strict=True)}, lines, dtype=str
-    )
-    if "patient_id" in frame:  # A Mac may save ü as two characters.
-        frame["patient_id"] = frame.patient_id.str.normalize("NFC")
-    return Table(path, frame, frozenset(map(letters, header)))
-
-
-@dataclass
-class _Search:
-    """The search for a header. It remembers the row that came nearest, for the message if none fits."""
-
-    path: Path
-    required: Sequence[str]
-    optional: Sequence[str]
-    aliases: Aliases | None
-    others: bool
-    missing: list[str]
-    nearest: list[str] = field(default_factory=list)
-
-    def _header(self, rows: Iterator[Row]) -> tuple[list[str], list[str]] | None:
-        """Return the header's cells and our names for them, and leave ``rows`` at the line below."""
-        known = [*self.required, *self.optional]
-        with suppress(InputError):  # Under the wrong separator, quotes look misplaced.
-            for _, header in islice(rows, HEADER_WITHIN):
-                names = _names(header, known, self.aliases or ())
-                absent = [name for name in self.required if name not in names]
-                if not absent:
-                    return header, [name if self.others or name in known else "" for name in names]
-                if (len(absent), -len(header)) < (len(self.missing), -max(len(self.nearest), 1)):
-                    self.missing, self.nearest = absent, header
-        return None
-
-    def table_in(self, reading: Iterator[Row], most_rows: int) -> Table | None:
-        rows = (row for row in reading if any(map(str.strip, row[1])))
-        found = self._header(rows)
-        return _table(self.path, found[0], rows, most_rows, found[1]) if found else None
-
-    def table_on(self, sheet: Sheet) -> Table | None:
-        return self.table_in(enumerate(sheet.rows, 1), sum(map(any, sheet.rows)))
-
-    def failure(self) -> InputError:
-        seen = shorten(", ".join(filter(None, self.nearest)), 200) or "none; it must be CSV, TSV or xlsx"
-        fix = (
-            "" if self.aliases is None else f"; if it has another name, pass --column {self.missing[0]}=YOURS"
-        )
-        return InputError(f"no column called {' or '.join(self.missing)} (found {seen}){fix}", self.path)
-
-
-def _text_table(search: _Search) -> Table:
-    text = UnicodeDammit(search.path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
-    lines = sum(1 for _ in _FILLED_LINE.finditer(text))
-    for separator in ",;\t|":
-        if table := search.table_in(_text_rows(text, separator, search.path), lines):
+def _text_table(search: TableSearch) -> Table:
+    """Return the table in a text file, under the first separator that reveals its header."""
+    decoded = UnicodeDammit(search.path.read_bytes(), user_encodings=["utf-8", "cp1252"])
+    text = decoded.unicode_markup or ""
+    filled_lines = sum(1 for _ in _FILLED_LINE.finditer(text))
+    for separator in _SEPARATORS:
+        table = search.table_in(_text_rows(text, separator, search.path), most_rows=filled_lines)
+        if table is not None:
             return table
     raise search.failure()
 
 
-def _adds_nothing(other: Table, main: Table, search: _Search) -> bool:
+def _table_on(sheet: Sheet, search: TableSearch) -> Table | None:
+    filled_rows = sum(1 for cells in sheet.rows if any(cells))
+    return search.table_in(enumerate(sheet.rows, start=1), most_rows=filled_rows)
+
+
+def _visible_tables(search: TableSearch) -> dict[str, Table]:
+    """Return the table of each visible sheet that has one, by the sheet's name. There is at least one."""
+    sheets = read_sheets(search.path)
+    tables = {}
+    for sheet in sheets:
+        table = _table_on(sheet, search) if sheet.is_visible else None
+        if table is not None:
+            tables[sheet.name] = table
+    if tables:
+        return tables
+    hidden = [sheet.name for sheet in sheets if not sheet.is_visible and _table_on(sheet, search)]
+    if hidden:
+        raise InputError(f"only the hidden sheet {hidden[0]!r} has the columns; unhide it", search.path)
+    raise search.failure()
+
+
+def _has_optional_data(table: Table, search: TableSearch) -> bool:
+    """Return whether a table has an optional column that does more than identify the row."""
+    return any(column in table for column in search.optional if column != "exam_id")
+
+
+def _required_values(table: Table, search: TableSearch) -> set[tuple[str, ...]]:
+    return set(table.cells[list(search.required)].itertuples(index=False))
+
+
+def _adds_nothing(other: Table, main: Table, search: TableSearch) -> bool:
     """Return whether a sheet is empty, a copy, or only has notes on rows of the main one."""
     if other.cells.empty or other.cells.to_dict("list") == main.cells.to_dict("list"):
         return True
-    its, mains = ({*filter(table.__contains__, search.optional)} - {"exam_id"} for table in (other, main))
-    keys = [set(table.cells[list(search.required)].itertuples(index=False)) for table in (other, main)]
-    return bool(mains) and not its and keys[0] <= keys[1]
+    if _has_optional_data(other, search) or not _has_optional_data(main, search):
+        return False
+    return _required_values(other, search) <= _required_values(main, search)
 
 
-def _workbook_table(search: _Search) -> Table:
-    sheets = read_sheets(search.path)
-    fitting = {
-        sheet.name: table for sheet in sheets if sheet.is_visible and (table := search.table_on(sheet))
-    }
-    if not fitting:
-        if hidden := [sheet.name for sheet in sheets if not sheet.is_visible and search.table_on(sheet)]:
-            raise InputError(f"only the hidden sheet {hidden[0]!r} has the columns; unhide it", search.path)
-        raise search.failure()
-    main = max(
-        fitting.values(), key=lambda one: (not one.cells.empty, sum(c in one for c in search.optional))
-    )
-    rivals = [name for name, one in fitting.items() if one is main or not _adds_nothing(one, main, search)]
+def _main_table(tables: dict[str, Table], search: TableSearch) -> Table:
+    """Return the sheet with the most optional columns, provided that the other sheets add nothing to it."""
+    with_rows = [name for name, table in tables.items() if not table.cells.empty]
+    candidates = with_rows or list(tables)
+    main_name = max(candidates, key=lambda name: sum(column in tables[name] for column in search.optional))
+    main = tables[main_name]
+    rivals = [
+        name for name, table in tables.items() if name == main_name or not _adds_nothing(table, main, search)
+    ]
     if len(rivals) > 1:
         raise InputError(
             f"the sheets {' and '.join(map(repr, rivals))} each hold such a table; put all rows on one "
             "sheet, and hide or delete the others",
             search.path,
         )
-    table = without_totals(main)
+    return main
+
+
+def _workbook_table(search: TableSearch) -> Table:
+    """Return the one table of a workbook, without its totals."""
+    table = without_totals(_main_table(_visible_tables(search), search))
     for column in table.cells:
         table.refuse(
             table.text(column) == UNCALCULATED,
@@ -170,7 +114,7 @@ def _workbook_table(search: _Search) -> Table:
 
 
 def read_table(
-    path: Path,
+    path: str | Path,
     required: Sequence[str],
     optional: Sequence[str] = (),
     *,
@@ -179,24 +123,33 @@ def read_table(
     others: bool = True,
     ours: bool = False,
 ) -> Table:
-    """Read the table whose header has the ``required`` columns, skipping titles, totals and empty rows.
-
-    These and the ``optional`` columns are found whatever their case, spaces or punctuation. Other names
-    are put in lower case, with underscores for spaces.
+    """Read the table whose header has the required columns, skipping titles, totals and empty rows.
 
     Args:
-        aliases: A command that has the ``--column`` option passes these, even if there are none.
-        others: Whether to keep the columns that are not named.
-        ours: mammo wrote the table, so every row and identifier is taken as it stands.
+        path: A CSV, TSV or xlsx file.
+        required: The columns that it must have. They are found whatever their case, spaces or punctuation.
+        optional: Columns that it may have, which are found in the same way.
+        aliases: The file's own names for these columns. A caller that takes a ``columns`` argument passes
+            them even if there are none, so that the message about a missing column suggests that argument.
+        allow_empty: Whether a header with no rows will do.
+        others: Whether to keep the other columns. Their names are put in lower case, with underscores for
+            spaces.
+        ours: Whether `write_table` wrote the file, so that every row and identifier is taken as it stands.
+
+    Raises:
+        InputError: There is no such table, or a spreadsheet has spoilt its identifiers.
     """
+    path = Path(path)
     require_file(path)
     if path.stat().st_size > limits.MAX_BYTES:
         raise InputError(limits.TOO_LARGE, path)
-    search = _Search(path, required, optional, aliases, others, missing=list(required))
+    search = TableSearch(path, required, optional, aliases, others)
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         table = _workbook_table(search)
+    elif ours:
+        table = _text_table(search)
     else:
-        table = _text_table(search) if ours else without_totals(_text_table(search))
+        table = without_totals(_text_table(search))
     if table.cells.empty and not allow_empty:
         raise InputError("it has a header but no rows", path)
     if not ours:
@@ -206,9 +159,13 @@ def read_table(
 
 
 def check_aliases(aliases: Aliases, tables: Sequence[Table]) -> None:
-    """Refuse an alias that did nothing, since it was mistyped."""
+    """Raise an `InputError` for an alias that did nothing, since it must have been mistyped.
+
+    Args:
+        aliases: What was passed to `read_table`.
+        tables: All the tables that were read with them.
+    """
     for ours, theirs in aliases:
         if not any(ours in table and table.has_header(theirs) for table in tables):
-            raise InputError(
-                f"--column {ours}={theirs}: no table that can have {ours} has a column {theirs!r}"
-            )
+            alias = argument("columns", {ours: theirs})
+            raise InputError(f"{alias}: no table that can have {ours} has a column {theirs!r}")

@@ -9,6 +9,8 @@ from mammo_io.tables.table import MISSING, Table
 
 EXACT_DIGITS = 15  # A spreadsheet turns the later digits of a number into zeros.
 
+_FEWEST_ROUNDED = 4  # Fewer identifiers may all end in zeros by chance.
+
 _TOTAL = (
     r"(.* )?(grand|sub)?-?(totals?|totale|totales|totaal|totalt|gesamt(summe|ergebnis)?|insgesamt)([ :(].*)?"
 )
@@ -20,7 +22,7 @@ _AS_TEXT = "export the table again with this column formatted as text"
 
 
 def _matching(cells: pd.Series, pattern: str | re.Pattern[str]) -> pd.Series:
-    """Return which cells match, whatever their case. Each distinct text is tried once."""
+    """Return which cells wholly match a pattern in lower case. Each distinct text is tried once."""
     matches = re.compile(pattern).fullmatch
     return cells.isin([text for text in cells.unique().tolist() if matches(text.lower())])
 
@@ -30,12 +32,13 @@ def without_totals(table: Table) -> Table:
     if "patient_id" not in table:
         return table
     is_total = _matching(table.text("patient_id"), f"{_TOTAL}|{_STATISTIC}")
-    first = table.cells.iloc[:, 0]
+    starts_with_total = _matching(table.cells.iloc[:, 0], _TOTAL)
     # A word in every other row is a category, not a heading.
-    named_first = _matching(first, _TOTAL)
-    if named_first.mean() < 0.5:
-        is_total |= named_first
-    return replace(table, cells=table.cells[~is_total]) if is_total.any() else table
+    if starts_with_total.mean() < 0.5:
+        is_total |= starts_with_total
+    if not is_total.any():
+        return table
+    return replace(table, cells=table.cells[~is_total])
 
 
 def identifiers_in(table: Table, column: str) -> pd.Series:
@@ -48,9 +51,9 @@ def check_identifiers(table: Table, column: str) -> None:
     """Refuse identifiers under which different women, or exams, would become one."""
     distinct = table.text(column).drop_duplicates()
     table.refuse(_matching(distinct, _SPOILT), column, f"was spoilt by a spreadsheet; {_AS_TEXT}")
-    long = distinct[(distinct.str.len() > EXACT_DIGITS) & distinct.str.isdigit()]
-    ends_in_zeros = long.str[EXACT_DIGITS:].str.strip("0") == ""
-    if len(long) > 3 and ends_in_zeros.all():
+    long_numbers = distinct[(distinct.str.len() > EXACT_DIGITS) & distinct.str.isdigit()]
+    ends_in_zeros = long_numbers.str[EXACT_DIGITS:].str.strip("0") == ""
+    if len(long_numbers) >= _FEWEST_ROUNDED and ends_in_zeros.all():
         problem = f"ends in zeros like all the others, as a spreadsheet keeps only {EXACT_DIGITS} digits"
         table.refuse(ends_in_zeros, column, f"{problem}; {_AS_TEXT}")
     if column == "patient_id":

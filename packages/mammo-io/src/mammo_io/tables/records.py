@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,6 +39,7 @@ class RecordGroups(Sequence[list[Record]]):
     def __init__(self, table: pd.DataFrame, by: Sequence[str]) -> None:
         group_numbers = table.groupby(list(by)).ngroup().to_numpy()
         self._order = group_numbers.argsort(kind="stable")
+        # Where each group starts in that order, and where the last one ends.
         self._edges = np.r_[0, np.bincount(group_numbers).cumsum()]
         self._names = ["Index", *table.columns]
         self._columns = [table.index.to_numpy(), *(_plain_values(table[name]) for name in table)]
@@ -47,7 +47,11 @@ class RecordGroups(Sequence[list[Record]]):
     def __len__(self) -> int:
         return len(self._edges) - 1
 
-    def __getitem__(self, number: Any) -> Any:
+    def __getitem__(self, number: int) -> list[Record]:  # type: ignore[override]
+        """Return one group's rows. Slices are not supported."""
+        if not -len(self) <= number < len(self):
+            raise IndexError(f"there is no group {number} among {len(self)}")
+        number %= len(self)
         positions = self._order[self._edges[number] : self._edges[number + 1]]
         columns = [column[positions].tolist() for column in self._columns]
         return [Record(**dict(zip(self._names, row, strict=True))) for row in zip(*columns, strict=True)]
