@@ -26,6 +26,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python tools/check_public.py
+
+reference: setup
+	$(BIN)/mkdocs build --strict
 
 # The peers get environments of their own: one is GPL, one needs Python 3.12 and one builds only on 3.11.
 # Either interpreter may be given as a path.
@@ -72,4 +76,4 @@ gpu-check:
 sanitize: setup
 	UV=$(UV) tools/sanitize.sh
 
-.PHONY: setup demo test lint bench install-check gpu-check sanitize
+.PHONY: setup demo test lint reference bench install-check gpu-check sanitize

@@ -2,8 +2,6 @@
 
 import re
 import shutil
-import subprocess
-import sys
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +15,7 @@ from lightning import Trainer
 from torch.utils.data import DataLoader
 
 from mammo_io import Canvas, InputError, fit_on_canvas, read
-from mammo_io.cohort import Cohort, IndexSettings, index
+from mammo_io.cohort import IndexSettings, index
 from mammo_io.simulate import simulate
 from mammo_register import RegNetSettings, train_regnet
 from mammo_risk import load_model, train_bilateral, train_risk
@@ -167,13 +165,17 @@ def test_changes_outrank_the_file_which_outranks_the_preset():
 def test_the_dataset_has_each_exams_canvases_aligned_priors_and_targets(cohort):
     dataset = ExamDataset("cohort", "all", canvas=CANVAS, priors=2)
     batch = next(iter(DataLoader(dataset, len(dataset))))
-    assert batch.priors.shape == (len(cohort.exams), 4, 2, 64, 32) and batch.has_image.all()
     exams = dataset.exams
-    earlier = exams.groupby("patient_id").cumcount().clip(upper=2)
-    assert (batch.gap_years[:, 0] > 0).sum(1).tolist() == earlier.tolist()
+    assert batch.priors.shape == (len(cohort.exams), 4, 2, 64, 32)
     assert torch.equal(batch.priors.flatten(3).any(3), batch.gap_years > 0)
-    gaps = exams.groupby("patient_id").exam_date.diff().dt.days.fillna(0) / 365.25
-    np.testing.assert_allclose(batch.gap_years[:, 3, 0], gaps, rtol=1e-6)
+    for number, (side, view) in enumerate(VIEWS):
+        images = cohort.images[(cohort.images.laterality == side) & (cohort.images.view == view)]
+        has_image = exams.exam_id.isin(images.exam_id)
+        assert batch.has_image[:, number].tolist() == has_image.tolist()
+        dates = exams[has_image].groupby("patient_id").exam_date
+        for lag in (1, 2):
+            gaps = dates.diff(lag).dt.days.reindex(exams.index).fillna(0) / 365.25
+            np.testing.assert_allclose(batch.gap_years[:, number, lag - 1], gaps, rtol=1e-6)
     assert batch.targets[:, 2].tolist() == ((exams.event == 1) & (exams.years_to_event <= 3)).tolist()
     assert (batch.weights[:, 2] == 0).tolist() == ((exams.event == 0) & (exams.years_to_event < 3)).tolist()
 
@@ -200,13 +202,11 @@ def test_the_dataset_takes_labels_missing_views_and_one_score(cohort):
         dataset.predictions([0.5])
 
 
-def test_the_manuals_examples_run_without_the_command(cohort, tmp_path):
-    """Those of docs/python.md that start from a cohort, in a process that cannot import mammo_apps."""
+def test_the_manuals_examples_that_start_from_a_cohort_run():
     sections = re.split(r"^## ", (DOCS / "python.md").read_text(), flags=re.MULTILINE)
     wanted = [text for text in sections if text.startswith(("Training and predicting", "A network of your"))]
-    blocks = [block for text in wanted for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL)]
-    assert len(blocks) >= 3
-    script = "\n".join(["import sys; sys.modules['mammo_apps'] = None", *blocks])
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "c_index" in done.stdout
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", "".join(wanted), re.DOTALL):
+        exec(block, names)
+    assert names["result"].low <= names["result"].value <= names["result"].high
+    assert names["explanation"].views and "c_index" in set(names["assessment"].metrics.metric)
