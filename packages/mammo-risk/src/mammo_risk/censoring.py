@@ -1,4 +1,10 @@
-"""How far follow-up reaches, and so how much each observed answer counts."""
+"""How far follow-up reaches, and so how much each observed answer counts.
+
+G(t) is the chance that follow-up reaches t years. An outcome that was seen at t counts 1 / G(t) times, and
+so stands in for the women who were lost before then.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,24 +14,37 @@ from mammo_io.cohort import deaths_in, year_status
 from mammo_risk.years import YEARS
 
 MIN_OBSERVED = 0.05  # Caps the training weights, so that a few long follow-ups do not rule the loss.
+_TINY = 1e-300  # Stands in for a count of zero, so that 0 / 0 gives 0.
+
+
+class YearlyTargets(NamedTuple):
+    """What a network should predict for each row and year. Both are ``(N, 5)`` float32.
+
+    Attributes:
+        targets: 1 for a diagnosis by that year, else 0.
+        weights: 1 / G, or 0 where the year is unknown.
+    """
+
+    targets: np.ndarray
+    weights: np.ndarray
 
 
 class Censoring:
-    """Kaplan–Meier's estimate of G(t), the chance that follow-up reaches t, under any weighting of the rows.
+    """Kaplan–Meier's estimate of G, under any weighting of the rows.
 
-    ``event`` marks the rows whose follow-up was not cut short: by a diagnosis, or a death. That comes before
-    a censoring at the same time. Rows share the weight of their ``group``.
+    Args:
+        years_to_event: ``(N,)`` years to the end of follow-up.
+        event: ``(N,)``, true where follow-up was not cut short, but ended in a diagnosis or a death. That
+            comes before a censoring at the same time.
+        group: ``(N,)`` integers from 0. A group's rows share one weight. By default each row has its own.
     """
 
     def __init__(
         self, years_to_event: np.ndarray, event: np.ndarray, group: np.ndarray | None = None
     ) -> None:
+        self._years = years_to_event
+        self._is_censored = event == 0
         self._group = np.arange(len(event)) if group is None else group
-        self._years, self._censored = years_to_event, event == 0
-
-    def reaching(self, times: np.ndarray) -> "Reach":
-        """Prepare to give G at these times."""
-        return Reach(self._years, self._censored, self._group, times)
 
     @classmethod
     def of(cls, outcomes: pd.DataFrame) -> "Censoring":
@@ -33,34 +52,52 @@ class Censoring:
         is_complete = (outcomes.event.to_numpy(float) == 1) | deaths_in(outcomes)
         return cls(outcomes.years_to_event.to_numpy(float), is_complete)
 
+    def reaching(self, times: np.ndarray) -> "Reach":
+        """Prepare to give G at these ``(T,)`` times, in years."""
+        return Reach(self._years, self._is_censored, self._group, times)
+
     def targets(
         self, years_to_event: np.ndarray, event: np.ndarray, died: np.ndarray | bool = False
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return ``(N, 5)`` targets, and weights that are 1 / P(observed), or 0 where a year is unknown.
+    ) -> YearlyTargets:
+        """Return the targets for these ``(N,)`` outcomes, in which NaN is unknown.
 
-        With these weights the cross-entropy is least at the true cumulative risk.
+        With their weights, the cross-entropy is least at the true cumulative risk.
         """
         status = np.column_stack([year_status(years_to_event, event, year, died) for year in YEARS])
-        times = np.fmin.outer(years_to_event, YEARS).ravel()
-        observed = self.reaching(times)(np.ones((self._group.max() + 1, 1))).reshape(status.shape)
-        weights = ~np.isnan(status) / np.maximum(observed, MIN_OBSERVED)
-        return np.nan_to_num(status).astype(np.float32), weights.astype(np.float32)
+        # A year's answer is seen at the end of that year, or of follow-up if that comes first.
+        seen_at = np.fmin.outer(years_to_event, YEARS)
+        equal_weights = np.ones((self._group.max() + 1, 1))
+        chance_seen = self.reaching(seen_at.ravel())(equal_weights).reshape(status.shape)
+        weights = np.where(np.isnan(status), 0, 1 / np.maximum(chance_seen, MIN_OBSERVED))
+        return YearlyTargets(np.nan_to_num(status).astype(np.float32), weights.astype(np.float32))
 
 
 class Reach:
-    """Called with ``(groups, K)`` weights, it returns G at its times, ``(times, K)``."""
+    """G at fixed times, for many weightings at once. `Censoring.reaching` makes it."""
 
-    def __init__(self, years: np.ndarray, censored: np.ndarray, group: np.ndarray, times: np.ndarray) -> None:
+    def __init__(
+        self, years: np.ndarray, is_censored: np.ndarray, group: np.ndarray, times: np.ndarray
+    ) -> None:
         # Between two diagnoses the product's factors cancel, so those censorings are one step.
-        marks = np.unique(np.r_[times, years[~censored & (years < times.max(initial=0))]])
-        step, self._asked = np.searchsorted(marks, years, "right"), np.searchsorted(marks, times)
-        shape = len(marks) + 1, group.max(initial=-1) + 1
-        self._lost, self._diagnosed = (
-            sparse.csr_array((np.ones(some.sum()), (step[some], group[some])), shape)
-            for some in (censored, ~censored)
-        )
+        ends = years[~is_censored & (years < times.max(initial=0))]
+        step_edges = np.unique(np.concatenate([times, ends]))
+        step_of_row = np.searchsorted(step_edges, years, "right")
+        self._step_of_time = np.searchsorted(step_edges, times)
+        self._groups = group.max(initial=-1) + 1
+
+        def count_by_step_and_group(rows: np.ndarray) -> sparse.csr_array:
+            places = (step_of_row[rows], group[rows])
+            return sparse.csr_array((np.ones(rows.sum()), places), shape=(len(step_edges) + 1, self._groups))
+
+        self._lost = count_by_step_and_group(is_censored)
+        self._ended = count_by_step_and_group(~is_censored)
 
     def __call__(self, weights: np.ndarray) -> np.ndarray:
-        lost, diagnosed = (rows @ weights[: rows.shape[1]] for rows in (self._lost, self._diagnosed))
-        at_risk = (lost + diagnosed)[::-1].cumsum(0)[::-1] - diagnosed
-        return (1 - lost / np.maximum(at_risk, 1e-300)).cumprod(0)[self._asked]
+        """Return G as ``(T, K)``, under ``(groups, K)`` weights."""
+        weights = weights[: self._groups]
+        lost = self._lost @ weights
+        ended = self._ended @ weights
+        in_this_step_or_later = (lost + ended)[::-1].cumsum(0)[::-1]
+        could_be_lost = in_this_step_or_later - ended
+        share_kept = 1 - lost / np.maximum(could_be_lost, _TINY)
+        return share_kept.cumprod(0)[self._step_of_time]

@@ -9,7 +9,10 @@ from mammo_io.models import TrainedOn
 from mammo_risk.years import YEARS
 
 RISK_COLUMNS = [f"risk_{year}" for year in YEARS]
-VIEW_KEY = [*EXAM_KEY, "laterality", "view"]
+BREAST_KEY = [*EXAM_KEY, "laterality"]
+VIEW_KEY = [*BREAST_KEY, "view"]
+
+NOTE_SEPARATOR = "; "
 
 # The notes that a report warns about.
 SIMULATED = "simulated"
@@ -22,21 +25,74 @@ UNSEEN_KIND = "unseen kind of image"
 UNDATED = "undated, so no prior"
 
 
+def has_yearly_risks(table: Container[str]) -> bool:
+    """Return whether a table has all the columns ``risk_1`` … ``risk_5``."""
+    return all(column in table for column in RISK_COLUMNS)
+
+
+def score_columns(table: Container[str]) -> list[str]:
+    """Return the columns that a table is judged by: the five risks if it has them, else ``score``."""
+    return RISK_COLUMNS if has_yearly_risks(table) else ["score"]
+
+
+def has_times(table: Container[str]) -> bool:
+    """Return whether a table's outcomes are times to a diagnosis. If so, any ``label`` is not used."""
+    return "years_to_event" in table and "event" in table
+
+
 def outcomes_of(rows: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
-    """Return each row's exam. A single breast's outcome is unknown if only the other got cancer."""
+    """Return the row of ``cohort.exams`` for each of these exams or views, in their order.
+
+    If ``rows`` has a ``laterality``, a breast's outcome is unknown where only the other one got cancer.
+    """
     exams = rows[EXAM_KEY].merge(cohort.exams, how="left")
     if "laterality" in rows and "cancer_side" in exams:
-        other = exams.cancer_side.isin(["L", "R"]) & (exams.cancer_side != rows.laterality.to_numpy())
-        exams.loc[other, exams.columns.intersection(OUTCOME_COLUMNS)] = float("nan")
+        is_one_sided = exams.cancer_side.isin(["L", "R"])
+        is_other_breast = is_one_sided & (exams.cancer_side != rows.laterality.to_numpy())
+        exams.loc[is_other_breast, exams.columns.intersection(OUTCOME_COLUMNS)] = float("nan")
     return exams
 
 
-def _vendors(rows: pd.DataFrame, images: pd.DataFrame) -> pd.Series:
-    """Return the vendor of each row's current images. Several are joined."""
-    key = list(rows)
+def _vendors(keys: pd.DataFrame, images: pd.DataFrame) -> pd.Series:
+    """Return the vendor of the images of each row of ``keys``. Several are joined in alphabetical order."""
+    key = list(keys)
     distinct = images[[*key, "manufacturer"]].drop_duplicates().sort_values("manufacturer")
+    # Summing text joins it, without a Python call for each group.
     joined = (distinct.manufacturer + "; ").groupby([distinct[column] for column in key]).sum()
-    return rows.join(joined.str.removesuffix("; "), on=key).manufacturer.reset_index(drop=True)
+    vendors = joined.str.removesuffix("; ")
+    return keys.join(vendors, on=key).manufacturer.reset_index(drop=True)
+
+
+def _files_read(keys: pd.DataFrame, used: pd.DataFrame, unseen: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each row of ``keys``: its files, joined in ``file``, and the columns of ``unseen``.
+
+    ``unseen`` has booleans by path. A row gets true where any of its files has.
+    """
+    key = list(keys)
+    path_columns = [column for column in ("path", "prior_path") if column in used]
+    files = used[key + path_columns].melt(key, value_name="file").drop_duplicates([*key, "file"])
+    how_to_combine = {"file": "; ".join} | dict.fromkeys(unseen, "any")
+    combined = files.join(unseen, on="file").groupby(key).agg(how_to_combine)
+    return keys.join(combined, on=key).reset_index(drop=True)
+
+
+def _undated_among_several(exams: pd.DataFrame, images: pd.DataFrame) -> pd.Series:
+    """Return whether each exam has no date, though its woman has other exams that could be priors."""
+    exam_counts = images.groupby("patient_id").exam_id.nunique()
+    return exams.exam_date.isna() & (exams.patient_id.map(exam_counts) > 1)
+
+
+def _joined_notes(applies: dict[str, pd.Series | bool], index: pd.Index) -> pd.Series:
+    """Return the ``notes`` column, from whether each note applies to each row, or to all of them."""
+    table = pd.DataFrame(applies, index)
+    return pd.Series([NOTE_SEPARATOR.join(table.columns[row]) for row in table.to_numpy()], name="notes")
+
+
+def _outcome_columns(exams: pd.DataFrame) -> pd.DataFrame:
+    """Return the outcomes that the exams have. Flags become integers that may be missing."""
+    columns = [column for column in OUTCOME_COLUMNS if column in exams]
+    flags = [column for column in columns if column != "years_to_event"]
+    return exams[columns].astype(dict.fromkeys(flags, "Int64"))
 
 
 def prediction_table(
@@ -48,56 +104,45 @@ def prediction_table(
     absolute: bool = False,
     remarks: Callable[[pd.DataFrame], dict[str, pd.Series]] | None = None,
 ) -> pd.DataFrame:
-    """Add outcomes, notes, files and covariates to one row of scores for each exam, or each view.
+    """Return a model's scores with their outcomes, notes, covariates and files.
 
-    ``used`` is the rows of ``cohort.images`` that were scored, with the ``prior_path`` of any prior that was.
-    ``remarks`` gives further notes on rows of ``cohort.exams``.
+    Args:
+        scores: A row for each exam or each view, with its identifiers and its scores.
+        cohort: The cohort that was scored.
+        trained_on: What the model was trained on.
+        used: The rows of ``cohort.images`` that were scored, with a ``prior_path`` if priors were.
+        absolute: Whether the scores are absolute risks.
+        remarks: Takes rows of ``cohort.exams``, and returns further notes with the rows that each is for.
     """
-    key = [column for column in VIEW_KEY if column in scores]
+    keys = scores[[column for column in VIEW_KEY if column in scores]]
     exams = outcomes_of(scores, cohort)
-    seen = trained_on.seen_women(cohort)
     images = cohort.images_of_women
-    roles = [role for role in ("path", "prior_path") if role in used]
-    read = used[key + roles].melt(key, value_name="file").drop_duplicates([*key, "file"])
-    unseen = trained_on.unseen(images).set_axis(images.path).groupby(level=0).any()
-    by_row = read.join(unseen, on="file").groupby(key).agg({"file": "; ".join} | dict.fromkeys(unseen, "any"))
-    by_row = scores[key].join(by_row, on=key).reset_index(drop=True)
-    notes = {
+    seen_women = trained_on.seen_women(cohort)
+    unseen_by_path = trained_on.unseen(images).set_axis(images.path).groupby(level=0).any()
+    files = _files_read(keys, used, unseen_by_path)
+
+    applies: dict[str, pd.Series | bool] = {
         SIMULATED: trained_on.simulated or cohort.info.simulated,
         RANKING: not absolute,
-        UNVERIFIED: seen is None,
+        UNVERIFIED: seen_women is None,
         ENRICHED: cohort.info.sampling == "enriched",
         SHORTCUT: bool(trained_on.shortcuts),
         UNSEEN_KIND: trained_on.image_kind != cohort.info.settings.kind,
-        **by_row[unseen.columns],
-        UNDATED: ("prior_path" in used)
-        & exams.exam_date.isna()
-        & (exams.patient_id.map(images.groupby("patient_id").exam_id.nunique()) > 1),
-        **(remarks(exams) if remarks else {}),
-        SEEN: exams.patient_id.isin(seen or ()),
     }
-    applies = pd.DataFrame(notes, exams.index)
-    outcomes = [column for column in OUTCOME_COLUMNS if column in exams]
-    ours = pd.concat(
-        [
-            scores.reset_index(drop=True),
-            exams[outcomes].astype({column: "Int64" for column in outcomes if column != "years_to_event"}),
-            pd.Series(["; ".join(applies.columns[row]) for row in applies.to_numpy()], name="notes"),
-        ],
-        axis=1,
-    )
-    covariates = exams.drop(columns=[*EXAM_KEY, "exam_date", "split", *outcomes])
-    covariates = covariates.rename(columns={name: f"{name}_covariate" for name in (*ours, "files")})
+    for note in unseen_by_path.columns:
+        applies[note] = files[note]
+    if "prior_path" in used:
+        applies[UNDATED] = _undated_among_several(exams, images)
+    if remarks:
+        applies |= remarks(exams)
+    applies[SEEN] = exams.patient_id.isin(seen_women or ())
+
+    outcomes = _outcome_columns(exams)
+    table = pd.concat([scores.reset_index(drop=True), outcomes, _joined_notes(applies, exams.index)], axis=1)
+
+    covariates = exams.drop(columns=[*EXAM_KEY, "exam_date", "split", *outcomes.columns])
+    taken_names = [*table.columns, "files"]
+    covariates = covariates.rename(columns={name: f"{name}_covariate" for name in taken_names})
     if "manufacturer" not in covariates:
-        covariates["manufacturer"] = _vendors(scores[key], used)
-    return ours.join(covariates).assign(files=by_row.file)
-
-
-def score_columns(table: Container[str]) -> list[str]:
-    """Five risks come before one score."""
-    return RISK_COLUMNS if all(column in table for column in RISK_COLUMNS) else ["score"]
-
-
-def has_times(table: Container[str]) -> bool:
-    """Times come before labels."""
-    return "years_to_event" in table and "event" in table
+        covariates["manufacturer"] = _vendors(keys, used)
+    return table.join(covariates).assign(files=files.file)
