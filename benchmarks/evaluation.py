@@ -14,17 +14,12 @@ from outcomes import simulated_predictions
 from timing import median_seconds
 
 from mammo_io.cohort import resample_women
+from mammo_risk.evaluation.calibration import brier, calibration_slope, observed_over_expected
+from mammo_risk.evaluation.discrimination import auc, harrell_c_index, uno_c_index
 from mammo_risk.evaluation.estimates import RESAMPLES, estimate, interval
-from mammo_risk.evaluation.scored import Resamples, Scored
-from mammo_risk.evaluation.statistics import (
-    Statistic,
-    auc,
-    brier,
-    calibration_slope,
-    harrell,
-    observed_over_expected,
-    uno,
-)
+from mammo_risk.evaluation.resampling import Resamples
+from mammo_risk.evaluation.scored import Scored
+from mammo_risk.evaluation.statistics import Statistic
 
 NOISES = (0.5, 1.0)
 
@@ -32,7 +27,7 @@ NOISES = (0.5, 1.0)
 def bootstrap_speed(women: int, looped: int) -> None:
     (table,) = simulated_predictions(women, 4, seed=0)
     scored = Scored.of(table)
-    ours = estimate(scored, [harrell(scored)])["c_index"].samples
+    ours = estimate(scored, [harrell_c_index(scored)])["c_index"].samples
     weights = next(resample_women(women, RESAMPLES, 0)).astype(int)
 
     def lifelines() -> list[float]:
@@ -45,7 +40,9 @@ def bootstrap_speed(women: int, looped: int) -> None:
         ]
 
     np.testing.assert_allclose(ours[:looped], lifelines())
-    mine, theirs = median_seconds([lambda: estimate(s := Scored.of(table), [harrell(s)]), lifelines], 3)
+    mine, theirs = median_seconds(
+        [lambda: estimate(s := Scored.of(table), [harrell_c_index(s)]), lifelines], 3
+    )
     theirs *= RESAMPLES / looped
     print(
         f"{RESAMPLES} resamples of {len(table)} exams: {mine:.3f} s; lifelines {theirs:.0f} s, from "
@@ -74,15 +71,18 @@ def report_speed(sizes: list[int]) -> None:
 
 def checked(scored: Scored) -> list[Statistic]:
     return [
-        harrell(scored),
-        uno(scored),
+        harrell_c_index(scored),
+        uno_c_index(scored),
         *(kind(scored, 5) for kind in (auc, brier, observed_over_expected, calibration_slope)),
     ]
 
 
 def intervals(seed: int) -> list[tuple[float, float]]:
     first, second = map(Scored.of, simulated_predictions(400, 8, seed, NOISES))
-    found, other = estimate(first, checked(first), seed), estimate(second, [harrell(second)], seed)["c_index"]
+    found, other = (
+        estimate(first, checked(first), seed),
+        estimate(second, [harrell_c_index(second)], seed)["c_index"],
+    )
     return [(one.low, one.high) for one in found.values()] + [
         interval(found["c_index"].samples - other.samples)
     ]
@@ -91,7 +91,7 @@ def intervals(seed: int) -> list[tuple[float, float]]:
 def coverage(cohorts: int, population: int) -> None:
     first, second = map(Scored.of, simulated_predictions(population, 1, 2**31, NOISES))
     truth = {statistic.name: statistic.values(Resamples(first))[0] for statistic in checked(first)}
-    truth["paired c_index"] = truth["c_index"] - harrell(second).values(Resamples(second))[0]
+    truth["paired c_index"] = truth["c_index"] - harrell_c_index(second).values(Resamples(second))[0]
     low, high = np.transpose(Parallel(-1)(delayed(intervals)(seed) for seed in range(cohorts)), (2, 0, 1))
     print(f"\n| Statistic | Covered, of {cohorts} cohorts |\n| --- | --- |")
     for name, covered in zip(

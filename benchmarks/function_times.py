@@ -22,12 +22,14 @@ import numpy as np
 import pandas as pd
 import pydicom
 import torch
-from lifelines import CoxPHFitter
+from lifelines import CoxPHFitter, KaplanMeierFitter
 from lifelines.utils import concordance_index
+from matplotlib.figure import Figure
 from outcomes import simulated_predictions
 from pydicom.pixels import apply_voi_lut
-from scipy import ndimage, stats
-from sklearn.linear_model import LogisticRegressionCV
+from scipy import ndimage, special, stats
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.metrics import accuracy_score, brier_score_loss, recall_score, roc_auc_score, roc_curve
 from timing import median_seconds
 from torch.nn import functional
 
@@ -36,10 +38,24 @@ import mammo_io as io
 import mammo_register as register
 from mammo_io import cohort as cohorts
 from mammo_io import simulate
+from mammo_io.pages import Section
 from mammo_kernels import roughness, spatial, texture
-from mammo_risk import bilateral, evaluation
+from mammo_risk import bilateral, evaluation, metrics, report
 
-PACKAGES = (io, cohorts, simulate, features, register, texture, roughness, spatial, bilateral, evaluation)
+PACKAGES = (
+    io,
+    cohorts,
+    simulate,
+    features,
+    register,
+    texture,
+    roughness,
+    spatial,
+    bilateral,
+    evaluation,
+    metrics,
+    report,
+)
 SIZES = {"small": ((150, 110), 300), "large": ((2294, 1914), 30_000)}
 
 
@@ -215,11 +231,11 @@ def table_cases(size: int, scratch: Callable[[], Path]) -> dict[str, Case]:
             "`LogisticRegressionCV`",
             lambda: LogisticRegressionCV().fit(inputs, labels),
         ),
-        "read_models": Case(
-            partial(evaluation.read_models, [file]), "floor: `read_csv`", partial(pd.read_csv, file)
+        "read_predictions": Case(
+            partial(evaluation.read_predictions, [file]), "floor: `read_csv`", partial(pd.read_csv, file)
         ),
         "assess": Case(partial(evaluation.assess, models), *one_c),
-        "write_report": Case(lambda: evaluation.write_report(assessment, scratch()), *one_c),
+        "write_report": Case(lambda: report.write_report(assessment, scratch()), *one_c),
         "evaluate": Case(lambda: evaluation.evaluate(models, scratch()), *one_c),
         "cox_baselines": Case(
             partial(evaluation.cox_baselines, cohort, table[["exam_id"]]),
@@ -234,12 +250,88 @@ def table_cases(size: int, scratch: Callable[[], Path]) -> dict[str, Case]:
             lambda: exams.event.groupby(images.manufacturer).transform("mean"),
         ),
         "deaths_in": Case(partial(cohorts.deaths_in, table.assign(died=1 - event)), *counting),
-        "omissions": Case(partial(evaluation.omissions, assessment), *counting),
-        "cautions": Case(partial(evaluation.cautions, models), *counting),
+        "omissions": Case(partial(report.omissions, assessment), *counting),
+        "cautions": Case(partial(report.cautions, models), *counting),
         "summary_table": Case(
-            partial(evaluation.summary_table, assessment.metrics),
+            partial(report.summary_table, assessment.metrics),
             "floor: `pivot`",
             partial(assessment.metrics.pivot, index="model", columns="metric", values="value"),
+        ),
+    }
+
+
+def metric_cases(size: int) -> dict[str, Case]:
+    """Ours have an interval from 1,000 resamples, and the baselines have none."""
+    table, other = simulated_predictions(size // 3, 3, seed=5, noises=(0.5, 1))
+    years, event, risk = table[["years_to_event", "event", "risk_5"]].to_numpy().T
+    women = table.patient_id
+    called = risk > 0.5
+    one_c = "floor: one C-index in lifelines", partial(concordance_index, years, -risk, event)
+    one_auc = "floor: one AUC in scikit-learn", partial(roc_auc_score, event, risk)
+    in_sklearn = "floor: one value in scikit-learn"
+    baselines = {
+        "c_index": one_c,
+        "uno_c_index": one_c,
+        "paper_c_index": one_c,
+        "auc": one_auc,
+        "brier_score": (in_sklearn, partial(brier_score_loss, event, risk)),
+        "observed_over_expected": ("floor: one Kaplan–Meier", partial(KaplanMeierFitter().fit, years, event)),
+        "calibration_slope": (
+            in_sklearn,
+            partial(LogisticRegression().fit, special.logit(risk)[:, None], event),
+        ),
+        "accuracy": (in_sklearn, partial(accuracy_score, event, called)),
+        "sensitivity": (in_sklearn, partial(recall_score, event, called)),
+        "specificity": (in_sklearn, partial(recall_score, event, called, pos_label=0)),
+    }
+    cases = {
+        name: Case(partial(getattr(metrics, name), years, event, risk, groups=women), *baseline)
+        for name, baseline in baselines.items()
+    }
+    two_aucs = [metrics.roc_auc(event, scores) for scores in (risk, other.risk_5)]
+    return cases | {
+        "roc_auc": Case(partial(metrics.roc_auc, event, risk, groups=women), *one_auc),
+        "paired_difference": Case(partial(metrics.paired_difference, *two_aucs), *one_auc),
+        "mean_over_repeats": Case(
+            partial(evaluation.mean_over_repeats, women.to_frame().assign(label=event), risk[None], 0.5, 0),
+            *one_auc,
+        ),
+    }
+
+
+def report_cases(size: int, scratch: Callable[[], Path]) -> dict[str, Case]:
+    (table,) = simulated_predictions(size // 3, 3, seed=5)
+    found = evaluation.assess(table).metrics
+    curve = report.RocCurve(table.event.to_numpy() == 1, table.risk_5.to_numpy(), "model")
+    exhibit = report.Exhibit("metrics", Section("Metrics", table=found))
+    formatting = "floor: `format`", partial(format, 0.5, ".3f")
+    return {
+        "assess_and_report": Case(
+            lambda: report.assess_and_report(table, scratch()),
+            "floor: one C-index in lifelines",
+            partial(concordance_index, table.years_to_event, -table.risk_5, table.event),
+        ),
+        "write_document": Case(
+            lambda: report.write_document(scratch(), "Title", [exhibit], {}),
+            "floor: `to_html`",
+            found.to_html,
+        ),
+        "roc_figure": Case(
+            partial(report.roc_figure, ["model"], {"model": curve}),
+            "scikit-learn's curve, plotted",
+            lambda: Figure().subplots().plot(*roc_curve(curve.is_case, curve.scores)[:2]),
+        ),
+        "sweep_figure": Case(
+            partial(report.sweep_figure, found, ["c_index"], "α"),
+            "floor: empty axes",
+            lambda: Figure().subplots(),
+        ),
+        "with_interval": Case(partial(report.with_interval, 0.5, 0.4, 0.6), *formatting),
+        "metric_label": Case(partial(report.metric_label, "auc_5"), *formatting),
+        "factor_column": Case(
+            partial(evaluation.factor_column, table, "density"),
+            "pandas",
+            partial(table.columns.str.endswith, "density"),
         ),
     }
 
@@ -262,7 +354,11 @@ def main() -> None:
         names = (Path(folder, str(number)) for number in count())
         scratch, sizes = partial(next, names), list(SIZES.values())[: 1 if args.tiny else None]
         cases = [
-            image_cases(scratch(), shape, scratch) | spatial_cases(shape) | table_cases(rows, scratch)
+            image_cases(scratch(), shape, scratch)
+            | spatial_cases(shape)
+            | table_cases(rows, scratch)
+            | metric_cases(rows)
+            | report_cases(rows, scratch)
             for shape, rows in sizes
         ]
         public = {

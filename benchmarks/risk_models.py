@@ -13,8 +13,8 @@ from mammo_io.cohort import EXAM_KEY, Cohort, IndexSettings, index
 from mammo_io.simulate import SimulationSettings, simulate
 from mammo_risk import train_risk
 from mammo_risk.deep.model import RiskModel
-from mammo_risk.evaluation import assess, read_models
-from mammo_risk.report.wording import with_interval
+from mammo_risk.evaluation import assess, read_predictions
+from mammo_risk.report import with_interval
 
 PAPERS = {
     name: {"align": align, "priors": 1, "fusion": "fixed"}
@@ -101,7 +101,7 @@ def main() -> None:
         if not (args.folder / name / "model.json").exists():
             train_risk(cohort, args.folder / name, preset="small", **MODELS[name])
         predictions[name] = RiskModel.load(args.folder / name).predict(scored)
-    truth = read_models([folder / "source/truth/risks.csv"])["risks"]
+    truth = read_predictions([folder / "source/truth/risks.csv"])["risks"]
     print(scored.summary().to_string(index=False), "\n")
     report(predictions | {"True risks": truth.merge(scored.exams[EXAM_KEY])})
 

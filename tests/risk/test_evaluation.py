@@ -6,8 +6,9 @@ from outcomes import simulated_predictions
 from sklearn.metrics import roc_auc_score
 
 from mammo_io import InputError
-from mammo_risk.evaluation import assess, evaluate, read_models
+from mammo_risk.evaluation import assess, evaluate, read_predictions
 from mammo_risk.predictions import RISK_COLUMNS
+from mammo_risk.report import write_report
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +70,7 @@ def test_subgroups_by_category_and_by_thirds(two):
     assert a.value["density: C"] == metrics_of(two[0].query("density == 'C'")).value["c_index"]
     assert a.events.filter(like="density").sum() == a.events["all"]
     for column in ("patient_id", "name"):
-        with pytest.raises(InputError, match=f"--by {column}"):
+        with pytest.raises(InputError, match=f"by='{column}'"):
             assess({"a": table.assign(name=table.patient_id)}, by=[column])
 
 
@@ -155,7 +156,7 @@ def test_another_programs_columns_and_files_of_one_name(two, tmp_path):
 def test_bad_predictions_are_refused(tmp_path, text, message):
     (tmp_path / "p.csv").write_text(text)
     with pytest.raises(InputError, match=message):
-        assess(read_models([tmp_path / "p.csv"]))
+        assess(read_predictions([tmp_path / "p.csv"]))
 
 
 def test_few_cases_draw_a_remark_and_need_not_undefine_everything(two):
@@ -205,3 +206,35 @@ def test_a_named_score_comes_first_and_an_input_is_never_replaced(two, tmp_path)
 def test_a_table_from_python_is_checked_too(two, change, message):
     with pytest.raises(InputError, match=message):
         assess({"m": two[0].assign(**change)})
+
+
+def test_tables_and_paths_give_the_same_figures(two, tmp_path):
+    table = two[0].rename(columns={"density": "Breast Density"})
+    table.rename(columns={"patient_id": "MRN"}).to_csv(file := tmp_path / "model.csv", index=False)
+    expected = assess(table, by="Breast Density").metrics
+    for given in (str(file), [file], {"model": str(file)}):
+        found = assess(given, by="Breast Density", columns={"patient_id": "MRN"}).metrics
+        assert found.value.tolist() == pytest.approx(expected.value.tolist(), nan_ok=True)
+        assert set(found.model) == {"model"} and "breast_density: A" in set(found.subgroup)
+    mixed = assess({"file": file, "table": two[1]}, columns={"patient_id": "MRN"})
+    assert list(mixed.models) == ["file", "table"] and mixed.files == [file]
+    with pytest.raises(InputError, match="tables need names"):
+        assess(two)
+    with pytest.raises(InputError, match="is for files"):
+        assess(table, columns={"score": "risk_1"})
+
+
+def test_the_library_never_replaces_an_input(two, tmp_path):
+    two[0].to_csv(file := tmp_path / "metrics.csv")
+    with pytest.raises(InputError, match="this is an input"):
+        evaluate(str(file), str(tmp_path))
+    with pytest.raises(InputError, match="this is an input"):
+        write_report(assess(file), str(tmp_path))
+
+
+def test_names_do_not_steer_the_report(two, tmp_path):
+    table = two[0].drop(columns=RISK_COLUMNS).assign(score=-two[0].risk_5, **{"site: kind": two[0].density})
+    evaluate({"Cox: mine": table, "Acquisition alone": table}, tmp_path, by="site: kind")
+    page = (tmp_path / "report.html").read_text()
+    assert "<h2>By site: kind</h2>" in page
+    assert "The Cox models" not in page and "never looks at an image" not in page

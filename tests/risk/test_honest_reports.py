@@ -6,8 +6,9 @@ import pytest
 from outcomes import simulated_predictions
 
 from mammo_io import InputError
-from mammo_risk.evaluation import assess, evaluate, omissions, read_models
+from mammo_risk.evaluation import assess, evaluate, read_predictions
 from mammo_risk.predictions import RISK_COLUMNS
+from mammo_risk.report import omissions
 
 
 @pytest.fixture(scope="module")
@@ -49,18 +50,18 @@ def test_months_are_not_taken_for_years(two, tmp_path):
         assess({"m": two[0].assign(years_to_event=12 * two[0].years_to_event.clip(upper=3))})
     two[0].rename(columns={"years_to_event": "FU (months)"}).to_csv(tmp_path / "p.csv")
     with pytest.raises(InputError, match="not in years"):
-        read_models([tmp_path / "p.csv"], columns=[("years_to_event", "FU (months)")])
+        read_predictions([tmp_path / "p.csv"], columns=[("years_to_event", "FU (months)")])
 
 
 def test_a_named_score_never_passes_for_the_model_of_its_file(two, tmp_path):
     ours, theirs = tmp_path / "ours.csv", tmp_path / "clinic.csv"
     two[0].assign(gail=two[1].risk_5).to_csv(ours)
     two[1].drop(columns=RISK_COLUMNS).assign(gail=two[1].risk_5).to_csv(theirs)
-    models = read_models([ours, theirs], columns=[("score", "gail")])
+    models = read_predictions([ours, theirs], columns=[("score", "gail")])
     np.testing.assert_allclose(models["ours"].risk_5, two[0].risk_5)
     np.testing.assert_allclose(models["clinic"].score, two[1].risk_5)
     assert "score" not in models["ours"]
-    assert list(read_models([ours], columns=[("score", "gail")])) == ["ours (gail)"]
+    assert list(read_predictions([ours], columns=[("score", "gail")])) == ["ours (gail)"]
 
 
 @pytest.mark.parametrize(

@@ -15,10 +15,11 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 from mammo_risk.censoring import Censoring
+from mammo_risk.evaluation.assessment import applicable_statistics
 from mammo_risk.evaluation.curves import calibration_curve, decision_curve, incidence
-from mammo_risk.evaluation.estimates import delong_p
-from mammo_risk.evaluation.scored import Resamples, Scored
-from mammo_risk.evaluation.statistics import statistics
+from mammo_risk.evaluation.differences import delong_p
+from mammo_risk.evaluation.resampling import Resamples
+from mammo_risk.evaluation.scored import Scored
 from mammo_risk.predictions import RISK_COLUMNS
 
 seeds = st.integers(0, 9999)
@@ -35,7 +36,9 @@ def tied_table(seed, n=90):
 
 def values(table, weights=None):
     scored = Scored.of(table)
-    return {s.name: s.values(Resamples(scored, weights))[0] for s in statistics(scored, scored, 5, 0.5)}
+    return {
+        s.name: s.values(Resamples(scored, weights))[0] for s in applicable_statistics(scored, scored, 5, 0.5)
+    }
 
 
 def reaching(table, when):

@@ -1,4 +1,4 @@
-"""Commands that end in a report."""
+"""Commands that end in a report. Each imports its libraries when it runs, so that --help is quick."""
 
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,6 @@ from mammo_apps.commands.options import (
     column_option,
     echo_table,
     out_option,
-    refuse_overwriting,
     seed_option,
 )
 
@@ -34,33 +33,13 @@ from mammo_apps.commands.options import (
 )
 @column_option
 @seed_option
-def evaluate(
-    predictions: tuple[Path, ...],
-    out: Path,
-    by: tuple[str, ...],
-    cohort: Path | None,
-    columns: list[tuple[str, str]],
-    **options: Any,
-) -> None:
+def evaluate(predictions: tuple[Path, ...], out: Path, **options: Any) -> None:
     """Report how well any models' PREDICTIONS rank and are calibrated, and how the models differ."""
-    from mammo_io.cohort import Cohort
-    from mammo_risk import evaluation
-    from mammo_risk.evaluation.rows import judged_exams
-    from mammo_risk.report.document import REPORT_FOLDER
+    from mammo_risk.report import assess_and_report, cautions, omissions, summary_table
 
-    refuse_overwriting(predictions, REPORT_FOLDER.files_in(out))
-    REPORT_FOLDER.check(out)
-    by = tuple("_".join(column.lower().split()) for column in by)
-    models = evaluation.read_models(predictions, by, columns)
-    if cohort:
-        scored = judged_exams(models, own_rows=options["own_rows"])
-        loaded = Cohort.load(cohort, cache=cohort / "cache")  # Nothing is cached, so it may be read-only.
-        models |= evaluation.cox_baselines(loaded, scored)
-        models |= evaluation.acquisition_baseline(loaded, scored)
-    assessment = evaluation.assess(models, by=by, **options)
-    evaluation.write_report(assessment, out)
-    echo_table(evaluation.summary_table(assessment.metrics))
-    for sentence in (*evaluation.cautions(assessment.models), *evaluation.omissions(assessment)):
+    assessment = assess_and_report(predictions, out, **options)
+    echo_table(summary_table(assessment.metrics))
+    for sentence in cautions(assessment.models) + omissions(assessment):
         click.echo(sentence)
     click.echo(f"Wrote {out / 'report.html'}")
 

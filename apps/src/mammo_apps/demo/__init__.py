@@ -9,8 +9,8 @@ from mammo_apps.commands.options import echo_table
 from mammo_apps.demo.real import real_section
 from mammo_apps.demo.simulated import simulated_sections
 from mammo_io.storage import OutputFolder, Versioned
-from mammo_risk.evaluation import assess, cautions, summary_table, write_report
-from mammo_risk.report.document import REPORT_FOLDER
+from mammo_risk.evaluation import assess
+from mammo_risk.report import REPORT_FOLDER, cautions, summary_table, write_report
 
 DEMO_FOLDER = OutputFolder(
     "demo.json", ("real", "simulated", *REPORT_FOLDER.names), rb'^\{\s*"format_version": 1\s*\}'

@@ -25,9 +25,8 @@ from mammo_risk import train_risk
 from mammo_risk.deep.data import check_outcomes
 from mammo_risk.deep.model import RiskModel
 from mammo_risk.deep.settings import RiskSettings
-from mammo_risk.evaluation import assess, write_report
-from mammo_risk.evaluation.baselines import factor_column
-from mammo_risk.report.document import REPORT_FOLDER, Exhibit
+from mammo_risk.evaluation import assess, factor_column
+from mammo_risk.report import REPORT_FOLDER, Exhibit, write_report
 
 _REGNET = "MammoRegNet"
 

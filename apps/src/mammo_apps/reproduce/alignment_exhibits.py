@@ -17,9 +17,7 @@ from mammo_risk import YEARS
 from mammo_risk.deep.inspection import FeatureFields, feature_fields
 from mammo_risk.deep.model import RiskModel
 from mammo_risk.evaluation import assess
-from mammo_risk.report.document import Exhibit
-from mammo_risk.report.figures import sweep_figure
-from mammo_risk.report.wording import label, with_interval
+from mammo_risk.report import CaptionedFigure, Exhibit, metric_label, sweep_figure, with_interval
 
 _TABLE_1_METRICS = ["c_index_paper", *(f"auc_{year}" for year in YEARS)]
 _TABLE_2_MEASURES = {
@@ -42,7 +40,7 @@ def five_models_exhibit(metrics: pd.DataFrame) -> Exhibit:
         for data_set, result in by_data_set.items():
             theirs = [f"{value:.3f}" for value in (result.c_index, *result.aucs)]
             rows.append(["", f"Published, {data_set}", *theirs])
-    headings = [label(metric) for metric in _TABLE_1_METRICS]
+    headings = [metric_label(metric) for metric in _TABLE_1_METRICS]
     table = pd.DataFrame(rows, columns=["Model", "From", *headings])
     return Exhibit("table_1", Section("The five models (table 1)", table=table, notes=[OTHER_DATA]))
 
@@ -68,7 +66,7 @@ def registration_exhibit(test: Cohort, regnet: RegNetModel) -> Exhibit:
     current = read_row(images.loc[first_pair.path])
     prior = read_row(images.loc[first_pair.prior_path])
     figure = overview(register(current, prior, regnet))
-    figures = {"figure_2": ("MammoRegNet on the first test pair (figure 2).", figure)}
+    figures = {"figure_2": CaptionedFigure("MammoRegNet on the first test pair (figure 2).", figure)}
     return Exhibit("table_2", Section("Registration (table 2)", table=table, notes=[note]), figures)
 
 
@@ -86,7 +84,8 @@ def _folding_exhibit(fields: Mapping[str, FeatureFields]) -> Exhibit:
     table = pd.DataFrame(rows, columns=["Model", "Folded, %", "Published, EMBED"])
     figure = field_figure({name: fields[name].example for name in published.FOLDING})
     caption = "The first test pair's fields and determinants, on the feature maps' grid. Red is folded."
-    return Exhibit("folding", Section("The fields (figure 4)", table=table), {"figure_4": (caption, figure)})
+    figures = {"figure_4": CaptionedFigure(caption, figure)}
+    return Exhibit("folding", Section("The fields (figure 4)", table=table), figures)
 
 
 def _alpha_exhibit(fields: Mapping[str, FeatureFields], metrics: pd.DataFrame) -> Exhibit:
@@ -107,7 +106,8 @@ def _alpha_exhibit(fields: Mapping[str, FeatureFields], metrics: pd.DataFrame) -
     by_alpha = metrics[metrics.model.isin(alpha_of_model)].replace({"model": alpha_of_model})
     figure = sweep_figure(by_alpha, _TABLE_1_METRICS, "α")
     section = Section("The weight of alignment (figure 5)", table=pd.DataFrame(rows))
-    return Exhibit("alpha", section, {"figure_5": ("FeatAlign by α, with 95% intervals.", figure)})
+    figures = {"figure_5": CaptionedFigure("FeatAlign by α, with 95% intervals.", figure)}
+    return Exhibit("alpha", section, figures)
 
 
 def separate_training_exhibit(

@@ -12,10 +12,16 @@ from mammo_features import FEATURES
 from mammo_io.cohort import Cohort
 from mammo_io.pages import Section
 from mammo_risk.bilateral import COMPARED_SCHEMES, PAPER_THRESHOLD, SchemeComparison, compare_schemes
-from mammo_risk.evaluation.estimates import FEW, RESAMPLES, Estimate, mean_over_repeats
-from mammo_risk.report.document import REPORT_FOLDER, Exhibit, write_document
-from mammo_risk.report.figures import roc_figure
-from mammo_risk.report.wording import with_interval
+from mammo_risk.evaluation import RESAMPLES, Estimate, mean_over_repeats
+from mammo_risk.report import (
+    REPORT_FOLDER,
+    CaptionedFigure,
+    Exhibit,
+    RocCurve,
+    roc_figure,
+    with_interval,
+    write_document,
+)
 
 _PROTOCOLS = "One split", "Cross-validated"
 _IMAGES = {"od": "OD", "gv": "GV", "both": "GV and OD"}
@@ -65,7 +71,7 @@ def _aucs(comparison: SchemeComparison, results: Results) -> Exhibit:
     ]:
         rows = ~np.isnan(scores[0, :, 0])
         curves = {
-            _NAMES[n]: (
+            _NAMES[n]: RocCurve(
                 np.tile(is_case[rows], len(scores)),
                 scores[:, rows, n].ravel(),
                 f"{_NAMES[n]} ({results[protocol][n]['auc'].value:.2f})",
@@ -73,8 +79,11 @@ def _aucs(comparison: SchemeComparison, results: Results) -> Exhibit:
             for n in numbers
         }
         pooled = ", with all repeats pooled" * (len(scores) > 1)
-        drawn[stem] = f"{protocol}: ROC curves{pooled}, and the AUC.", roc_figure(list(curves), curves)
-    notes = [f"{name}: {FEW}." for name, each in results.items() if each[0]["auc"].remark == FEW]
+        caption = f"{protocol}: ROC curves{pooled}, and the AUC."
+        drawn[stem] = CaptionedFigure(caption, roc_figure(list(curves), curves))
+    notes = [
+        f"{name}: {each[0]['auc'].remark}." for name, each in results.items() if each[0]["auc"].is_too_narrow
+    ]
     section = Section("AUC of the five schemes (table III, figures 4 and 5)", table=table, notes=notes)
     return Exhibit("table_3", section, drawn)
 

@@ -1,21 +1,20 @@
-"""Metrics and a report for any model's predictions."""
+"""Metrics for any model's predictions. `mammo_risk.report` shows them."""
 
-from mammo_risk.evaluation.assessment import Assessment, assess
-from mammo_risk.evaluation.baselines import acquisition_baseline, cox_baselines
-from mammo_risk.evaluation.notes import cautions
-from mammo_risk.evaluation.prediction_files import read_models
-from mammo_risk.report.page import evaluate, write_report
-from mammo_risk.report.wording import omissions, summary_table
+from mammo_risk.evaluation.assessment import Assessment, assess, evaluate
+from mammo_risk.evaluation.baselines import acquisition_baseline, cox_baselines, factor_column
+from mammo_risk.evaluation.estimates import RESAMPLES, Estimate, mean_over_repeats
+from mammo_risk.evaluation.inputs import Predictions, read_predictions
 
 __all__ = [
+    "RESAMPLES",
     "Assessment",
+    "Estimate",
+    "Predictions",
     "acquisition_baseline",
     "assess",
-    "cautions",
     "cox_baselines",
     "evaluate",
-    "omissions",
-    "read_models",
-    "summary_table",
-    "write_report",
+    "factor_column",
+    "mean_over_repeats",
+    "read_predictions",
 ]

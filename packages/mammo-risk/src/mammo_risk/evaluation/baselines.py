@@ -3,19 +3,24 @@
 import logging
 import re
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mammo_io.cohort import Cohort, acquisition_facts, acquisition_scores, deaths_in, shows_absolute_risk
 from mammo_risk.factors import UnfitFactor, fit_factor
-from mammo_risk.predictions import ENRICHED, RANKING, RISK_COLUMNS, SIMULATED
+from mammo_risk.predictions import ENRICHED, NOTE_SEPARATOR, RANKING, RISK_COLUMNS, SIMULATED
 from mammo_risk.years import YEARS
 
 ACQUISITION = "Acquisition alone"
 _FOLDS = 5
-_MONTHS = np.arange(12 * YEARS[-1] + 1) / 12
-_NAMES = {
+_MONTHS_IN_YEAR = 12
+_MONTH_ENDS = np.arange(1, _MONTHS_IN_YEAR * YEARS[-1] + 1) / _MONTHS_IN_YEAR  # In years.
+_COX_PENALTY = 1e-4  # Faint, but it keeps the coefficient of a category with no case finite.
+
+FactorName = Literal["age", "density"]
+_COLUMN_PATTERNS: dict[FactorName, str] = {
     "age": r"(patient_?)?age(_years|_at_(exam|study|screen|screening|mammogram|entry))?",
     "density": r"(.*_)?density",
 }
@@ -23,80 +28,117 @@ _NAMES = {
 log = logging.getLogger(__name__)
 
 
-def factor_column(exams: pd.DataFrame, factor: str) -> str | None:
-    """Return the column that holds ``"age"`` or ``"density"``, such as age_at_entry or percent_density."""
-    return min((column for column in exams if re.fullmatch(_NAMES[factor], column)), key=len, default=None)
+class _Fold(NamedTuple):
+    """Masks over a cohort's exams: those that a model is fitted to, and those that it then scores."""
+
+    fitted: np.ndarray
+    scored: np.ndarray
 
 
-def _known(cohort: Cohort) -> Cohort:
-    outcome = cohort.exams.get("event", cohort.exams.get("label", pd.Series(np.nan, cohort.exams.index)))
-    return cohort.of_exams(cohort.exams[outcome.notna()])
+def factor_column(exams: pd.DataFrame, factor: FactorName) -> str | None:
+    """Return the column that holds age or density, or None. Of several, it is the one with the shortest name.
+
+    Args:
+        exams: A table with columns such as ``age_at_entry`` or ``percent_density``.
+        factor: ``"age"`` or ``"density"``.
+    """
+    matches = [column for column in exams if re.fullmatch(_COLUMN_PATTERNS[factor], column)]
+    return min(matches, key=len, default=None)
+
+
+def _outcome(exams: pd.DataFrame) -> pd.Series:
+    """Return each exam's event, or else its label: 1 for cancer, 0 for none, and NaN if unknown."""
+    if "event" in exams:
+        return exams.event
+    if "label" in exams:
+        return exams.label
+    return pd.Series(np.nan, exams.index)
+
+
+def _with_known_outcomes(cohort: Cohort) -> Cohort:
+    """Return the part of the cohort whose exams have an outcome."""
+    return cohort.of_exams(cohort.exams[_outcome(cohort.exams).notna()])
 
 
 def _is_wanted(exams: pd.DataFrame, wanted: pd.DataFrame) -> np.ndarray:
-    return pd.MultiIndex.from_frame(exams[list(wanted)]).isin(pd.MultiIndex.from_frame(wanted))
+    """Return whether each exam matches some row of ``wanted`` in all of that table's columns."""
+    keys = pd.MultiIndex.from_frame(exams[wanted.columns])
+    return keys.isin(pd.MultiIndex.from_frame(wanted))
 
 
 def _has_training_cases(exams: pd.DataFrame) -> bool:
-    is_case = exams.get("event", exams.get("label")) == 1
-    return exams.patient_id[is_case & (exams.split == "train")].nunique() >= 2
+    """Return whether at least two training women have a diagnosis."""
+    is_training_case = (_outcome(exams) == 1) & (exams.split == "train")
+    return exams.patient_id[is_training_case].nunique() >= 2
 
 
-def _fits(cohort: Cohort, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield the rows to fit to and those to score. A training woman is left out of her own fit."""
-    exams = cohort.exams
-    training = (exams.split == "train").to_numpy()
-    if (wanted & ~training).any():
-        yield training, wanted & ~training
-    woman = pd.factorize(cohort.women_of(exams.patient_id), sort=True)[0]
-    has_cancer = np.bincount(woman, training & (exams.get("event", exams.get("label")) == 1)) > 0
-    fold = (np.argsort(has_cancer, kind="stable").argsort() % _FOLDS)[woman]
-    for number in np.unique(fold[wanted & training]):
-        yield training & (fold != number), wanted & training & (fold == number)
+def _fold_numbers(cohort: Cohort, is_training: np.ndarray) -> np.ndarray:
+    """Return each exam's fold. Women are dealt out in turn, those with cancer last, so folds are balanced."""
+    woman, _ = pd.factorize(cohort.women_of(cohort.exams.patient_id), sort=True)
+    has_cancer = np.bincount(woman, is_training & (_outcome(cohort.exams) == 1)) > 0
+    place_in_line = np.argsort(has_cancer, kind="stable").argsort()
+    return place_in_line[woman] % _FOLDS
 
 
-def _table(cohort: Cohort, wanted: np.ndarray, scores: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def _folds(cohort: Cohort, is_wanted: np.ndarray) -> Iterator[_Fold]:
+    """Yield folds that score each wanted exam once. A training woman is left out of her own fit."""
+    is_training = (cohort.exams.split == "train").to_numpy()
+    wanted_new = is_wanted & ~is_training
+    if wanted_new.any():
+        yield _Fold(fitted=is_training, scored=wanted_new)
+
+    wanted_training = is_wanted & is_training
+    fold_of_exam = _fold_numbers(cohort, is_training)
+    for number in np.unique(fold_of_exam[wanted_training]):
+        in_fold = fold_of_exam == number
+        yield _Fold(fitted=is_training & ~in_fold, scored=wanted_training & in_fold)
+
+
+def _as_predictions(
+    cohort: Cohort, scores: pd.DataFrame, is_wanted: np.ndarray, *, only_ranks: bool = False
+) -> pd.DataFrame:
+    """Return the predictions table of the wanted exams, from ``scores`` with a row for every exam."""
+    notes = []
     if cohort.info.simulated:
-        notes = [SIMULATED, *notes]
+        notes.append(SIMULATED)
+    if only_ranks:
+        notes.append(RANKING)
     if cohort.info.sampling == "enriched":
-        notes = [*notes, ENRICHED]
+        notes.append(ENRICHED)
     exams = cohort.exams.drop(columns=["score", *RISK_COLUMNS], errors="ignore")
-    return scores.join(exams).assign(notes="; ".join(notes))[wanted]
+    return scores.join(exams).assign(notes=NOTE_SEPARATOR.join(notes))[is_wanted]
 
 
-def _monthly_hazards(
-    inputs: pd.DataFrame, years: pd.Series, happened: np.ndarray, fitting: np.ndarray, scoring: np.ndarray
-) -> np.ndarray:
-    """Return ``(months, scored rows)`` from a Cox model."""
-    from lifelines import CoxPHFitter  # Slow to import.
+def _monthly_hazards(inputs: pd.DataFrame, years: pd.Series, happened: np.ndarray, fold: _Fold) -> np.ndarray:
+    """Return ``(months, scored exams)``, from a Cox model of the ``years`` until something ``happened``."""
+    from lifelines import CoxPHFitter  # Slow to import, and needed only with a cohort.
 
-    if not happened[fitting].any():
-        return np.zeros((len(_MONTHS) - 1, scoring.sum()))
-    inputs = inputs.loc[:, inputs[fitting].nunique() > 1]
-    rows = inputs.assign(years=years, happened=happened)
-    # The faint penalty keeps a category with no case finite.
-    cox = CoxPHFitter(penalizer=1e-4).fit(rows[fitting], "years", "happened")
-    cumulative = cox.predict_cumulative_hazard(inputs[scoring], times=_MONTHS[1:]).to_numpy()
+    if not happened[fold.fitted].any():
+        return np.zeros((len(_MONTH_ENDS), fold.scored.sum()))
+    varying = inputs.loc[:, inputs[fold.fitted].nunique() > 1]
+    rows = varying.assign(years=years, happened=happened)
+    cox = CoxPHFitter(penalizer=_COX_PENALTY).fit(rows[fold.fitted], "years", "happened")
+    cumulative = cox.predict_cumulative_hazard(varying[fold.scored], times=_MONTH_ENDS).to_numpy()
     return np.diff(cumulative, axis=0, prepend=0)
 
 
-def _cox_risks(
-    inputs: pd.DataFrame, exams: pd.DataFrame, fitting: np.ndarray, scoring: np.ndarray
-) -> np.ndarray:
-    """Return ``(scored rows, 5)``. Deaths get a model of their own, and take women out of risk."""
-    cancer, death = (
-        _monthly_hazards(inputs, exams.years_to_event, happened, fitting, scoring)
-        for happened in (exams.event.to_numpy() == 1, deaths_in(exams))
-    )
+def _cox_risks(inputs: pd.DataFrame, exams: pd.DataFrame, fold: _Fold) -> np.ndarray:
+    """Return ``(scored exams, 5)`` risks. Deaths get a model of their own, and take women out of risk."""
+    cancer = _monthly_hazards(inputs, exams.years_to_event, exams.event.to_numpy() == 1, fold)
+    death = _monthly_hazards(inputs, exams.years_to_event, deaths_in(exams), fold)
     either = cancer + death
-    leaving = -np.diff(np.exp(-either.cumsum(0)), axis=0, prepend=1)
-    diagnosed = leaving * np.divide(cancer, either, out=np.zeros_like(cancer), where=either > 0)
-    return diagnosed.cumsum(0)[11::12].T
+    alive_and_free = np.exp(-either.cumsum(0))
+    leaving = -np.diff(alive_and_free, axis=0, prepend=1)
+    share_by_cancer = np.divide(cancer, either, out=np.zeros_like(cancer), where=either > 0)
+    risks_by_month = (leaving * share_by_cancer).cumsum(0)
+    last_months = [_MONTHS_IN_YEAR * year - 1 for year in YEARS]
+    return risks_by_month[last_months].T
 
 
 def _cox_inputs(cohort: Cohort) -> dict[str, pd.DataFrame]:
+    """Return the inputs of each Cox model that can be fitted, by its columns' names. A row is an exam."""
     inputs = {}
-    for name in _NAMES:
+    for name in _COLUMN_PATTERNS:
         column = factor_column(cohort.exams, name)
         if not column:
             log.warning("No Cox baseline of %s: the cohort has no such column", name)
@@ -116,16 +158,20 @@ def _cox_inputs(cohort: Cohort) -> dict[str, pd.DataFrame]:
 
 
 def cox_baselines(cohort: Cohort, wanted: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Return predictions by Cox models of age, density and both, fitted to the cohort's training women.
+    """Predict with Cox models of age, of density and of both. `assess` does this if it is given a cohort.
 
     Args:
+        cohort: The models are fitted to its training women. One of those is scored by a fit without her.
         wanted: ``patient_id``, and perhaps ``exam_id``, of the exams to score.
+
+    Returns:
+        Predictions tables by names like ``Cox: age``. If a model cannot be fitted, the log says why.
     """
     if "event" not in cohort.exams:
         log.warning("No Cox baseline: the cohort has no times to a diagnosis")
         return {}
-    notes = [] if shows_absolute_risk(cohort.info.sampling, cohort.exams) else [RANKING]
-    cohort = _known(cohort)
+    only_ranks = not shows_absolute_risk(cohort.info.sampling, cohort.exams)
+    cohort = _with_known_outcomes(cohort)
     is_wanted = _is_wanted(cohort.exams, wanted)
     if not is_wanted.any():
         log.warning("No baseline: the cohort has none of these exams")
@@ -133,27 +179,37 @@ def cox_baselines(cohort: Cohort, wanted: pd.DataFrame) -> dict[str, pd.DataFram
     if not _has_training_cases(cohort.exams):
         log.warning("No baseline: fewer than two of the cohort's training women have a diagnosis")
         return {}
+
     baselines = {}
     for name, inputs in _cox_inputs(cohort).items():
         risks = np.zeros((len(inputs), len(YEARS)))
-        for fitting, scoring in _fits(cohort, is_wanted):
-            risks[scoring] = _cox_risks(inputs, cohort.exams, fitting, scoring)
-        baselines[f"Cox: {name}"] = _table(
-            cohort, is_wanted, pd.DataFrame(risks, columns=RISK_COLUMNS), notes
-        )
+        for fold in _folds(cohort, is_wanted):
+            risks[fold.scored] = _cox_risks(inputs, cohort.exams, fold)
+        scores = pd.DataFrame(risks, columns=RISK_COLUMNS)
+        baselines[f"Cox: {name}"] = _as_predictions(cohort, scores, is_wanted, only_ranks=only_ranks)
     return baselines
 
 
 def acquisition_baseline(cohort: Cohort, wanted: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Return, like `cox_baselines`, a score from how the women were imaged; nothing if that never varies."""
-    cohort = _known(cohort)
+    """Score exams only by how they were imaged. `assess` does this if it is given a cohort.
+
+    Args:
+        cohort: The score is fitted to its training women. One of those is scored by a fit without her.
+        wanted: ``patient_id``, and perhaps ``exam_id``, of the exams to score.
+
+    Returns:
+        One predictions table, as ``Acquisition alone``. There is none if all were imaged alike, or if the
+        cohort lacks these exams or training cases.
+    """
+    cohort = _with_known_outcomes(cohort)
     is_wanted = _is_wanted(cohort.exams, wanted)
-    if not (is_wanted.any() and _has_training_cases(cohort.exams)):
+    if not is_wanted.any() or not _has_training_cases(cohort.exams):
         return {}
     facts = acquisition_facts(cohort)
     if facts.empty:
         return {}
     scores = np.zeros(len(facts))
-    for fitting, scoring in _fits(cohort, is_wanted):
-        scores[scoring] = acquisition_scores(facts, cohort.exams, fitting)[scoring].sum(1)
-    return {ACQUISITION: _table(cohort, is_wanted, pd.DataFrame({"score": scores}), [])}
+    for fold in _folds(cohort, is_wanted):
+        by_fact = acquisition_scores(facts, cohort.exams, fold.fitted)
+        scores[fold.scored] = by_fact[fold.scored].sum(1)
+    return {ACQUISITION: _as_predictions(cohort, pd.DataFrame({"score": scores}), is_wanted)}

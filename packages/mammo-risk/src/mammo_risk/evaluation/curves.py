@@ -3,57 +3,91 @@
 import numpy as np
 import pandas as pd
 
-from mammo_risk.evaluation.scored import LAST, Resamples, Scored
+from mammo_risk.evaluation.resampling import Resamples
+from mammo_risk.evaluation.scored import LAST_YEAR, Scored
 
+# Of a calibration curve.
 _CASES_IN_GROUP = 10
+_FEWEST_GROUPS = 3
+_MOST_GROUPS = 10
 
 
 def risk_groups(risks: np.ndarray, count: int) -> np.ndarray:
-    """Return each row's group, from 0 for the lowest risks. Equal risks stay together."""
+    """Return each row's group, from 0 for the lowest risks.
+
+    There are ``count`` groups of equal size, or fewer if many risks are equal, since those stay together.
+    """
     cuts = np.unique(np.quantile(risks, np.arange(1, count) / count))
-    return np.unique(np.searchsorted(cuts, risks), return_inverse=True)[1]
+    _, groups = np.unique(np.searchsorted(cuts, risks), return_inverse=True)
+    return groups
 
 
 def incidence(scored: Scored, rows: np.ndarray) -> pd.Series:
-    """Return these rows' share with a diagnosis, by time, up to the end of follow-up or the last year.
+    """Return the share with a diagnosis among the rows of an ``(N,)`` mask, as a step function of years.
 
-    This is Aalen–Johansen's estimate, which without deaths is one minus Kaplan–Meier's.
+    This is Aalen–Johansen's estimate, which without deaths is one minus Kaplan–Meier's. It runs from 0 to the
+    end of follow-up or the last year.
     """
     time = scored.time[rows]
-    has_ended = (scored.event | scored.died)[rows] & (time <= LAST)
-    times, step, ended = np.unique(time[has_ended], return_inverse=True, return_counts=True)
-    diagnosed = np.bincount(step, scored.event[rows][has_ended], len(times))
-    at_risk = len(time) - np.searchsorted(np.sort(time), times)
-    free_before = np.r_[1, np.cumprod(1 - ended / at_risk)][:-1]
-    risen = np.r_[0, np.cumsum(free_before * diagnosed / at_risk)]
-    return pd.Series(np.r_[risen, risen[-1]], np.r_[0, times, min(time.max(), LAST)])
+    has_ended = scored.has_ended_by(LAST_YEAR)[rows]
+    step_times, step_of_row, ended = np.unique(time[has_ended], return_inverse=True, return_counts=True)
+    diagnosed = np.bincount(step_of_row, scored.event[rows][has_ended], len(step_times))
+    at_risk = len(time) - np.searchsorted(np.sort(time), step_times)
+
+    free_after = np.cumprod(1 - ended / at_risk)
+    free_before = np.r_[1, free_after][:-1]
+    shares = np.r_[0, np.cumsum(free_before * diagnosed / at_risk)]
+    end = min(time.max(), LAST_YEAR)
+    return pd.Series(np.r_[shares, shares[-1]], index=np.r_[0, step_times, end])
 
 
 def calibration_curve(scored: Scored, year: int) -> pd.DataFrame:
-    """Return the mean risk and the observed one in up to ten groups; NaN if follow-up ends too soon."""
-    risks, rows = scored.risks[:, year - 1], []
-    groups = risk_groups(risks, int(np.clip((scored.status(year) == 1).sum() // _CASES_IN_GROUP, 3, 10)))
-    for group in (groups == number for number in range(groups.max() + 1)):
-        observed = incidence(scored, group).loc[:year].iloc[-1]
-        known = scored.time[group].max() >= year or not np.isnan(scored.status(year)[group]).any()
-        rows.append(
-            {"predicted": risks[group].mean(), "observed": observed if known else np.nan, "n": group.sum()}
-        )
-    return pd.DataFrame(rows)
+    """Return a row for each of up to ten groups by risk.
+
+    It has the group's mean ``predicted`` risk, the ``observed`` one, and its size ``n``. The observed risk is
+    NaN if the group's follow-up ends before that year.
+    """
+    risks = scored.risk(year)
+    status = scored.status(year)
+    cases = (status == 1).sum()
+    groups = risk_groups(risks, int(np.clip(cases // _CASES_IN_GROUP, _FEWEST_GROUPS, _MOST_GROUPS)))
+    points = []
+    for number in range(groups.max() + 1):
+        rows = groups == number
+        is_followed = scored.time[rows].max() >= year or not np.isnan(status[rows]).any()
+        observed = incidence(scored, rows).loc[:year].iloc[-1] if is_followed else np.nan
+        points.append({"predicted": risks[rows].mean(), "observed": observed, "n": rows.sum()})
+    return pd.DataFrame(points)
+
+
+def _censoring_weights(scored: Scored, year: int) -> np.ndarray:
+    """Return ``(N,)``: how many times each row counts, supposing that its status at that year is known."""
+    all_rows = Resamples(scored)
+    weights = np.full(len(scored), all_rows.year_factor(year)[0])
+    by_then = scored.time[scored.ended] <= year
+    weights[scored.ended[by_then]] = all_rows.ended_factors[by_then, 0]
+    return weights
 
 
 def decision_curve(scored: Scored, year: int, thresholds: np.ndarray) -> pd.DataFrame:
-    """Return the net benefit of acting on those whose risk is above each threshold, and of acting on all."""
-    whole, status = Resamples(scored), scored.status(year)
-    weights = np.full(len(status), whole.year_factor(year)[0])
-    by_then = scored.time[scored.ended] <= year
-    weights[scored.ended[by_then]] = whole.ended_factors[by_then, 0]
-    ill = weights * (status == 1)
-    well = weights * (status == 0)
-    risks = scored.risks[:, year - 1]
-    odds, above = thresholds / (1 - thresholds), [risks > threshold for threshold in thresholds]
-    model = np.array([ill[rows].sum() for rows in above]) - odds * [well[rows].sum() for rows in above]
-    everyone = ill.sum() - odds * well.sum()
+    """Return a row for each threshold below 1.
+
+    It has the ``net_benefit`` of acting on those whose risk is above the ``threshold``, and that of
+    ``acting_on_all``. Both are in true positives for each row.
+    """
+    status = scored.status(year)
+    risks = scored.risk(year)
+    weights = _censoring_weights(scored, year)
+    cases = np.where(status == 1, weights, 0)
+    others = np.where(status == 0, weights, 0)
+
+    true_positives = np.array([cases[risks > threshold].sum() for threshold in thresholds])
+    false_positives = np.array([others[risks > threshold].sum() for threshold in thresholds])
+    cost_of_false_positive = thresholds / (1 - thresholds)
     return pd.DataFrame(
-        {"threshold": thresholds, "net_benefit": model / len(ill), "acting_on_all": everyone / len(ill)}
+        {
+            "threshold": thresholds,
+            "net_benefit": (true_positives - cost_of_false_positive * false_positives) / len(scored),
+            "acting_on_all": (cases.sum() - cost_of_false_positive * others.sum()) / len(scored),
+        }
     )

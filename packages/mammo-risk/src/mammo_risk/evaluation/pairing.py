@@ -1,101 +1,164 @@
-"""Differences between two models, on the rows that they share and in the same resamples."""
+"""The table of differences: which models are compared, on which rows, and in which statistics."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mammo_io import InputError
-from mammo_risk.evaluation.estimates import FEW, Estimate, bootstrap_p, delong_p, estimate, interval
+from mammo_io import InputError, argument
+from mammo_io.parallel import Work, parallel_map
+from mammo_risk.evaluation.calibration import brier
+from mammo_risk.evaluation.differences import difference_between
+from mammo_risk.evaluation.discrimination import auc, harrell_c_index, uno_c_index
+from mammo_risk.evaluation.estimates import Estimate, estimate
 from mammo_risk.evaluation.rows import SAME_YEARS
-from mammo_risk.evaluation.scored import LAST, Scored
-from mammo_risk.evaluation.statistics import Statistic, auc, brier, harrell, uno
+from mammo_risk.evaluation.scored import LAST_YEAR, Scored
+from mammo_risk.evaluation.statistics import Statistic
 from mammo_risk.predictions import VIEW_KEY
 
-DIFFERENCE_COLUMNS = [
-    "model",
-    "reference",
-    "metric",
-    "difference",
-    "low",
-    "high",
-    "p",
-    "p_delong",
-    "n",
-    "remark",
-]
+MOST_FULLY_PAIRED = 6  # More models than this are each compared only with the first.
+_COLUMNS = ["model", "reference", "metric", "difference", "low", "high", "p", "p_delong", "n", "remark"]
 
 
-def _shared(first: pd.DataFrame, second: pd.DataFrame) -> tuple[Scored, Scored] | str:
-    """Return the common rows in one order, or why there are none. An exam's row serves each of its views."""
-    key = [column for column in VIEW_KEY if column in first and column in second]
+class Judged(NamedTuple):
+    """A model, the rows that it was judged on, and its estimates on all of them, by metric."""
+
+    name: str
+    table: pd.DataFrame
+    estimates: Mapping[str, Estimate]
+
+
+class _Pair(NamedTuple):
+    """Two models. A difference is the model's statistic minus the reference's."""
+
+    reference: Judged
+    model: Judged
+
+
+class _CannotPair(Exception):
+    """Two models cannot be compared. The message is the reason, for their row of the table."""
+
+
+def _check_keys(first: pd.DataFrame, second: pd.DataFrame, common_key: list[str]) -> None:
+    """Raise `_CannotPair` unless it is clear which rows of the two tables belong together."""
     for table in (first, second):
-        if table.duplicated([column for column in VIEW_KEY if column in table]).any():
-            return "patient_id and exam_id must tell the rows apart"
-    if ("exam_id" in first) != ("exam_id" in second) and any(
-        t.duplicated(key).any() for t in (first, second)
-    ):
-        return "both need an exam_id"
-    common = first[key].reset_index().merge(second[key].reset_index(), on=key)
-    if common.empty:
-        return "they share no exam"
-    a, b = Scored.of(first.loc[common.index_x]), Scored.of(second.loc[common.index_y])
-    if a.timed != b.timed:
-        return "one has times and the other labels"
-    return a, b
+        own_key = [column for column in VIEW_KEY if column in table]
+        if table.duplicated(own_key).any():
+            raise _CannotPair("patient_id and exam_id must tell the rows apart")
+    only_one_has_exam_ids = ("exam_id" in first) != ("exam_id" in second)
+    if only_one_has_exam_ids and any(table.duplicated(common_key).any() for table in (first, second)):
+        raise _CannotPair("both need an exam_id")
 
 
-def _disagreement(a: Scored, b: Scored) -> str:
-    apart = np.abs(a.time.clip(max=LAST) - b.time.clip(max=LAST)) > SAME_YEARS
-    rows = (apart | ((a.event != b.event) & (np.maximum(a.time, b.time) < LAST))).sum()
-    return f"their outcomes disagree in {rows} of {len(apart)} rows" if rows else ""
+def _shared_rows(first: pd.DataFrame, second: pd.DataFrame) -> tuple[Scored, Scored]:
+    """Return each table's part of the rows that both have, in one order. An exam serves each of its views."""
+    key = [column for column in VIEW_KEY if column in first and column in second]
+    _check_keys(first, second, key)
+    matches = (
+        first[key].reset_index(names="in_first").merge(second[key].reset_index(names="in_second"), on=key)
+    )
+    if matches.empty:
+        raise _CannotPair("they share no exam")
+    first_rows = Scored.of(first.loc[matches.in_first])
+    second_rows = Scored.of(second.loc[matches.in_second])
+    if first_rows.has_times != second_rows.has_times:
+        raise _CannotPair("one has times and the other labels")
+    return first_rows, second_rows
 
 
-def differences(
-    models: Mapping[str, pd.DataFrame],
-    whole: Mapping[str, dict[str, Estimate]],
-    seed: int,
-    own_outcomes: bool,
-    names: tuple[str, str],
-) -> list[dict[str, Any]]:
-    """Return rows for the second name minus the first. ``whole`` has the estimates on all rows."""
-    reference, model = names
-    named, pair = {"model": model, "reference": reference}, _shared(models[model], models[reference])
-    if isinstance(pair, str):
-        return [named | {"remark": f"not compared: {pair}"}]
-    a, b = pair
-    if disagreement := _disagreement(a, b):
-        if own_outcomes:
-            return [named | {"remark": f"not compared: {disagreement}"}]
-        raise InputError(
-            f"{reference} and {model}: {disagreement}. Give both the same outcomes or, if these are "
-            "different women with the same identifiers, pass --own-rows"
+def _count_disagreements(first: Scored, second: Scored) -> int:
+    """Return how many of the same rows have different outcomes within the first five years."""
+    time_gaps = np.abs(first.time.clip(max=LAST_YEAR) - second.time.clip(max=LAST_YEAR))
+    both_end_early = np.maximum(first.time, second.time) < LAST_YEAR
+    events_differ = both_end_early & (first.event != second.event)
+    return int(((time_gaps > SAME_YEARS) | events_differ).sum())
+
+
+def _check_outcomes(pair: _Pair, model_rows: Scored, reference_rows: Scored, own_rows: bool) -> None:
+    """Refuse outcomes that disagree. With ``own_rows``, that only stops this comparison."""
+    count = _count_disagreements(model_rows, reference_rows)
+    if not count:
+        return
+    problem = f"their outcomes disagree in {count} of {len(model_rows)} rows"
+    if own_rows:
+        raise _CannotPair(problem)
+    raise InputError(
+        f"{pair.reference.name} and {pair.model.name}: {problem}. Give both the same outcomes or, if these "
+        f"are different women with the same identifiers, pass {argument('own_rows', True)}"
+    )
+
+
+def _compared_statistics(scored: Scored, with_brier: bool) -> list[Statistic]:
+    """Return the statistics in which models are compared, in the order of the table."""
+    statistics = []
+    if scored.has_times:
+        statistics += [harrell_c_index(scored), uno_c_index(scored)]
+    statistics += [auc(scored, year) for year in scored.reported_years]
+    if with_brier:
+        statistics += [brier(scored, year) for year in scored.reported_years]
+    return statistics
+
+
+def _compare(pair: _Pair, seed: int, own_rows: bool) -> list[dict[str, Any]]:
+    """Return the pair's rows of the table: one for each statistic, or one that says why there are none."""
+    model = pair.model
+    reference = pair.reference
+    names = {"model": model.name, "reference": reference.name}
+    try:
+        model_rows, reference_rows = _shared_rows(model.table, reference.table)
+        _check_outcomes(pair, model_rows, reference_rows, own_rows)
+    except _CannotPair as reason:
+        return [names | {"remark": f"not compared: {reason}"}]
+
+    with_brier = model_rows.has_chances and reference_rows.has_chances
+    statistics = _compared_statistics(model_rows, with_brier)
+    shared = len(model_rows)
+    have_same_unit = ("view" in model.table) == ("view" in reference.table)
+    if have_same_unit and shared == len(model.table) == len(reference.table):
+        of_model = model.estimates
+        of_reference = reference.estimates
+    else:
+        of_model = estimate(model_rows, statistics, seed)
+        of_reference = estimate(reference_rows, _compared_statistics(reference_rows, with_brier), seed)
+
+    remark_on_rows = ""
+    if shared < max(len(model.table), len(reference.table)):
+        remark_on_rows = (
+            f"only {shared} of their {len(model.table)} and {len(reference.table)} rows are shared"
         )
 
-    def compared(scored: Scored) -> list[Statistic]:
-        kinds = [auc, *[brier] * (a.has_chances and b.has_chances)]
-        ranks = [harrell(scored), uno(scored)] if scored.timed else []
-        return ranks + [kind(scored, year) for kind in kinds for year in scored.years]
-
-    sizes = [len(models[name]) for name in (model, reference)]
-    if set(sizes) == {len(a.time)} and ("view" in models[model]) == ("view" in models[reference]):
-        ours, theirs = whole[model], whole[reference]
-    else:
-        ours, theirs = (estimate(scored, compared(scored), seed) for scored in pair)
-    delong, rows = {}, []
-    for year in a.years if a.women == len(a.time) else ():
-        known = (status := a.status(year)) >= 0
-        scores = (scored.risks[known, year - 1] for scored in pair)
-        delong[f"auc_{year}" if a.timed else "auc"] = delong_p(status[known] == 1, *scores)
-    partly = "only {} of their {} and {} rows are shared".format(len(a.time), *sizes) * (
-        len(a.time) < max(sizes)
-    )
-    for metric in (statistic.name for statistic in compared(a)):
-        one, samples = ours[metric], ours[metric].samples - theirs[metric].samples
-        low, high = interval(samples)
-        found = {"metric": metric, "difference": one.value - theirs[metric].value, "low": low, "high": high}
-        tests = {"p": bootstrap_p(samples), "p_delong": delong.get(metric, np.nan), "n": one.n}
-        remark = one.remark if np.isnan(low) or one.remark == FEW else partly
-        rows.append(named | found | tests | {"remark": remark})
+    rows = []
+    for statistic in statistics:
+        metric = statistic.name
+        found = difference_between(of_model[metric], of_reference[metric], model_rows, reference_rows)
+        remark = found.remark
+        if not remark and not np.isnan(found.low):
+            remark = remark_on_rows
+        cells = {
+            "metric": metric,
+            "difference": found.value,
+            "low": found.low,
+            "high": found.high,
+            "p": found.p,
+            "p_delong": found.p_delong,
+            "n": found.n,
+            "remark": remark,
+        }
+        rows.append(names | cells)
     return rows
+
+
+def differences_table(models: Sequence[Judged], *, seed: int, own_rows: bool) -> pd.DataFrame:
+    """Return `differences.csv` without its notes. An earlier model is the reference for a later one.
+
+    ``seed`` must be the one that the models' estimates were made with.
+    """
+    if len(models) <= MOST_FULLY_PAIRED:
+        pairs = [_Pair(reference, model) for reference, model in combinations(models, 2)]
+    else:
+        pairs = [_Pair(models[0], model) for model in models[1:]]
+    by_pair = parallel_map(lambda pair: _compare(pair, seed, own_rows), pairs, Work("Comparing", local=True))
+    rows = [row for pair_rows in by_pair for row in pair_rows]
+    return pd.DataFrame(rows, columns=_COLUMNS).astype({"n": "Int64"})

@@ -8,123 +8,128 @@ import pandas as pd
 
 from mammo_io.cohort import deaths_in, year_status
 from mammo_risk.censoring import Censoring, Reach
-from mammo_risk.predictions import RISK_COLUMNS, has_times, score_columns
+from mammo_risk.predictions import RISK_COLUMNS, has_times, has_yearly_risks
 from mammo_risk.years import YEARS
 
-LAST = YEARS[-1]
+LAST_YEAR = YEARS[-1]
 
 
 def known_rows(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows whose outcome is not missing."""
     return predictions.dropna(subset="event" if has_times(predictions) else "label")
+
+
+def number_women(identifiers: pd.Series) -> np.ndarray:
+    """Return each row's woman as a number from 0. Sorting makes resamples independent of the rows' order."""
+    numbers, _ = pd.factorize(identifiers, sort=True)
+    return numbers
+
+
+def times_for_labels(is_case: np.ndarray) -> np.ndarray:
+    """Return times that mean the same as labels: a diagnosis at once, or follow-up without end."""
+    return np.where(is_case, 0, np.inf)
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """A label counts as a diagnosis at once, or as follow-up without end. One score serves every year.
+    """N rows, each with its woman, its outcome and one model's risks. Nothing is missing.
 
     Attributes:
-        woman: Each row's woman as a number, in the order of their identifiers.
-        risks: ``(N, 5)``.
-        timed: Whether the outcomes were times, not labels.
-        single: Whether there was one score, not a risk for each year.
-        died: Whether follow-up ended in death with no diagnosis.
+        woman: ``(N,)``, from `number_women`.
+        time: ``(N,)`` years to a diagnosis or to the end of follow-up. For labels, see `times_for_labels`.
+        event: ``(N,)`` bool: whether follow-up ended in a diagnosis.
+        died: ``(N,)`` bool: whether it ended in death with no diagnosis.
+        risks: ``(N, len(years))``. A single score is repeated for every year.
+        has_times: Whether the outcomes were times, not labels.
+        has_one_score: Whether there was one score, not a risk for each year.
+        years: The horizon of each column of ``risks``, ascending. Statistics can be had only for these.
     """
 
     woman: np.ndarray
     time: np.ndarray
     event: np.ndarray
-    risks: np.ndarray
-    timed: bool
-    single: bool
     died: np.ndarray
+    risks: np.ndarray
+    has_times: bool
+    has_one_score: bool
+    years: tuple[float, ...] = YEARS
 
     @classmethod
     def of(cls, predictions: pd.DataFrame) -> "Scored":
-        rows, single, timed = (
-            known_rows(predictions),
-            score_columns(predictions) == ["score"],
-            has_times(predictions),
+        """Take the rows with a known outcome from a predictions table."""
+        rows = known_rows(predictions)
+        if has_times(rows):
+            event = rows.event.to_numpy(float) == 1
+            time = rows.years_to_event.to_numpy(float)
+            died = deaths_in(rows)
+        else:
+            event = rows.label.to_numpy(float) == 1
+            time = times_for_labels(event)
+            died = np.zeros(len(rows), bool)
+        has_one_score = not has_yearly_risks(rows)
+        columns = ["score"] * len(YEARS) if has_one_score else RISK_COLUMNS
+        return cls(
+            woman=number_women(rows.patient_id),
+            time=time,
+            event=event,
+            died=died,
+            risks=rows[columns].to_numpy(float),
+            has_times=has_times(rows),
+            has_one_score=has_one_score,
         )
-        event = rows["event" if timed else "label"].to_numpy(float) == 1
-        time = rows.years_to_event.to_numpy(float) if timed else np.where(event, 0, np.inf)
-        risks = rows[["score"] * len(YEARS) if single else RISK_COLUMNS].to_numpy(float)
-        woman = pd.factorize(rows.patient_id, sort=True)[0]
-        return cls(woman, time, event, risks, timed, single, deaths_in(rows) & timed)
+
+    def __len__(self) -> int:
+        return len(self.time)
 
     @property
     def women(self) -> int:
+        """How many women the rows are of."""
         return self.woman.max(initial=-1) + 1
 
+    def women_among(self, rows: np.ndarray) -> int:
+        """Return how many women have a row in this ``(N,)`` mask."""
+        return int(np.count_nonzero(np.bincount(self.woman[rows])))
+
     @property
-    def years(self) -> tuple[int, ...]:
-        return YEARS if self.timed else (LAST,)
+    def reported_years(self) -> tuple[float, ...]:
+        """The years that get statistics of their own. Labels are the same in every year, so they get one."""
+        return self.years if self.has_times else (LAST_YEAR,)
+
+    def year_for(self, horizon: int) -> int:
+        """Return the year at which a report with this horizon judges these rows."""
+        return horizon if self.has_times else LAST_YEAR
 
     @property
     def within_0_and_1(self) -> bool:
+        """Whether all risks are."""
         return bool(((self.risks >= 0) & (self.risks <= 1)).all())
 
     @property
     def has_chances(self) -> bool:
-        """Whether its numbers can be read as the chance of its outcomes."""
-        return self.single != self.timed and self.within_0_and_1
+        """Whether its numbers can be read as chances: yearly risks for times, or one score for labels."""
+        if self.has_times:
+            return not self.has_one_score and self.within_0_and_1
+        return self.has_one_score and self.within_0_and_1
 
-    def status(self, year: int) -> np.ndarray:
+    def risk(self, year: float) -> np.ndarray:
+        """Return the ``(N,)`` risks for one of ``years``."""
+        return self.risks[:, self.years.index(year)]
+
+    def status(self, year: float) -> np.ndarray:
+        """Return ``(N,)``: 1 for a diagnosis by that year, 0 for none, NaN if follow-up ended too soon."""
         return year_status(self.time, self.event, year, self.died)
+
+    def has_ended_by(self, year: float) -> np.ndarray:
+        """Return ``(N,)``: whether there was a diagnosis or a death by that year."""
+        return (self.event | self.died) & (self.time <= year)
 
     @cached_property
     def ended(self) -> np.ndarray:
-        """The rows with a diagnosis or a death by the last year."""
-        return np.flatnonzero((self.event | self.died) & (self.time <= LAST))
+        """The positions of the rows with a diagnosis or a death by the last of ``years``."""
+        return np.flatnonzero(self.has_ended_by(self.years[-1]))
 
     @cached_property
     def reach(self) -> Reach:
-        """G at the times of `ended`, and then at each year."""
+        """Gives G, the chance that follow-up gets that far: at the times of `ended`, then at ``years``."""
         censoring = Censoring(self.time, self.event | self.died, self.woman)
-        return censoring.reaching(np.r_[self.time[self.ended], YEARS])
-
-
-class Resamples:
-    """K weightings of the women, ``(women, K)``. Censoring is estimated again under each."""
-
-    def __init__(self, scored: Scored, weights: np.ndarray | None = None) -> None:
-        self._scored, self.weights = scored, np.ones((scored.women, 1)) if weights is None else weights
-
-    @cached_property
-    def _unobserved(self) -> np.ndarray:
-        reached = self._scored.reach(self.weights)
-        return np.divide(1, reached, out=np.zeros_like(reached), where=reached > 0)
-
-    @property
-    def ended_factors(self) -> np.ndarray:
-        """1 / G for each of `Scored.ended`."""
-        return self._unobserved[: -len(YEARS)]
-
-    def year_factor(self, year: int) -> np.ndarray:
-        """1 / G for a row that is followed to that year; 0 if follow-up never gets there."""
-        return self._unobserved[year - LAST - 1]
-
-    @cached_property
-    def ended_weights(self) -> np.ndarray:
-        return self.weights[self._scored.woman[self._scored.ended]] * self.ended_factors
-
-
-class YearSums:
-    """Sums over the rows whose status at a year is known, each weighted by 1 / P(observed).
-
-    Args:
-        terms: ``(M, N)``: what each row adds to each of M sums.
-    """
-
-    def __init__(self, scored: Scored, year: int, terms: np.ndarray) -> None:
-        self._year = year
-        has_ended = (scored.event | scored.died) & (scored.time <= year)
-        healthy = (scored.time >= year) & ~has_ended
-        self._ended = terms[:, scored.ended] * has_ended[scored.ended]
-        self._well = np.array(
-            [np.bincount(scored.woman[healthy], term[healthy], scored.women) for term in terms]
-        )
-
-    def __call__(self, resamples: Resamples) -> np.ndarray:
-        """Return ``(M, K)``."""
-        well = self._well @ resamples.weights * resamples.year_factor(self._year)
-        return self._ended @ resamples.ended_weights + well
+        return censoring.reaching(np.concatenate([self.time[self.ended], self.years]))

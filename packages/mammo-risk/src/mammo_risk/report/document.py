@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 from matplotlib import rc_context
@@ -13,12 +14,19 @@ from mammo_io.pages import PAGE_SIGNATURE, Picture, Section, write_page
 from mammo_io.storage import OutputFolder
 from mammo_io.tables import write_table
 
+TABLES_FOLDER = "report-tables"
+_FIGURES_FOLDER = "report-figures"
+_ROC = "roc"  # The figure of this name is also saved as a PNG beside the page.
+_ROC_DPI = 110
+
 REPORT_FOLDER = OutputFolder(
     "report.html",
-    ("metrics.csv", "differences.csv", "roc.png", "report-tables", "report-figures"),
+    ("metrics.csv", "differences.csv", f"{_ROC}.png", TABLES_FOLDER, _FIGURES_FOLDER),
     PAGE_SIGNATURE,
 )
-_LATEX = str.maketrans(
+"""The files that a report consists of. Its ``check`` refuses a folder before any long work is done."""
+
+_LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash ", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "α": r"$\alpha$", "−": "$-$"}
@@ -26,71 +34,113 @@ _LATEX = str.maketrans(
 )
 
 
+class CaptionedFigure(NamedTuple):
+    """A figure of a report.
+
+    Attributes:
+        caption: Plain text, for the page.
+        figure: It is saved as SVG and PDF.
+    """
+
+    caption: str
+    figure: Figure
+
+
 @dataclass(frozen=True)
 class Exhibit:
-    """A section whose table is saved as ``name``. ``figures`` holds a caption and a figure by file."""
+    """A section of a report whose table and figures are also saved as files.
+
+    Attributes:
+        name: The stem of the table's CSV and LaTeX files.
+        section: What the page shows above the figures.
+        figures: Each figure by the stem of its files.
+    """
 
     name: str
     section: Section
-    figures: Mapping[str, tuple[str, Figure]] = field(default_factory=dict)
+    figures: Mapping[str, CaptionedFigure] = field(default_factory=dict)
 
 
-def _latex(table: pd.DataFrame, notes: Sequence[str]) -> str:
-    def escaped(text: object) -> str:
-        return str(text).translate(_LATEX)
-
-    cells = table.map(escaped).rename(columns=escaped)
-    latex = cells.to_latex(index=False, escape=False, column_format="l" * table.shape[1])
-    return latex + "".join(f"\n\\noindent{{\\footnotesize {escaped(note)}\\par}}\n" for note in notes)
+def _escape_latex(text: object) -> str:
+    return str(text).translate(_LATEX_ESCAPES)
 
 
-def _save_table(table: pd.DataFrame, notes: Sequence[str], path: Path) -> None:
-    """The notes travel with the table, since it will be read without the page."""
-    noted = table.assign(Notes=[" ".join(notes), *[""] * (len(table) - 1)]) if notes and len(table) else table
-    write_table(noted, path.with_suffix(".csv"))
-    path.with_suffix(".tex").write_text(_latex(table, notes), encoding="utf-8", errors="replace")
+def _as_latex(table: pd.DataFrame, notes: Sequence[str]) -> str:
+    """Return a ``tabular`` with the notes below it in small print."""
+    cells = table.map(_escape_latex).rename(columns=_escape_latex)
+    latex = cells.to_latex(index=False, escape=False, column_format="l" * len(table.columns))
+    for note in notes:
+        latex += f"\n\\noindent{{\\footnotesize {_escape_latex(note)}\\par}}\n"
+    return latex
 
 
-def _saved(exhibit: Exhibit, draft: Path, general_notes: Sequence[str]) -> Section:
+def _with_notes_column(table: pd.DataFrame, notes: Sequence[str]) -> pd.DataFrame:
+    """Return the table with any notes in the first row of a last column."""
+    if not notes or not len(table):
+        return table
+    cells = [""] * len(table)
+    cells[0] = " ".join(notes)
+    return table.assign(Notes=cells)
+
+
+def _save_table(table: pd.DataFrame, notes: Sequence[str], stem: Path) -> None:
+    """Save a table as CSV and as LaTeX. Its notes go with it, since it will be read without the page."""
+    write_table(_with_notes_column(table, notes), stem.with_suffix(".csv"))
+    stem.with_suffix(".tex").write_text(_as_latex(table, notes), encoding="utf-8", errors="replace")
+
+
+def _save_figure(figure: Figure, stem: str, folder: Path) -> str:
+    """Save a figure in the report's folder, and return a URL that holds it, for the page."""
+    svg = folder / _FIGURES_FOLDER / f"{stem}.svg"
+    # With no dates or random identifiers, each run writes the same bytes. Font type 42 keeps text editable.
+    with rc_context({"svg.hashsalt": "", "pdf.fonttype": 42}):
+        figure.savefig(svg, metadata={"Date": None, "Creator": None})
+        figure.set_layout_engine("none")  # It is laid out now, which takes half of the time.
+        figure.savefig(svg.with_suffix(".pdf"), metadata={"CreationDate": None})
+    if stem == _ROC:
+        figure.savefig(folder / f"{_ROC}.png", dpi=_ROC_DPI)
+    return f"data:image/svg+xml;base64,{b64encode(svg.read_bytes()).decode()}"
+
+
+def _save_exhibit(exhibit: Exhibit, folder: Path, general_notes: Sequence[str]) -> Section:
+    """Save an exhibit's files in the report's folder, and return its section with the figures in it."""
     section = exhibit.section
     if section.table is not None:
         notes = [note for note in (*general_notes, section.notice, *section.notes) if note]
-        _save_table(section.table, notes, draft / "report-tables" / exhibit.name)
-    pictures = []
+        _save_table(section.table, notes, folder / TABLES_FOLDER / exhibit.name)
+    pictures = list(section.pictures)
     for stem, (caption, figure) in exhibit.figures.items():
-        path = draft / "report-figures" / f"{stem}.svg"
-        with rc_context({"svg.hashsalt": "", "pdf.fonttype": 42}):
-            figure.savefig(path, metadata={"Date": None, "Creator": None})
-            figure.set_layout_engine("none")  # It is laid out now, which takes half of the time.
-            figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
-        if stem == "roc":
-            figure.savefig(draft / "roc.png", dpi=110)
-        pictures.append(
-            Picture(caption, f"data:image/svg+xml;base64,{b64encode(path.read_bytes()).decode()}")
-        )
-    return replace(exhibit.section, pictures=[*exhibit.section.pictures, *pictures])
+        pictures.append(Picture(caption, _save_figure(figure, stem, folder)))
+    return replace(section, pictures=pictures)
 
 
 def write_document(
-    out: Path,
+    out: str | Path,
     title: str,
     parts: Sequence[Exhibit | Section],
     files: Mapping[str, pd.DataFrame],
     cautions: Sequence[str] = (),
     notes: Sequence[str] = (),
 ) -> None:
-    """Write a report folder.
+    """Write a report folder from parts of your own. All text is plain, and is escaped for each format.
 
     Args:
-        files: Further CSV files, by their path in the folder.
-        cautions, notes: Sentences that qualify every figure. They open the page and go with each table.
+        out: The folder. An earlier report there is replaced, and other files are kept.
+        title: The page's heading.
+        parts: The page's sections, from top to bottom.
+        files: Further CSV files, by their paths in the folder, such as ``metrics.csv``.
+        cautions: Sentences that qualify every figure. They stand out at the top, and go with each table.
+        notes: Likewise, but in small print.
     """
-    with REPORT_FOLDER.write(out) as draft:
-        for folder in ("report-tables", "report-figures"):
-            (draft / folder).mkdir()
+    with REPORT_FOLDER.write(Path(out)) as draft:
+        (draft / TABLES_FOLDER).mkdir()
+        (draft / _FIGURES_FOLDER).mkdir()
         for name, table in files.items():
             write_table(table, draft / name)
         sections = [Section("", " ".join(cautions), notes=notes)]
         for part in parts:
-            sections.append(_saved(part, draft, [*cautions, *notes]) if isinstance(part, Exhibit) else part)
+            if isinstance(part, Exhibit):
+                sections.append(_save_exhibit(part, draft, [*cautions, *notes]))
+            else:
+                sections.append(part)
         write_page(draft / REPORT_FOLDER.marker, title, sections)
