@@ -107,9 +107,10 @@ def _integrated_gradients(logit: Callable[[Tensor], Tensor], start: Tensor, end:
 
     ``end`` is ``(N, C, h, w)``, and ``start`` broadcasts to that.
     """
-    total_slope = torch.zeros_like(end)
-    for step in range(_INTEGRATION_STEPS):
-        point = start.lerp(end, (step + 0.5) / _INTEGRATION_STEPS).requires_grad_()
-        (slope,) = torch.autograd.grad(logit(point), point)
-        total_slope += slope
+
+    def slope_at(share: float) -> Tensor:
+        point = start.lerp(end, share).requires_grad_()
+        return torch.autograd.grad(logit(point), point)[0]
+
+    total_slope = sum(slope_at((step + 0.5) / _INTEGRATION_STEPS) for step in range(_INTEGRATION_STEPS))
     return (total_slope * (end - start)).sum(1) / _INTEGRATION_STEPS

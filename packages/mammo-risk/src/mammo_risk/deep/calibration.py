@@ -8,9 +8,8 @@ from pydantic import BaseModel
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from mammo_io import InputError
+from mammo_io import InputError, argument
 from mammo_io.cohort import deaths_in, year_status
-from mammo_io.errors import argument
 from mammo_risk.censoring import Censoring
 from mammo_risk.years import YEARS
 

@@ -9,9 +9,8 @@ import pandas as pd
 import torch
 from scipy.special import expit
 
-from mammo_io import Canvas, InputError
+from mammo_io import Canvas, InputError, argument
 from mammo_io.cohort import Cohort, choose_exam
-from mammo_io.errors import argument
 from mammo_register import AlignedPairs, Matcher, change_map
 from mammo_register.networks import best_device, canvas_to_tensor
 from mammo_risk.deep.attribution import image_terms, risk_maps

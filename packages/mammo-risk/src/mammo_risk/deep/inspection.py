@@ -39,7 +39,7 @@ def feature_fields(model: RiskModel, cohort: Cohort | str | Path) -> FeatureFiel
     """
     samples = model.samples(Cohort.of(cohort))
     pairs = samples.pairs.table
-    has_prior = (pairs.gap_years > 0).to_numpy()
+    has_prior = (pairs.gap_years > 0).to_numpy(copy=True)  # Torch warns of a read-only array.
     folded: list[float] = []
     example = torch.zeros(0)
     for heads in model.heads(samples):

@@ -9,8 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from mammo_io import InputError
-from mammo_io.errors import argument
+from mammo_io import InputError, argument
 from mammo_risk.deep.nn.views import Views
 from mammo_risk.deep.settings import RiskSettings
 
