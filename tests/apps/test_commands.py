@@ -189,7 +189,7 @@ def test_density_regions_and_names(study):
     assert len(percents) == len(pd.read_csv("c/images.csv")) and percents.between(0, 100).all()
     mammo("regions c --patient SIM0-00002 --view mlo --out steps.png")
     assert (study / "steps.png").read_bytes().startswith(b"\x89PNG")
-    assert "no pair of images has the patient_id 'x'" in mammo("regions c --patient x --out no.png", status=1)
+    assert "no exam has the patient_id 'x'" in mammo("regions c --patient x --out no.png", status=1)
     mammo("features --names --out names.csv")
     assert tuple(pd.read_csv("names.csv").name) == FEATURE_NAMES
 

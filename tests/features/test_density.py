@@ -142,6 +142,13 @@ def test_one_side_does_not_depend_on_the_other_and_swapped_sides_are_refused(fil
             breast_density(right, left, threshold)
 
 
+def test_a_misspelt_threshold_is_refused():
+    with pytest.raises(InputError, match="must be 'contrast' or 'paper', not 'Paper'"):
+        breast_density(breast(80), breast(40), "Paper")
+    with pytest.raises(InputError, match="must be 'contrast' or 'paper'"):
+        density_table("anywhere", "papers")
+
+
 def test_real_films_follow_their_grades_and_outlines(shared):
     """The weights were fitted on these films too, so this guards the code. The benchmark holds women out."""
     percents = density_table(shared / "data/mias/manifest.csv").set_index("patient_id").filter(like="percent")

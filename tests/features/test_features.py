@@ -8,7 +8,7 @@ from samples import oblique, phantom
 from scipy import ndimage, stats
 
 from mammo_features import FEATURE_NAMES, FEATURES, FeatureSettings, bilateral_features, breast_regions
-from mammo_features.bilateral import region_features
+from mammo_features.bilateral import Region, region_features
 from mammo_features.roughness import roughness_features
 from mammo_io import InputError, Mammogram
 from mammo_kernels.texture import texture_features
@@ -65,7 +65,7 @@ def test_all_148_features_of_a_region_match_their_definitions(seed):
     greys[0][:2] = [[4094], [4095]]
     masks = [rng.random((22, 25)) < 0.7 for _ in greys]
     densities = [np.log10(4095 / (4095 - np.minimum(grey, 4094.0))) for grey in greys]
-    ours = region_features(list(zip(greys, masks, strict=True)), 32)
+    ours = region_features(Region(greys[0], masks[0]), Region(greys[1], masks[1]), 32)
     for values, images, top in zip(
         ours, ([g * 1.0 for g in greys], densities), (4096, np.log10(4095)), strict=True
     ):

@@ -1,6 +1,5 @@
 """The whole and dense regions of two breasts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -12,6 +11,8 @@ from mammo_io import InputError, Mammogram, Settings
 from mammo_io.image import MAX_PIXELS, Outline, bounding_box, enlarged, muscle_in
 
 ASSUMED_FRAME_MM = 240  # The longer side of an image whose spacing is unknown, for the skin's width.
+_SAME_SPACING = 0.005  # Spacings that differ by a smaller share are not resampled.
+_DROPPED_BITS = 4  # From the 16 of `Mammogram.pixels` to the paper's 12.
 
 
 class FeatureSettings(Settings):
@@ -30,7 +31,13 @@ class FeatureSettings(Settings):
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    """One breast, cropped: 12-bit grey values and two boolean masks."""
+    """What is measured of one breast. The arrays are resampled, and cropped to the breast, but not turned.
+
+    Attributes:
+        grey: ``(H, W)`` uint16 grey values, from 0 to 4095.
+        whole: ``(H, W)`` boolean mask of the breast, without the skin or the pectoral muscle.
+        dense: The part of ``whole`` that is brighter than the mean of both breasts.
+    """
 
     grey: np.ndarray
     whole: np.ndarray
@@ -39,14 +46,22 @@ class Regions:
 
 @dataclass(frozen=True, eq=False)
 class Tissue:
-    """One breast, cropped: 12-bit grey values, and the mm below the skin, or 0 in air and muscle."""
+    """One breast, before it is divided into regions.
+
+    Attributes:
+        image: The whole image, resampled.
+        grey: ``(H, W)`` 12-bit grey values, cropped to the breast.
+        depth_mm: ``(H, W)``, each pixel's distance below the skin, or 0 in air and muscle.
+    """
 
     image: Mammogram
     grey: np.ndarray
     depth_mm: np.ndarray
 
     def below_skin(self, skin_mm: float) -> np.ndarray:
-        if not (inside := self.depth_mm > skin_mm).any():
+        """Return a boolean mask of what lies deeper than this. It is an error if nothing does."""
+        inside = self.depth_mm > skin_mm
+        if not inside.any():
             raise InputError(
                 f"the breast is under {2 * skin_mm:g} mm wide; check its spacing", self.image.path
             )
@@ -54,11 +69,13 @@ class Tissue:
 
 
 def _resampled(image: Mammogram, spacing_mm: float | None) -> Mammogram:
-    if not (spacing_mm and image.spacing_mm) or np.allclose(image.spacing_mm, spacing_mm, rtol=0.005):
+    """Return the image with square pixels of this size, or as it is if either spacing is unknown."""
+    if not spacing_mm or not image.spacing_mm:
         return image
-    rows, columns = (
-        np.rint(np.multiply(image.pixels.shape, image.spacing_mm) / spacing_mm).clip(1).astype(int)
-    )
+    if np.allclose(image.spacing_mm, spacing_mm, rtol=_SAME_SPACING):
+        return image
+    size_mm = np.multiply(image.pixels.shape, image.spacing_mm)
+    rows, columns = np.rint(size_mm / spacing_mm).clip(1).astype(int)
     if rows * columns > MAX_PIXELS:
         raise InputError(f"its spacing of {image.spacing_mm[0]} mm is implausible for its size", image.path)
     method = cv2.INTER_AREA if rows < len(image.pixels) else cv2.INTER_LINEAR
@@ -66,16 +83,25 @@ def _resampled(image: Mammogram, spacing_mm: float | None) -> Mammogram:
     return replace(image, pixels=pixels, spacing_mm=(spacing_mm, spacing_mm))
 
 
-def _outlined(image: Mammogram) -> Tissue:
+def _pixel_mm(image: Mammogram) -> float:
+    """Return the distance between rows, or a guess if the image does not state it."""
+    if image.spacing_mm:
+        return image.spacing_mm[0]
+    return ASSUMED_FRAME_MM / max(image.pixels.shape)
+
+
+def _tissue_of(image: Mammogram) -> Tissue:
+    """Find the breast and the muscle in an image whose pixels are square."""
     outline = Outline.of(image)
     mask = enlarged(outline.mask, image.pixels.shape)
     # A margin of background keeps the skin line from passing for the frame's edge, which is not eroded.
     box = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in bounding_box(mask))
-    depth: np.ndarray = cv2.distanceTransform(mask[box].view(np.uint8), cv2.DIST_L2, 5)
-    if (muscle := muscle_in(outline, image.view)).any():
+    depth: np.ndarray = cv2.distanceTransform(mask[box].view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+    muscle = muscle_in(outline, image.view)
+    if muscle.any():
         depth[enlarged(muscle, mask.shape)[box]] = 0
-    depth *= image.spacing_mm[0] if image.spacing_mm else ASSUMED_FRAME_MM / max(mask.shape)
-    return Tissue(image, image.pixels[box] >> 4, depth)
+    depth *= _pixel_mm(image)
+    return Tissue(image, grey=image.pixels[box] >> _DROPPED_BITS, depth_mm=depth)
 
 
 def check_pair(left: Mammogram, right: Mammogram) -> None:
@@ -90,29 +116,51 @@ def check_pair(left: Mammogram, right: Mammogram) -> None:
         )
 
 
-def paired_tissue(left: Mammogram, right: Mammogram, spacing_mm: float | None) -> list[Tissue]:
+def _coarsest_spacing_mm(left: Mammogram, right: Mammogram) -> float | None:
+    """Return the largest distance between rows or columns that either image states."""
+    stated: list[float] = []
+    for image in (left, right):
+        if image.spacing_mm:
+            stated += image.spacing_mm
+    return max(stated, default=None)
+
+
+def paired_tissue(left: Mammogram, right: Mammogram, spacing_mm: float | None) -> tuple[Tissue, Tissue]:
     """Return both breasts at ``spacing_mm``, or else at the coarser of their spacings."""
     check_pair(left, right)
-    spacing_mm = spacing_mm or max([*(left.spacing_mm or ()), *(right.spacing_mm or ())], default=None)
-    return [_outlined(_resampled(image, spacing_mm)) for image in (left, right)]
+    spacing_mm = spacing_mm or _coarsest_spacing_mm(left, right)
+    return _tissue_of(_resampled(left, spacing_mm)), _tissue_of(_resampled(right, spacing_mm))
 
 
-def pooled_mean(sides: Sequence[Tissue], masks: Sequence[np.ndarray]) -> int:
-    """Return the paper's mutual threshold, rounded down: a grey value above either is above both."""
-    counts = sum(grey_counts(side.grey, mask) for side, mask in zip(sides, masks, strict=True))
-    return int(np.dot(counts, np.arange(GREY_VALUES)) // np.sum(counts))
+def regions_of(left: Tissue, right: Tissue, skin_mm: float) -> tuple[Regions, Regions]:
+    """Take off the skin, and call dense what is above the paper's mutual threshold: the mean of both."""
+    left_whole = left.below_skin(skin_mm)
+    right_whole = right.below_skin(skin_mm)
+    counts = grey_counts(left.grey, left_whole) + grey_counts(right.grey, right_whole)
+    # Rounding the mean down leaves the same grey values above it.
+    threshold = int(np.dot(counts, np.arange(GREY_VALUES)) // counts.sum())
+    return (
+        Regions(left.grey, left_whole, dense=left_whole & (left.grey > threshold)),
+        Regions(right.grey, right_whole, dense=right_whole & (right.grey > threshold)),
+    )
 
 
 def breast_regions(
     left: Mammogram, right: Mammogram, settings: FeatureSettings | None = None
 ) -> tuple[Regions, Regions]:
-    """Take off the skin and any muscle, and call dense what is brighter than the mean of both breasts."""
+    """Take off the skin and any muscle, and call dense what is brighter than the mean of both breasts.
+
+    Args:
+        left: A woman's left breast.
+        right: The same view of her right breast.
+        settings: By default ``FeatureSettings()``.
+
+    Returns:
+        The regions of the left breast, then those of the right.
+
+    Raises:
+        InputError: The images are of one side or of different views, or one is blank.
+    """
     settings = settings or FeatureSettings()
-    sides = paired_tissue(left, right, settings.spacing_mm)
-    wholes = [side.below_skin(settings.skin_mm) for side in sides]
-    threshold = pooled_mean(sides, wholes)
-    first, second = (
-        Regions(side.grey, whole, whole & (side.grey > threshold))
-        for side, whole in zip(sides, wholes, strict=True)
-    )
-    return first, second
+    left_tissue, right_tissue = paired_tissue(left, right, settings.spacing_mm)
+    return regions_of(left_tissue, right_tissue, settings.skin_mm)

@@ -6,11 +6,19 @@ import cv2
 import numpy as np
 
 GREY_VALUES = 4096
+_WHITE = GREY_VALUES - 1
+_EXACT_COUNT = 1 << 24  # OpenCV counts in float32, which is exact this far.
 
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """``values`` never falls as the grey value rises. Histograms span 0 to ``top``."""
+    """One way to express a pixel's brightness.
+
+    Attributes:
+        name: What the names of its features begin with.
+        values: ``(4096,)``, the value of each grey value. It never falls.
+        top: Histograms span 0 to this.
+    """
 
     name: str
     values: np.ndarray
@@ -18,29 +26,30 @@ class Scale:
 
 
 def look_up(grey: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """Return ``table[grey]`` for 12-bit grey values, several times faster."""
-    padded = np.zeros(1 << 16, table.dtype)
+    """Return ``table[grey]`` for 12-bit grey values in uint16, several times faster."""
+    padded = np.zeros(1 << 16, table.dtype)  # OpenCV wants an entry for every uint16.
     padded[:GREY_VALUES] = table
     return cv2.LUT(grey, padded)
 
 
 def grey_counts(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Return how often each grey value occurs in a boolean mask."""
-    band = max(1, (1 << 24) // grey.shape[1])  # OpenCV counts in float32, which is exact this far.
-    counts = (
-        cv2.calcHist(
-            [grey[top : top + band]],
-            [0],
-            mask[top : top + band].view(np.uint8),
-            [GREY_VALUES],
-            [0, GREY_VALUES],
-        )
-        for top in range(0, len(grey), band)
-    )
-    return np.array([part.ravel() for part in counts], np.int64).sum(axis=0)
+    """Return ``(4096,)``: how often each 12-bit value of ``(H, W)`` ``grey`` occurs in a boolean mask."""
+    counts = np.zeros(GREY_VALUES, np.int64)
+    rows_at_once = max(1, _EXACT_COUNT // grey.shape[1])
+    for top in range(0, len(grey), rows_at_once):
+        rows = slice(top, top + rows_at_once)
+        band = cv2.calcHist([grey[rows]], [0], mask[rows].view(np.uint8), [GREY_VALUES], [0, GREY_VALUES])
+        counts += band.ravel().astype(np.int64)
+    return counts
 
 
-_GREY = np.arange(GREY_VALUES, dtype=float)
-GREY_VALUE = Scale("gv", _GREY, GREY_VALUES)
-OPTICAL_DENSITY = Scale("od", np.log10(4095 / (4095 - np.minimum(_GREY, 4094))), np.log10(4095))
+def _optical_density(grey: np.ndarray) -> np.ndarray:
+    """Return the paper's optical density of 12-bit grey values. White, where it is infinite, is capped."""
+    below_white = np.minimum(grey, _WHITE - 1)
+    return np.log10(_WHITE / (_WHITE - below_white))
+
+
+_ALL_GREYS = np.arange(GREY_VALUES, dtype=float)
+GREY_VALUE = Scale("gv", _ALL_GREYS, top=GREY_VALUES)
+OPTICAL_DENSITY = Scale("od", _optical_density(_ALL_GREYS), top=np.log10(_WHITE))
 SCALES = (GREY_VALUE, OPTICAL_DENSITY)

@@ -1,6 +1,6 @@
-"""Breast area, dense area, percent density and its class."""
+"""Breast area, dense area, percent density and its class. `measure` is the place to start reading."""
 
 from mammo_features.density.measure import Density, measure_density
-from mammo_features.density.pair import DENSITY_COLUMNS, Threshold, breast_density
+from mammo_features.density.pair import breast_density
 
-__all__ = ["DENSITY_COLUMNS", "Density", "Threshold", "breast_density", "measure_density"]
+__all__ = ["Density", "breast_density", "measure_density"]

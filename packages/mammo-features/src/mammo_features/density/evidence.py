@@ -1,23 +1,38 @@
 """What tells dense tissue from fat: brightness above the fat, the texture's kind, and the place.
 
-Fat is crossed by thin bright lines, and glandular tissue is blotchy, with dark gaps. Every measure is a
-ratio, so none changes with the gain.
+Every measure is a ratio, so none changes with the gain. Their names are those of ``weights.json``, which must
+be fitted again if any of them changes.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from mammo_features.density.fat import fat_level
 from mammo_features.density.grid import Grid
-from mammo_features.density.shapes import Smoother, bright_lines, coherence
+from mammo_features.density.shapes import Smoother
+from mammo_features.density.texture import BLURS, Maps, blur_series, local_texture, overall_texture
 from mammo_io.image import Posture
 
-BLURS = (1, 2, 4, 8, 16, 32)  # Each band of detail lies between one blur and the next.
-FAINTEST_DETAIL = 0.003  # Keeps the logarithm of an even patch finite.
-
-Maps = dict[str, np.ndarray]
+# Brightness is in multiples of the breast's median, unless it says otherwise.
+_DARKEST_MEDIAN = 1e-4  # On the grid's scale of 0 to 1.
+_LEAST_SPAN = 0.01  # Added to a range of brightness that is divided by.
+_BRIGHTEST_TISSUE = 93  # A percentile.
+_PERCENTILES = (2, 10, 25, 75, 90, 98)
+_BRIGHTNESS_BLURS = (2, 16, 32)
+# The limits keep a clip or a speck from dominating its surroundings.
+_EXCESS_RANGE = (-1, 2)
+_BRIGHTNESS_RANGE = (-2, 1.5)
+_FAT_BRIGHTNESS_RANGE = (-2, 1)
+# A pixel starts to count at the first value above the fat, and counts fully from the second.
+_COUNTS_FROM_SHARE_OF_CONTRAST = (0.05, 0.25)
+_COUNTS_FROM_BRIGHTNESS = (0.01, 0.04)
+# The pixels within which these fall to 1/e.
+_NEAR_SKIN = 12
+_OUTER_PART = 40
+_NEAR_WALL = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,94 +50,103 @@ class Evidence:
     ceiling: np.ndarray
 
 
-def _ramp(values: np.ndarray, start: float, stop: float) -> np.ndarray:
-    return ((values - start) / (stop - start)).clip(0, 1)
+class _Brightness(NamedTuple):
+    """A breast's brightness in multiples of its median. The arrays are ``(H, W)``.
+
+    Attributes:
+        pixels: Each pixel's.
+        denoised: The same, slightly smoothed.
+        fat: That of fat at each pixel's depth.
+        contrast: How far the brightest tissue is above the fat.
+        percentiles: Its `_PERCENTILES`.
+        span: The range of those.
+    """
+
+    pixels: np.ndarray
+    denoised: np.ndarray
+    fat: np.ndarray
+    contrast: float
+    percentiles: list[float]
+    span: float
+
+
+def _brightness_of(grid: Grid, smooth: Smoother) -> _Brightness:
+    pixels = grid.pixels / max(np.median(grid.pixels[grid.core]), _DARKEST_MEDIAN)
+    denoised = smooth(pixels, blur=1)
+    fat = fat_level(grid, denoised)
+    above_fat = (denoised - fat)[grid.core]
+    contrast = max(float(np.percentile(above_fat, _BRIGHTEST_TISSUE)), 0) + _LEAST_SPAN
+    percentiles = np.percentile(denoised[grid.core], _PERCENTILES).tolist()
+    span = percentiles[-1] - percentiles[0] + _LEAST_SPAN
+    return _Brightness(pixels, denoised, fat, contrast, percentiles, span)
+
+
+def _plain_brightness(brightness: _Brightness, smooth: Smoother) -> Maps:
+    """Measure brightness from the median, since a very dense breast has no fat at depth to compare with."""
+    from_median = ((brightness.denoised - 1) / brightness.span).clip(*_BRIGHTNESS_RANGE)
+    maps = {f"brightness_{blur}": smooth(from_median, blur) for blur in _BRIGHTNESS_BLURS}
+    maps["above_median"] = np.maximum(maps["brightness_2"], 0)
+    maps["fat_brightness"] = ((brightness.fat - 1) / brightness.span).clip(*_FAT_BRIGHTNESS_RANGE)
+    return maps
+
+
+def _overall_brightness(brightness: _Brightness) -> dict[str, float]:
+    """Return measures of the shape of the histogram, and of the contrast to fat."""
+    measures = {
+        f"percentile_{rank}": (level - 1) / brightness.span
+        for rank, level in zip(_PERCENTILES, brightness.percentiles, strict=True)
+    }
+    measures["contrast"] = float(np.log(brightness.contrast))
+    measures["range_to_contrast"] = float(np.log(brightness.span / brightness.contrast))
+    return measures
 
 
 def _place(grid: Grid) -> Maps:
+    """Return measures of where each pixel lies in the breast, each from 0 to about 1."""
     rows, columns = np.indices(grid.breast.shape, np.float32)
     height, width = grid.breast.shape
-    off_axis = np.abs(rows - np.float32(Posture.of(grid.breast).nipple * height))
+    nipple_row = np.float32(Posture.of(grid.breast).nipple * height)
+    off_axis = np.abs(rows - nipple_row)
     return {
-        "near_skin": np.exp(-grid.below_skin / 12),
-        "outer_part": np.exp(-grid.below_skin / 40),
-        "near_wall": np.exp(-grid.from_wall / 15),
+        "near_skin": np.exp(-grid.below_skin / _NEAR_SKIN),
+        "outer_part": np.exp(-grid.below_skin / _OUTER_PART),
+        "near_wall": np.exp(-grid.from_wall / _NEAR_WALL),
         "forward": columns / width,
         "off_axis": off_axis / width,
         "from_nipple": np.hypot(off_axis, width - columns) / width,
     }
 
 
-def _local_texture(grid: Grid, smooth: Smoother, blurred: list[np.ndarray]) -> Maps:
-    maps = {}
-    for finer, coarser, blur in zip(blurred, blurred[1:], BLURS[:5], strict=False):
-        detail = finer - coarser
-        reach = 6 if blur <= 4 else 12
-        strength = np.log(smooth(np.abs(detail), reach) + FAINTEST_DETAIL)
-        power = np.log(smooth(detail**2, reach) + 2e-5) / 2
-        maps[f"detail_{blur}"] = strength - np.median(strength[grid.core])
-        maps[f"sparseness_{blur}"] = (power - strength).clip(-0.5, 1)
-    for image, blur in zip(blurred[1:], BLURS[:3], strict=False):
-        maps[f"bright_lines_{blur}"] = bright_lines(image, smooth)
-        maps[f"coherence_{blur}"] = coherence(image, smooth)
-    return maps
+def _ramp(values: np.ndarray, start: float, stop: float) -> np.ndarray:
+    """Return 0 up to ``start``, rising evenly to 1 at ``stop``."""
+    return ((values - start) / (stop - start)).clip(0, 1)
 
 
-def _overall_texture(grid: Grid, blurred: list[np.ndarray]) -> dict[str, float]:
-    values = [image[grid.core] for image in blurred]
-    regional = values[1 + BLURS.index(8)]
-    darker, brighter = np.percentile(regional, [35, 65])
-    in_fat = regional <= darker
-    in_gland = regional >= brighter
-    measures = {}
-    for finer, coarser, blur in zip(values, values[1:], BLURS, strict=False):
-        detail = finer - coarser
-        darkest, dark, bright, brightest = np.percentile(detail, [2, 10, 90, 98])
-        strengths = {
-            "darkest": -darkest,
-            "dark": -dark,
-            "bright": bright,
-            "brightest": brightest,
-            "fat": np.abs(detail[in_fat]).mean(),
-            "gland": np.abs(detail[in_gland]).mean(),
-        }
-        for name, strength in strengths.items():
-            measures[f"{name}_detail_{blur}"] = float(np.log(max(strength, 0) + FAINTEST_DETAIL))
-    return measures
+def _ceiling(brightness: _Brightness) -> np.ndarray:
+    """Return `Evidence.ceiling`. A pixel must stand out from the fat for this breast, and for any."""
+    above_fat = brightness.denoised - brightness.fat
+    for_this_breast = _ramp(above_fat / brightness.contrast, *_COUNTS_FROM_SHARE_OF_CONTRAST)
+    for_any_breast = _ramp(above_fat, *_COUNTS_FROM_BRIGHTNESS)
+    return for_this_breast * for_any_breast
 
 
 def gather_evidence(grid: Grid) -> Evidence:
     """Measure a breast that has a `Grid.core`."""
     smooth = Smoother(grid.countable)
-    pixels = grid.pixels / max(np.median(grid.pixels[grid.core]), 1e-4)
-    denoised = smooth(pixels, 1)
+    brightness = _brightness_of(grid, smooth)
+    # 0 for fat at the same depth, and 1 for the brightest tissue.
+    excess = ((brightness.pixels - brightness.fat) / brightness.contrast).clip(*_EXCESS_RANGE)
+    blurred = blur_series(excess, smooth)
+    texture = local_texture(grid, smooth, blurred)
 
-    # Brightness above the fat at the same depth, as a share of that of its brightest tissue.
-    fat = fat_level(grid, denoised)
-    above_fat = denoised - fat
-    contrast = max(float(np.percentile(above_fat[grid.core], 93)), 0) + 0.01
-    excess = ((pixels - fat) / contrast).clip(-1, 2)
-    blurred = [excess, *(smooth(excess, blur) for blur in BLURS)]
-    local = {f"excess_{blur}": image for blur, image in zip(BLURS, blurred[1:], strict=True)}
-    local["contrast_to_fat"] = np.tanh(2 * contrast * local["excess_2"])
+    local = {f"excess_{blur}": blurred[blur] for blur in BLURS}
+    local["contrast_to_fat"] = np.tanh(2 * brightness.contrast * local["excess_2"])
+    local |= _plain_brightness(brightness, smooth)
+    local |= texture.maps
+    local |= _place(grid)
 
-    # Plain brightness too, since a very dense breast has no fat at depth to compare with.
-    ranks = (2, 10, 25, 75, 90, 98)
-    levels = np.percentile(denoised[grid.core], ranks).tolist()
-    span = levels[-1] - levels[0] + 0.01
-    brightness = ((denoised - 1) / span).clip(-2, 1.5)
-    local |= {f"brightness_{blur}": smooth(brightness, blur) for blur in (2, 16, 32)}
-    local["above_median"] = np.maximum(local["brightness_2"], 0)
-    local["fat_brightness"] = ((fat - 1) / span).clip(-2, 1)
-
-    texture = _local_texture(grid, smooth, blurred)
-    overall = {f"percentile_{rank}": (level - 1) / span for rank, level in zip(ranks, levels, strict=True)}
-    overall["contrast"] = float(np.log(contrast))
-    overall["range_to_contrast"] = float(np.log(span / contrast))
-    overall |= _overall_texture(grid, blurred)
-    for name, values in texture.items():
-        if not name.startswith("detail"):
-            overall[f"mean_{name}"] = cv2.mean(values, grid.core.view(np.uint8))[0]
-
-    ceiling = _ramp(above_fat / contrast, 0.05, 0.25) * _ramp(above_fat, 0.01, 0.04)
-    return Evidence(local | texture | _place(grid), overall, ceiling)
+    overall = _overall_brightness(brightness) | overall_texture(grid, blurred)
+    for name, values in texture.maps.items():
+        if name not in texture.strengths:  # Those are relative to the breast's own median.
+            overall[f"mean_{name}"] = cv2.mean(values, mask=grid.core.view(np.uint8))[0]
+    return Evidence(local, overall, _ceiling(brightness))

@@ -1,6 +1,7 @@
 """How bright fat alone would be. That varies with depth, since the breast thins toward the skin."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,19 @@ FEWEST_PIXELS = 60
 FAT_PERCENTILE = 15  # Of a layer.
 
 
-def brightness_by_depth(grid: Grid, pixels: np.ndarray, percentile: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return each layer's depth, and that percentile of its brightness."""
+class Profile(NamedTuple):
+    """For each of `LAYERS` that has enough pixels, from the skin inward: its mean depth and a brightness."""
+
+    depths: np.ndarray
+    levels: np.ndarray
+
+    def on(self, grid: Grid) -> np.ndarray:
+        """Return the ``(H, W)`` brightness at each pixel's depth."""
+        return np.interp(grid.below_skin, self.depths, self.levels)
+
+
+def brightness_by_depth(grid: Grid, pixels: np.ndarray, percentile: float) -> Profile:
+    """Return that percentile of ``(H, W)`` pixels in each layer. Every second pixel is enough."""
     depths = grid.below_skin[grid.countable][::2]
     values = pixels[grid.countable][::2]
     points = []
@@ -20,14 +32,13 @@ def brightness_by_depth(grid: Grid, pixels: np.ndarray, percentile: float) -> tu
         layer = (depths > start) & (depths <= stop)
         if np.count_nonzero(layer) > FEWEST_PIXELS:
             points.append((depths[layer].mean(), np.percentile(values[layer], percentile)))
-    depth, level = np.transpose(points)
-    return depth, level
+    layer_depths, layer_levels = np.transpose(points)
+    return Profile(layer_depths, layer_levels)
 
 
 def fat_level(grid: Grid, pixels: np.ndarray) -> np.ndarray:
     """Return the brightness of fat as ``(H, W)`` float32, from a smoothed image on the grid."""
     fat = np.zeros_like(pixels)
     for _ in range(2):  # The first pass runs low, since the shallow side of each layer is its darkest.
-        depth, level = brightness_by_depth(grid, pixels - fat, FAT_PERCENTILE)
-        fat += np.interp(grid.below_skin, depth, level)
+        fat += brightness_by_depth(grid, pixels - fat, FAT_PERCENTILE).on(grid)
     return fat

@@ -20,24 +20,55 @@ SKIN = 5  # Nothing this near to the air is dense,
 BORDER = 3  # nor this near to the muscle, an implant or the chest wall.
 CORE = 12  # The statistics of the whole breast leave out this much at the skin.
 
+_FARTHEST = 1000  # The distance given where there is nothing to measure from.
+_LEAST_FILLED = 0.1  # Limits the size of the grid for a breast that fills little of its box.
+_PIXEL_VARIANCE = 1 / 12  # The blur of averaging over one pixel.
+_LEAST_VARIANCE = 0.01
+
 
 def _distance_inside(region: np.ndarray) -> np.ndarray:
-    return cv2.distanceTransform(region.view(np.uint8), cv2.DIST_L2, 5).clip(0, 1000)
+    """Return each pixel's distance from the nearest one outside a boolean mask."""
+    return cv2.distanceTransform(region.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5).clip(0, _FARTHEST)
 
 
 def _resized(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    method = cv2.INTER_AREA if values.size > np.prod(shape) else cv2.INTER_LINEAR
-    return cv2.resize(values.astype(np.float32), shape[::-1], interpolation=method)
+    """Return an image or a mask as float32, with ``shape`` rows and columns."""
+    rows, columns = shape
+    method = cv2.INTER_AREA if values.size > rows * columns else cv2.INTER_LINEAR
+    return cv2.resize(values.astype(np.float32), (columns, rows), interpolation=method)
 
 
 def _crop(outline: Outline) -> tuple[slice, slice]:
     """Return the breast's box, with a margin on every side but the chest wall's."""
     rows, columns = bounding_box(outline.mask)
-    left, right = (0, MARGIN) if outline.chest_wall == "left" else (MARGIN, 0)
+    left = 0 if outline.chest_wall == "left" else MARGIN
+    right = MARGIN - left
     return (
         slice(max(rows.start - MARGIN, 0), rows.stop + MARGIN),
         slice(max(columns.start - left, 0), columns.stop + right),
     )
+
+
+def _upright_window(values: np.ndarray, outline: Outline) -> np.ndarray:
+    """Return a view of an array on the outline's grid: the breast's box, with the chest wall at the left."""
+    return values[_crop(outline)][outline.upright]
+
+
+def _grid_shape(tissue: np.ndarray) -> tuple[int, int]:
+    """Return the rows and columns, in the ratio `ASPECT`, at which a boolean mask covers `AREA` pixels."""
+    filled = max(np.mean(tissue), _LEAST_FILLED)
+    columns = np.sqrt(AREA / filled / ASPECT)
+    return round(ASPECT * columns), round(columns)
+
+
+def _at_common_sharpness(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Return uint16 pixels as float32 from 0 to 1, resized to ``shape`` and blurred to `SHARPNESS`."""
+    rows, columns = shape
+    growth_in_area = rows * columns / pixels.size
+    # An image that has to be enlarged has some of the blur already.
+    variance = max(growth_in_area / 4, _PIXEL_VARIANCE)
+    missing_blur = np.sqrt(max(SHARPNESS**2 - variance, _LEAST_VARIANCE))
+    return cv2.GaussianBlur(_resized(pixels, shape) / WHITE, (0, 0), missing_blur)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,30 +91,23 @@ class Grid:
 
     @classmethod
     def of(cls, outline: Outline, muscle: np.ndarray) -> "Grid":
-        """``muscle`` is a mask on the outline's grid."""
-        box = _crop(outline)
-        pixels, breast, muscle = (
-            part[box][outline.upright] for part in (outline.pixels, outline.mask, muscle)
-        )
-        filled = max(np.mean(breast & ~muscle), 0.1)
-        columns = np.sqrt(AREA / filled / ASPECT)
-        shape = (round(ASPECT * columns), round(columns))
-        # An image that had to be enlarged has some of the blur already.
-        variance = max(shape[0] * shape[1] / pixels.size / 4, 1 / 12)
-        blur = np.sqrt(max(SHARPNESS**2 - variance, 0.01))
-        pixels = cv2.GaussianBlur(_resized(pixels, shape) / WHITE, (0, 0), blur)
+        """Bring an outlined breast to the grid. ``muscle`` is a boolean mask on the outline's grid."""
+        breast = _upright_window(outline.mask, outline)
+        muscle = _upright_window(muscle, outline)
+        shape = _grid_shape(breast & ~muscle)
+        pixels = _at_common_sharpness(_upright_window(outline.pixels, outline), shape)
         breast = _resized(breast, shape) > 0.5
         muscle = _resized(muscle, shape) > 0.5
-        return cls(outline, pixels, breast, muscle, implant_in(pixels, breast & ~muscle))
+        return cls(outline, pixels, breast, muscle, implant=implant_in(pixels, breast & ~muscle))
 
     def from_outline(self, values: np.ndarray) -> np.ndarray:
         """Return an array on the outline's grid as ``(H, W)`` float32."""
-        return _resized(values[_crop(self.outline)][self.outline.upright], self.pixels.shape)
+        return _resized(_upright_window(values, self.outline), self.pixels.shape)
 
     def to_outline(self, values: np.ndarray) -> np.ndarray:
         """Return ``(H, W)`` values as float32 on the outline's grid, with zeros around the breast's box."""
         placed = np.zeros(self.outline.mask.shape, np.float32)
-        window = placed[_crop(self.outline)][self.outline.upright]
+        window = _upright_window(placed, self.outline)
         window[:] = _resized(values, window.shape)
         return placed
 
@@ -111,4 +135,5 @@ class Grid:
 
     @cached_property
     def core(self) -> np.ndarray:
+        """What the statistics of the whole breast are taken from."""
         return self.countable & (self.below_skin > CORE)

@@ -13,7 +13,9 @@ from mammo_io.image import Outline, enlarged, has_white_background, muscle_in, w
 
 LARGEST_IMPLANT = 0.2  # As a share of the breast. A larger one hides the gland, or squeezes it into a rim.
 FEWEST_PIXELS = 250  # Of the breast in the source image.
-MOST_SATURATED = 0.6  # The share of the breast that may be pure white.
+SMALLEST_CORE = AREA / 10  # In pixels of the grid.
+SATURATED = 0.999  # The brightness of pure white,
+MOST_SATURATED = 0.6  # and the share of the breast that may have it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +41,26 @@ class Density:
     note: str = ""
 
 
+def pixel_area_cm2(image: Mammogram) -> float:
+    """Return the area of one pixel, or NaN if the spacing is unknown."""
+    if not image.spacing_mm:
+        return np.nan
+    row_mm, column_mm = image.spacing_mm
+    return float(row_mm * column_mm) / 100
+
+
 def why_unmeasurable(grid: Grid) -> str:
-    """Return why a breast's density would mean nothing, or nothing if it can be measured."""
+    """Return why a breast's density would mean nothing, or an empty string if it can be measured."""
     if has_white_background(grid.outline.pixels):
         return "its background is white; correct `inverted`, or index it again"
-    if cause := why_no_breast(grid.outline):
+    cause = why_no_breast(grid.outline)
+    if cause:
         return cause
     if np.count_nonzero(grid.implant) > LARGEST_IMPLANT * np.count_nonzero(grid.breast):
         return "an implant hides much of the tissue; use an implant-displaced view"
-    if np.count_nonzero(grid.outline.mask) < FEWEST_PIXELS or np.count_nonzero(grid.core) < AREA / 10:
+    if np.count_nonzero(grid.outline.mask) < FEWEST_PIXELS or np.count_nonzero(grid.core) < SMALLEST_CORE:
         return "too little of the breast shows"
-    if np.mean(grid.pixels[grid.core] > 0.999) > MOST_SATURATED:
+    if np.mean(grid.pixels[grid.core] > SATURATED) > MOST_SATURATED:
         return "the breast is washed out; check the window or bits"
     return ""
 
@@ -59,7 +70,9 @@ def _highest(scores: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
     candidates = scores[among]
     if count >= len(candidates):
         return among
-    return among & (scores > np.partition(candidates, -count - 1)[-count - 1])
+    last_left_out = len(candidates) - count - 1  # In ascending order.
+    threshold = np.partition(candidates, last_left_out)[last_left_out]
+    return among & (scores > threshold)
 
 
 def _dense_tissue(grid: Grid, tissue: np.ndarray, model: DensityModel) -> np.ndarray:
@@ -68,8 +81,22 @@ def _dense_tissue(grid: Grid, tissue: np.ndarray, model: DensityModel) -> np.nda
     height = two_levels(grid)
     if height is not None:
         return countable & (grid.to_outline(height) > 0.5)
-    share, scores = model.judge(grid, gather_evidence(grid))
-    return _highest(grid.to_outline(scores), countable, round(share * np.count_nonzero(tissue)))
+    judgement = model.judge(grid, gather_evidence(grid))
+    dense_pixels = round(judgement.share * np.count_nonzero(tissue))
+    return _highest(grid.to_outline(judgement.scores), countable, dense_pixels)
+
+
+def _without_value(breast: np.ndarray, cause: str) -> Density:
+    """Return the result for a breast that cannot be measured, given its mask on the source grid."""
+    return Density(
+        percent=np.nan,
+        density_class=None,
+        breast_area_cm2=np.nan,
+        dense_area_cm2=np.nan,
+        breast=breast,
+        dense=np.zeros_like(breast),
+        note=cause,
+    )
 
 
 def measure_density(image: Mammogram, *, model: DensityModel | None = None) -> Density:
@@ -88,17 +115,18 @@ def measure_density(image: Mammogram, *, model: DensityModel | None = None) -> D
     grid = Grid.of(outline, muscle)
     tissue = outline.mask & ~muscle & (grid.to_outline(grid.implant) < 0.5)
     breast = enlarged(tissue, image.pixels.shape)
-    if cause := why_unmeasurable(grid):
-        return Density(np.nan, None, np.nan, np.nan, breast, np.zeros_like(breast), cause)
+    cause = why_unmeasurable(grid)
+    if cause:
+        return _without_value(breast, cause)
 
     dense = enlarged(_dense_tissue(grid, tissue, model), image.pixels.shape)
     breast_pixels = int(np.count_nonzero(breast))
     dense_pixels = int(np.count_nonzero(dense))
-    pixel_cm2 = float(np.prod(image.spacing_mm or np.nan)) / 100
+    pixel_cm2 = pixel_area_cm2(image)
     percent = 100 * dense_pixels / breast_pixels
     return Density(
-        percent,
-        model.density_class(percent),
+        percent=percent,
+        density_class=model.density_class(percent),
         breast_area_cm2=breast_pixels * pixel_cm2,
         dense_area_cm2=dense_pixels * pixel_cm2,
         breast=breast,

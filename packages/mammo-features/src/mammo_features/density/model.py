@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -22,6 +23,18 @@ class Term(BaseModel, frozen=True):
     high: float
 
 
+class Judgement(NamedTuple):
+    """How much of a breast is dense, and where.
+
+    Attributes:
+        share: The dense part of the tissue, from 0 to 1.
+        scores: ``(H, W)`` on the grid. The dense pixels are those that score highest.
+    """
+
+    share: float
+    scores: np.ndarray
+
+
 def stretched(share: float) -> float:
     """Undo the pull toward the average that any regression has, which is worst for the densest breasts."""
     return share * (1 + STRETCH * share)
@@ -35,27 +48,31 @@ class DensityModel(BaseModel, frozen=True):
     class_limits: tuple[float, float, float]
 
     def density_class(self, percent: float) -> str:
+        """Return ``a`` to ``d`` for a percent density."""
         return CLASSES[np.searchsorted(self.class_limits, percent, side="right")]
 
     def _log_odds(self, evidence: Evidence) -> np.ndarray:
+        """Return the ``(H, W)`` log odds that each pixel is dense."""
         total = np.full(evidence.ceiling.shape, self.intercept, np.float32)
         for name, values in (evidence.overall | evidence.local).items():
             term = self.terms[name]
             total += term.weight * np.clip(values, term.low, term.high)
         return total
 
-    def judge(self, grid: Grid, evidence: Evidence) -> tuple[float, np.ndarray]:
-        """Return the dense share of the tissue, and ``(H, W)`` scores that are highest for its pixels."""
+    def judge(self, grid: Grid, evidence: Evidence) -> Judgement:
+        """Add up each pixel's chance of being dense, and rank the pixels."""
         area = np.count_nonzero(grid.tissue)
         log_odds = self._log_odds(evidence)
-        chance = evidence.ceiling * (1 + np.tanh(log_odds / 2)) / 2
+        chance = evidence.ceiling * (1 + np.tanh(log_odds / 2)) / 2  # The logistic function, by tanh.
         share = stretched(chance[grid.countable].sum() / area)
         brighter_than_fat = np.count_nonzero(evidence.ceiling[grid.countable]) / area
         brightness = 2 * evidence.local["brightness_2"] + evidence.local["excess_2"] / 2
         scores = log_odds + BRIGHTNESS_VOTE * brightness
-        return min(share, float(brighter_than_fat)), scores
+        return Judgement(share=min(share, float(brighter_than_fat)), scores=scores)
 
 
 @cache
 def fitted_model() -> DensityModel:
-    return DensityModel.model_validate_json((files("mammo_features.density") / "weights.json").read_bytes())
+    """Return the weights that come with mammo."""
+    weights = files("mammo_features.density") / "weights.json"
+    return DensityModel.model_validate_json(weights.read_bytes())

@@ -2,27 +2,24 @@
 
 import json
 import logging
-import re
-from collections.abc import Sequence
 from functools import partial
-from hashlib import sha256
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mammo_features.density.measure import Density, measure_density
+from mammo_features.density.measure import measure_density
 from mammo_features.density.pair import (
     DENSITY_COLUMNS,
-    MEASURES,
     SIDES,
     Threshold,
     breast_density,
     check_side,
+    check_threshold,
 )
-from mammo_features.density.picture import density_picture
+from mammo_features.density.picture import density_picture, picture_name
+from mammo_features.density.rows import UNKNOWN_SIDE, Reported, row_of
 from mammo_features.regions import check_pair
 from mammo_features.table import PAIR_KEY, pair_table
 from mammo_io import InputError, Mammogram, read
@@ -40,87 +37,90 @@ from mammo_io.parallel import Work, parallel_map
 from mammo_io.storage import ArrayProducer, Cache
 from mammo_io.tables import Record, RecordGroups
 
-Values = dict[str, Any]  # One image's `MEASURES`, `density_class` and `note`.
+__all__ = ["density_of_images", "density_table"]
 
-VALUE_COLUMNS = [*DENSITY_COLUMNS, "left_density_class", "right_density_class", "notes"]
+_IMAGE_KEY = [*PAIR_KEY, "laterality"]
 _MEASURING = Work("Measuring", processes_from=600)
 
 log = logging.getLogger(__name__)
 
 
-def _no_value(cause: str) -> Values:
-    return dict.fromkeys(MEASURES, np.nan) | {"density_class": "", "note": cause}
+def _first_measurable(repeats: list[Record], pictures: Path | None) -> Reported:
+    """Try the images of one exam, side and view in turn. If all fail, give the first one's cause.
 
-
-def _picture_file(folder: Path, labels: Sequence[str], path: object) -> Path:
-    """The digest keeps apart the labels that differ only in what a file's name cannot hold."""
-    words = [re.sub(r"[^A-Za-z0-9-]+", "-", label)[-40:].strip("-") for label in labels]
-    digest = sha256(repr([*labels, str(path)]).encode()).hexdigest()[:8]
-    return folder / f"{'_'.join([*filter(None, words), digest])}.png"
-
-
-def _reported(image: Mammogram, density: Density, picture: Path | None) -> Values:
-    if picture:
-        write_png(picture, density_picture(image, density))
-    numbers = np.round([density.breast_area_cm2, density.dense_area_cm2, density.percent], 4).tolist()
-    values = dict(zip(MEASURES, numbers, strict=True))
-    return values | {"density_class": density.density_class or "", "note": density.note}
-
-
-def _first_measurable(repeats: list[Record], pictures: Path | None) -> Values:
-    """Try the images of one exam, side and view in turn. If all fail, give the first one's cause."""
+    Each that is tried gets a picture, if there is a folder for ``pictures``.
+    """
     failures = []
     for row in repeats:
-        labels = [row.patient_id, row.exam_id, row.laterality, row.view]
-        picture = _picture_file(pictures, labels, row.path) if pictures else None
         try:
             image = read_row(row)
             density = measure_density(image)
         except InputError as error:
-            failures.append(_no_value(error.cause))
+            failures.append(Reported.failure(error.cause))
             continue
-        values = _reported(image, density, picture)
-        if values["density_class"]:
-            return values
-        failures.append(values)
+        if pictures:
+            name = picture_name([row.patient_id, row.exam_id, row.laterality, row.view], row.path)
+            write_png(pictures / name, density_picture(image, density))
+        if density.density_class:
+            return Reported.of(density)
+        failures.append(Reported.of(density))
     return failures[0]
 
 
-def _values_as_json(repeats: list[Record]) -> np.ndarray:
-    return np.array([json.dumps(_first_measurable(repeats, None))], bytes)
+def _first_measurable_as_json(repeats: list[Record]) -> np.ndarray:
+    """Return `_first_measurable` as an array of one string, which the cache can keep."""
+    reported = _first_measurable(repeats, pictures=None)
+    return np.array([json.dumps(reported._asdict())], bytes)
 
 
-_DENSITIES = ArrayProducer("density", 1, image_keys, _values_as_json, _MEASURING)
+_DENSITIES = ArrayProducer(
+    "density", version=1, key=image_keys, compute=_first_measurable_as_json, work=_MEASURING
+)
 
 
-def _row(sides: dict[str, Values]) -> Values:
-    """Return `VALUE_COLUMNS` for images by side. The columns of an unknown side, "", have no prefix."""
-    row: Values = dict.fromkeys(DENSITY_COLUMNS, np.nan) | {
-        "left_density_class": "",
-        "right_density_class": "",
-    }
-    notes = []
-    for side, values in sides.items():
-        prefix = f"{side}_" if side else ""
-        row |= {f"{prefix}{name}": value for name, value in values.items() if name != "note"}
-        if values["note"]:
-            notes.append(f"{side}: {values['note']}" if side else values["note"])
-    return row | {"notes": ". ".join(notes)}
+def _measure_all(repeats: RecordGroups, cache: Cache | None, pictures: Path | None) -> list[Reported]:
+    """Return `_first_measurable` of each group. Pictures need the masks, so they bypass the cache."""
+    if pictures:
+        return parallel_map(partial(_first_measurable, pictures=pictures.absolute()), repeats, _MEASURING)
+    if cache is None:
+        return parallel_map(partial(_first_measurable, pictures=None), repeats, _MEASURING)
+    results = cache.results(_DENSITIES, repeats)
+    return [Reported(**json.loads(result.open()[0])) for result in results]
 
 
 def _table_of_views(views: pd.DataFrame, cache: Cache | None, pictures: Path | None) -> pd.DataFrame:
-    places = views.groupby([*PAIR_KEY, "laterality"])
-    repeats = RecordGroups(views, [*PAIR_KEY, "laterality"])
-    if cache and not pictures:
-        results = [json.loads(array.open()[0]) for array in cache.results(_DENSITIES, repeats)]
-    else:
-        job = partial(_first_measurable, pictures=pictures.absolute() if pictures else None)
-        results = parallel_map(job, repeats, _MEASURING)
-    sides: dict[tuple[str, ...], dict[str, Values]] = {}
-    for (*key, laterality), values in zip(places.size().index, results, strict=True):
-        sides.setdefault(tuple(key), {})[SIDES[laterality]] = values
-    keys = pd.DataFrame(list(sides), columns=PAIR_KEY)
-    return pd.concat([keys, pd.DataFrame(map(_row, sides.values()))], axis=1)
+    """Return `density_table` for rows of a manifest. Of repeated images, the best must come first."""
+    measured = _measure_all(RecordGroups(views, _IMAGE_KEY), cache, pictures)
+    image_keys_in_order = views.groupby(_IMAGE_KEY).size().index
+    sides_by_pair: dict[tuple[str, str, str], dict[str, Reported]] = {}
+    for image_key, reported in zip(image_keys_in_order, measured, strict=True):
+        patient_id, exam_id, view, laterality = image_key
+        sides = sides_by_pair.setdefault((patient_id, exam_id, view), {})
+        sides[SIDES[laterality]] = reported
+    pairs = pd.DataFrame(list(sides_by_pair), columns=PAIR_KEY)
+    values = pd.DataFrame([row_of(sides) for sides in sides_by_pair.values()])
+    return pd.concat([pairs, values], axis=1)
+
+
+def _images_by_side(
+    left: Mammogram | None, right: Mammogram | None, either: Mammogram | None
+) -> dict[str, Mammogram]:
+    """Check the arguments of `density_of_images`, and name the images as `row_of` wants them."""
+    if left and right:
+        check_pair(left, right)
+    images = {}
+    if left:
+        check_side(left, "L")
+        images["left"] = left
+    if right:
+        check_side(right, "R")
+        images["right"] = right
+    if images and not either:
+        return images
+    if either and not images:
+        side = SIDES.get(either.laterality or "", UNKNOWN_SIDE)
+        return {side: either}
+    raise ValueError("give left, right or both, or else either")
 
 
 def density_of_images(
@@ -130,30 +130,36 @@ def density_of_images(
     either: Mammogram | None = None,
     pictures: str | PathLike[str] | None = None,
 ) -> pd.DataFrame:
-    """Return one row of `VALUE_COLUMNS`, for one or two images.
+    """Return one row like those of `density_table`, without the identifiers, for one or two images.
 
     Args:
+        left: A woman's left breast.
+        right: The same view of her right breast.
         either: Instead, an image that goes by its own ``laterality``. If that is unknown, its values are in
             further columns whose names have no side.
         pictures: A folder for a PNG of each image, with the pixels that were counted.
+
+    Raises:
+        InputError: The images are of one side, the wrong way round, of different views, or blank.
     """
-    if left and right:
-        check_pair(left, right)
-    images = {}
-    for laterality, image in (("L", left), ("R", right)):
-        if image:
-            check_side(image, laterality)
-            images[SIDES[laterality]] = image
-    if bool(images) == bool(either):
-        raise ValueError("give left, right or both, or else either")
-    if either:
-        images[SIDES.get(either.laterality or "", "")] = either
     sides = {}
-    for side, image in images.items():
-        labels = [image.path.stem if image.path else "", side]
-        picture = _picture_file(Path(pictures), labels, image.path) if pictures else None
-        sides[side] = _reported(image, measure_density(image), picture)
-    return pd.DataFrame([_row(sides)])
+    for side, image in _images_by_side(left, right, either).items():
+        density = measure_density(image)
+        if pictures:
+            stem = image.path.stem if image.path else ""
+            write_png(
+                Path(pictures) / picture_name([stem, side], image.path), density_picture(image, density)
+            )
+        sides[side] = Reported.of(density)
+    return pd.DataFrame([row_of(sides)])
+
+
+def _cohort_or_path(source: Cohort | str | PathLike[str]) -> Cohort | Path:
+    """Open a cohort's folder. Any other path is only made a `Path`."""
+    if isinstance(source, Cohort):
+        return source
+    path = Path(source)
+    return Cohort.load(path) if COHORT_FOLDER.is_at(path) else path
 
 
 def density_table(
@@ -163,30 +169,33 @@ def density_table(
     pictures: str | PathLike[str] | None = None,
     settings: IndexSettings | None = None,
 ) -> pd.DataFrame:
-    """Return ``patient_id``, ``exam_id``, ``view`` and `VALUE_COLUMNS`. An absent side is left empty.
+    """Measure the density of each exam and view, as `mammo density` does.
 
     Args:
         source: A cohort, whose results are cached, its folder, a manifest, or a folder of DICOMs. One image
             gives the row of `density_of_images`.
-        threshold: As for `breast_density`. ``"paper"`` needs a cohort, and gives `DENSITY_COLUMNS` for the
-            exams that have both sides.
+        threshold: As for `breast_density`. ``"paper"`` needs a cohort. It gives no class or notes, and only
+            the exams that have both sides.
         pictures: A folder for a PNG of each image, with the pixels that were counted.
         settings: How to read a manifest, and which kind of image to take from a folder.
+
+    Returns:
+        ``patient_id``, ``exam_id`` and ``view``; the values of `breast_density`; ``left_density_class`` and
+        ``right_density_class``; and ``notes`` on any image that gave no value. An absent side is left empty.
     """
-    if not isinstance(source, Cohort):
-        source = Path(source)
-        source = Cohort.load(source) if COHORT_FOLDER.is_at(source) else source
+    check_threshold(threshold)
+    source = _cohort_or_path(source)
+    folder = Path(pictures) if pictures else None
     if threshold == "paper":
-        if pictures or not isinstance(source, Cohort):
+        if folder or not isinstance(source, Cohort):
             raise InputError("the paper's threshold needs a cohort or two images, and draws no pictures")
         measure = partial(breast_density, threshold="paper")
-        return pair_table(source, None, ["density paper"], DENSITY_COLUMNS, measure)
-    folder = Path(pictures) if pictures else None
+        return pair_table(source, view=None, key=["density paper"], columns=DENSITY_COLUMNS, measure=measure)
     if isinstance(source, Cohort):
         return _table_of_views(source.images, source.cache, folder)
     if is_image(source):
-        return density_of_images(either=read(source), pictures=pictures)
+        return density_of_images(either=read(source), pictures=folder)
     listing = list_views(source, settings)
     for reason, count in reason_counts(listing.excluded.reason).items():
         log.warning("%d files left out: %s", count, reason)
-    return _table_of_views(listing.views, None, folder)
+    return _table_of_views(listing.views, cache=None, pictures=folder)
