@@ -108,7 +108,8 @@ def _similarity(current: Tensor, breast: Tensor, moved: Tensor) -> _Similarity:
 
 def _distorted_percent(displacement: Tensor, breast: Tensor) -> float:
     """Return that measure of `Quality`, for a ``(1, 2, H, W)`` field and a ``(1, H, W)`` mask."""
-    areas = jacobian_determinant(displacement)[breast[:, :-1, :-1]]
+    cells_in_breast = breast[0, :-1, :-1]
+    areas = jacobian_determinant(displacement)[0][cells_in_breast]
     typical = areas.median()  # The two images need not have one scale.
     distorted = (areas < typical / _MOST_AREA_CHANGE) | (areas > typical * _MOST_AREA_CHANGE)
     return (100 * distorted.float().mean()).item()
