@@ -1,4 +1,6 @@
 import struct
+import subprocess
+import sys
 import zlib
 
 import cv2
@@ -84,3 +86,8 @@ def test_stated_bits_override_the_guess_and_are_checked(pixels_of):
 def test_what_is_not_one_whole_grey_image_is_refused(pixels_of, content, message):
     with pytest.raises(InputError, match=message):
         pixels_of(content)
+
+
+def test_reading_an_image_needs_no_pandas():
+    script = "import sys, mammo_io; sys.exit('pandas' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)

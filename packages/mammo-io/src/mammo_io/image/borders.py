@@ -6,42 +6,59 @@ import numpy as np
 
 LINES_SAMPLED = 49
 REACH = 2  # An edge lies between the pixels this far to either side.
-STEP = 0.12  # The least jump across a stripe's edge, as a share of the image's range.
 WIDEST_STRIPE = 0.6  # As a share of the frame.
+BRIGHT_COLUMNS = 0.9  # More than this share of a stripe's columns are bright.
+
+# As shares of the image's range.
+STEP = 0.12  # The least jump across a stripe's edge.
+BRIGHT = 0.3  # A bright column is above this in all but a sixteenth of its length.
 
 
-def _unpadded(pixels: np.ndarray) -> tuple[slice, slice]:
-    """Return the rows and columns between the first and the last that are not of one value."""
+def _varied_rows(pixels: np.ndarray) -> slice:
+    """Return the rows from the first to the last that is not of one value, or all rows if there is none."""
+    varied = np.flatnonzero(np.ptp(pixels, axis=1))
+    if not len(varied):
+        return slice(None)
+    return slice(varied[0], varied[-1] + 1)
 
-    def span(axis: int) -> slice:
-        varied = np.flatnonzero(np.ptp(pixels, axis=axis))
-        return slice(varied[0], varied[-1] + 1) if len(varied) else slice(None)
 
-    return span(1), span(0)
+def _is_straight_edge(columns: np.ndarray) -> np.ndarray:
+    """Return at which of the ``(W, LINES_SAMPLED)`` sampled columns most rows jump in brightness."""
+    padded = columns.take(np.arange(-REACH, len(columns) + REACH), axis=0, mode="clip")
+    jumps = padded[2 * REACH :] - padded[: -2 * REACH]
+    median_jump = np.sort(jumps)[:, LINES_SAMPLED // 2]  # Several times as fast as `np.median`.
+    return np.abs(median_jump) > STEP
 
 
 def _striped_columns(pixels: np.ndarray, darkest: int, brightest: int) -> np.ndarray:
-    """A stripe is bright from top to bottom, and ends at straight edges or at the frame.
+    """Return, as ``(W,)`` booleans, which columns belong to a stripe.
 
-    The columns at the chest wall may be as bright, but they fade towards the nipple.
+    A stripe is bright from top to bottom, and ends at straight edges or at the frame. The columns at the
+    chest wall may be as bright, but they fade towards the nipple.
     """
     rows = np.linspace(0, len(pixels) - 1, LINES_SAMPLED).round().astype(int)
-    lines = (pixels[rows].T.astype(np.float32) - darkest) / (brightest - darkest or 1)
-    padded = lines.take(np.arange(-REACH, len(lines) + REACH), axis=0, mode="clip")
-    jumps = np.sort(padded[2 * REACH :] - padded[: -2 * REACH])
-    edge = np.abs(jumps[:, LINES_SAMPLED // 2]) > STEP  # The median, several times as fast.
-    bright = np.sort(lines)[:, LINES_SAMPLED // 16] > 0.3
-    striped = edge & bright
-    for start, stop in pairwise([0, *np.flatnonzero(np.diff(edge)) + 1, len(edge)]):
-        if not edge[start] and stop - start <= WIDEST_STRIPE * len(edge) and bright[start:stop].mean() > 0.9:
+    columns = (pixels[rows].T.astype(np.float32) - darkest) / max(brightest - darkest, 1)
+    is_edge = _is_straight_edge(columns)
+    is_bright = np.sort(columns)[:, LINES_SAMPLED // 16] > BRIGHT
+
+    striped = is_edge & is_bright
+    changes = np.flatnonzero(np.diff(is_edge)) + 1
+    for start, stop in pairwise([0, *changes, len(columns)]):
+        if is_edge[start] or stop - start > WIDEST_STRIPE * len(columns):
+            continue
+        if is_bright[start:stop].mean() > BRIGHT_COLUMNS:
             striped[max(0, start - 2 * REACH) : stop + 2 * REACH] = True
     return striped
 
 
 def exposed_area(pixels: np.ndarray) -> np.ndarray:
-    """Return, as booleans, what lies inside the padding and off the bright bands that cross it."""
-    exposed, box = np.zeros(pixels.shape, bool), _unpadded(pixels)
-    film = pixels[box]
-    across, down = (_striped_columns(lines, int(film.min()), int(film.max())) for lines in (film.T, film))
-    exposed[box] = ~(across[:, None] | down)
+    """Return, as booleans, what of an ``(H, W)`` image lies inside the padding and off any bright stripe."""
+    inside_padding = (_varied_rows(pixels), _varied_rows(pixels.T))
+    film = pixels[inside_padding]
+    darkest = int(film.min())
+    brightest = int(film.max())
+    striped_rows = _striped_columns(film.T, darkest, brightest)
+    striped_columns = _striped_columns(film, darkest, brightest)
+    exposed = np.zeros(pixels.shape, bool)
+    exposed[inside_padding] = ~(striped_rows[:, None] | striped_columns)
     return exposed

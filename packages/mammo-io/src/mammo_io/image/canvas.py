@@ -18,7 +18,13 @@ MAX_SIDE = 6000
 
 
 class Canvas(Settings):
-    """The canvas's size, and whether empty background is cropped before the image is fitted to it."""
+    """The picture of a fixed size onto which a breast is fitted.
+
+    Attributes:
+        rows: Its height in pixels.
+        columns: Its width in pixels.
+        crop: Whether the empty background is cut away first, so that the breast comes out larger.
+    """
 
     rows: int = Field(gt=0, le=MAX_SIDE)
     columns: int = Field(gt=0, le=MAX_SIDE)
@@ -26,19 +32,32 @@ class Canvas(Settings):
 
     @property
     def shape(self) -> tuple[int, int]:
+        """``(rows, columns)``."""
         return self.rows, self.columns
 
 
 class Length(NamedTuple):
-    """With no known spacing, the unit is a pixel. Files of one size are taken to share a detector."""
+    """A length in mm or, with no known spacing, in the pixels of a file.
+
+    Attributes:
+        file_shape: That file's rows and columns, or ``None`` if ``size`` is in mm. Files of one size are
+            taken to share a detector, so lengths compare if this is equal.
+    """
 
     size: float
-    unit: str
+    file_shape: tuple[int, ...] | None
 
 
 @dataclass(frozen=True)
 class Breast:
-    """A mammogram with everything but the breast blacked out, ready to be placed at any scale."""
+    """A mammogram with everything but the breast blacked out, ready to be placed at any scale.
+
+    Attributes:
+        pixels: ``(H, W)`` uint16, on the source grid.
+        box: The rows and columns that go on the canvas.
+        flipped: Whether the columns must be reversed, to bring the chest wall to the left.
+        upended: Whether the rows must be reversed.
+    """
 
     pixels: np.ndarray
     box: tuple[slice, slice]
@@ -48,55 +67,89 @@ class Breast:
 
     @classmethod
     def of(cls, image: Mammogram, canvas: Canvas) -> "Breast":
+        """Find the breast. Of the canvas, only ``crop`` matters."""
         outline = Outline.of(image)
         mask = enlarged(outline.mask, image.pixels.shape)
-        box = bounding_box(mask) if canvas.crop else (slice(0, mask.shape[0]), slice(0, mask.shape[1]))
+        rows, columns = mask.shape
         return cls(
-            image.pixels * mask, box, outline.chest_wall == "right", outline.upside_down, image.spacing_mm
+            pixels=image.pixels * mask,
+            box=bounding_box(mask) if canvas.crop else (slice(0, rows), slice(0, columns)),
+            flipped=outline.chest_wall == "right",
+            upended=outline.upside_down,
+            spacing_mm=image.spacing_mm,
         )
+
+    def _extent(self) -> np.ndarray:
+        """Return the box's height and width, in the unit of a `Length`."""
+        return np.multiply(self.pixels[self.box].shape, self.spacing_mm or 1)
 
     def finest_pixel(self, canvas: Canvas) -> Length:
         """Return the smallest canvas pixel with which the breast fits."""
-        unit = "mm" if self.spacing_mm else f"pixels of {self.pixels.shape}"
-        return Length(float((self._extent() / canvas.shape).max()), unit)
+        size = float((self._extent() / canvas.shape).max())
+        return Length(size, file_shape=None if self.spacing_mm else self.pixels.shape)
 
-    def _extent(self) -> np.ndarray:
-        return np.multiply(self.pixels[self.box].shape, self.spacing_mm or 1)
+    def _upright(self, height: int, width: int) -> np.ndarray:
+        """Return the box resized, the right way up, and with the chest wall at the left."""
+        kept = self.pixels[self.box]
+        method = cv2.INTER_AREA if height <= len(kept) else cv2.INTER_LINEAR
+        resized = cv2.resize(kept, (width, height), interpolation=method)
+        if self.upended:
+            resized = np.flipud(resized)
+        if self.flipped:
+            resized = np.fliplr(resized)
+        return resized
+
+    def _geometry(self, top: int, height: int, width: int) -> Geometry:
+        """Return the geometry of `_upright`, placed against the canvas's left edge from row ``top`` on."""
+        scale = np.divide((height, width), self.pixels[self.box].shape)
+        # The box's upper left corner, in the source and on the canvas. It lies half a pixel before a centre.
+        rows, columns = self.box
+        in_source = np.array([rows.start, columns.start]) - 0.5
+        on_canvas = np.array([top, 0]) - 0.5
+        if self.upended:
+            scale[0] = -scale[0]
+            on_canvas[0] += height
+        if self.flipped:
+            scale[1] = -scale[1]
+            on_canvas[1] += width
+        return Geometry(scale, shift=on_canvas - scale * in_source)
 
     def place(self, canvas: Canvas, pixel: float | None) -> tuple[np.ndarray, Geometry]:
-        """Paint the canvas with pixels of size ``pixel``, or as large as fits if that is ``None``.
+        """Return the painted uint16 canvas and its geometry. The breast lies at the left, halfway down.
 
-        The breast lies against the left edge, halfway down.
+        Args:
+            pixel: The size of a canvas pixel, at least `finest_pixel` and in its unit. If it is ``None``,
+                the breast is as large as fits.
         """
         if pixel is None:
             pixel = self.finest_pixel(canvas).size
         height, width = np.rint(self._extent() / pixel).clip(1).astype(int).tolist()
         top = (canvas.rows - height) // 2
-        kept = self.pixels[self.box]
-        reversed_axes = np.array([self.upended, self.flipped])
-
-        method = cv2.INTER_AREA if height <= len(kept) else cv2.INTER_LINEAR
-        resized = cv2.resize(kept, (width, height), interpolation=method)
-        painted = np.zeros(canvas.shape, kept.dtype)
-        painted[top : top + height, :width] = np.flip(resized, tuple(np.flatnonzero(reversed_axes)))
-
-        # A pixel's edge lies half a pixel before its centre.
-        source_edge = np.array([self.box[0].start, self.box[1].start]) - 0.5
-        canvas_edge = np.array([top, 0]) + reversed_axes * resized.shape - 0.5
-        scale = np.divide(resized.shape, kept.shape) * np.where(reversed_axes, -1, 1)
-        return painted, Geometry(scale, canvas_edge - scale * source_edge)
+        painted = np.zeros(canvas.shape, self.pixels.dtype)
+        painted[top : top + height, :width] = self._upright(height, width)
+        return painted, self._geometry(top, height, width)
 
 
 def shared_pixel(needs: Sequence[Length]) -> float | None:
-    """Return the scale at which all breasts fit, given each one's `Breast.finest_pixel`, if they compare."""
-    return max(needs).size if len({need.unit for need in needs}) == 1 else None
+    """Return the pixel with which all breasts fit, given each `Breast.finest_pixel`, if the units agree."""
+    if len({need.file_shape for need in needs}) != 1:
+        return None
+    return max(need.size for need in needs)
 
 
 def fit_on_canvas(images: Sequence[Mammogram], canvas: Canvas) -> list[tuple[np.ndarray, Geometry]]:
-    """Return each breast on a uint16 canvas, upright with the chest wall at the left, and its geometry.
+    """Put each breast on a canvas of its own: upright, with the chest wall at the left, and all else black.
 
-    The images share one scale in mm, so that a change of size stays visible. So do files of one size with no
-    known spacing. Otherwise each is as large as fits.
+    Args:
+        images: They share one scale in mm, so that a change of size stays visible. So do files of one size
+            with no known spacing. Otherwise each is as large as fits.
+        canvas: Its size, and whether the images are cropped.
+
+    Returns:
+        For each image, the ``(rows, columns)`` uint16 canvas, and the geometry that maps points to it.
+
+    Raises:
+        InputError: An image shows no breast.
     """
     breasts = [Breast.of(image, canvas) for image in images]
     pixel = shared_pixel([breast.finest_pixel(canvas) for breast in breasts])

@@ -9,7 +9,7 @@ _SAMPLES = 64  # Along each side.
 
 
 def _places(size: int) -> np.ndarray:
-    """Return evenly spread pixels, which a mirror maps onto each other."""
+    """Return evenly spread positions along a side of ``size`` pixels, which a mirror maps onto each other."""
     first_half = (2 * np.arange(_SAMPLES // 2) + 1) * size // (2 * _SAMPLES)
     return np.concatenate([first_half, size - 1 - first_half[::-1]])
 
@@ -28,9 +28,11 @@ def pixel_digest(pixels: np.ndarray) -> str:
     """
     rows, columns = pixels.shape
     sample = pixels[np.ix_(_places(rows), _places(columns))].astype(np.int32)
+    # The pattern of every way to turn, mirror and invert the image. The least is the same for them all.
     patterns = []
     for turned in (sample, sample.T):
         steps = np.sign(np.diff(turned)).astype(np.int8)
         for mirrored in (steps, steps[::-1], steps[:, ::-1], steps[::-1, ::-1]):
-            patterns += [mirrored.tobytes(), (-mirrored).tobytes()]
+            patterns.append(mirrored.tobytes())
+            patterns.append((-mirrored).tobytes())
     return sha256(min(patterns)).digest()[:DIGEST_BYTES].hex()

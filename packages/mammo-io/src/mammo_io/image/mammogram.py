@@ -5,13 +5,13 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
-import cv2
 import numpy as np
 
-from mammo_io.errors import InputError
-
 WHITE = 65535
+"""The brightest value of `Mammogram.pixels`."""
+
 MAX_PIXELS = 150_000_000
+"""The most pixels that a file may have."""
 
 Side = Literal["left", "right"]  # Of the image, not of the woman.
 OPPOSITE: dict[Side, Side] = {"left": "right", "right": "left"}
@@ -26,9 +26,11 @@ class Mammogram:
             unless it was ``sideways``.
         laterality: ``"L"`` or ``"R"``.
         view: Such as ``"CC"`` or ``"MLO"``.
-        spacing_mm: Distance between rows, then between columns.
+        spacing_mm: Distance between rows, then between columns, in mm.
+        path: The file that it was read from.
         upside_down: Whether the head's side, or in a CC view the armpit's, is at the bottom.
-        chest_wall: Its side, if that is settled. Otherwise the breast's outline decides.
+        chest_wall: Its side in the image, ``"left"`` or ``"right"``, if that is settled.
+            Otherwise the breast's outline decides.
         inverted: Whether black and white were swapped, because the file shows a white background.
         sideways: Whether rows and columns were swapped, because the file has the chest wall at its top or
             bottom. All else here describes the image after that.
@@ -60,25 +62,3 @@ class Mammogram:
             raise ValueError(f"pixels must be (H, W) uint16, got {self.pixels.shape} {self.pixels.dtype}")
         if self.spacing_mm and not all(0 < side < np.inf for side in self.spacing_mm):
             raise ValueError(f"spacing_mm must be positive, got {self.spacing_mm}")
-
-
-def check_size(pixels: int, frames: int, path: Path) -> None:
-    """Refuse, by what a header claims, anything but one frame of a plausible size."""
-    if frames > 1:
-        raise InputError("it holds several frames, as tomosynthesis does; one is needed", path)
-    if pixels > MAX_PIXELS:
-        raise InputError(f"it claims more than {MAX_PIXELS // 10**6} megapixels", path)
-
-
-def check_bits(brightest: int, bits: int, path: Path) -> None:
-    if brightest >> bits:
-        raise InputError(f"too bright for the stated {bits} bits: it holds the value {brightest}", path)
-
-
-def apply_brightness(stored: np.ndarray, brightness: np.ndarray) -> np.ndarray:
-    """Map 8- or 16-bit values through a table of brightnesses, which are clipped to 0..1.
-
-    A table shorter than 65,536 repeats, which ignores the bits above it.
-    """
-    table = np.rint(brightness.clip(0, 1) * WHITE).astype(np.uint16)
-    return cv2.LUT(stored.astype(np.uint16, copy=False), np.tile(table, (WHITE + 1) // len(table)))

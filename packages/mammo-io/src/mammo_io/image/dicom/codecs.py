@@ -1,7 +1,7 @@
 """Stored values, through imagecodecs, which is fast, releases the GIL and reads 12-bit JPEG."""
 
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import imagecodecs
 import numpy as np
@@ -13,41 +13,59 @@ from mammo_io.image.dicom.jpeg import decode_jpeg, without_padding
 
 _JPEG_FAMILY = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
 _LOSSLESS_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)
-_START_OF_SCAN, _START_OF_DATA = b"\xff\xda", b"\xff\x93"
 _OTHER_SIZE = "the image is not of the stated size"
+
+_START_OF_SCAN = b"\xff\xda"  # The marker before the data of JPEG and JPEG-LS.
+_START_OF_DATA = b"\xff\x93"  # That of JPEG 2000.
+_JPEG_2000_START = b"\xff\x4f\xff\x51"
+_JPEG_2000_SIZE_OFFSET = 8  # From that start to the image's corners.
+
+
+class StoredValues(NamedTuple):
+    """One grey frame's ``(H, W)`` ``values``, and how many low ``bits`` of each count."""
+
+    values: np.ndarray
+    bits: int
 
 
 def _jpeg_2000_shape(stream: bytes) -> tuple[int, int]:
-    right, bottom, left, top = struct.unpack_from(">4I", stream, stream.index(b"\xff\x4f\xff\x51") + 8)
+    """Return the rows and columns that a stream's own header states."""
+    offset = stream.index(_JPEG_2000_START) + _JPEG_2000_SIZE_OFFSET
+    right, bottom, left, top = struct.unpack_from(">4I", stream, offset)
     return bottom - top, right - left
 
 
-def _decoded(stream: bytes, syntax: uid.UID, shape: tuple[int, int]) -> np.ndarray:
-    room: Any = np.empty(2 * shape[0] * shape[1], np.uint8).data
+def _from_jpeg_family(stream: bytes, syntax: uid.UID, shape: tuple[int, int]) -> np.ndarray:
+    """Decode JPEG, JPEG-LS or JPEG 2000. A stream that is not of ``shape`` raises a `ValueError`."""
+    rows, columns = shape
+    buffer: Any = np.empty(2 * rows * columns, np.uint8).data  # Room for 16 bits.
     if syntax in uid.JPEG2000TransferSyntaxes:
         stream = without_padding(stream, _START_OF_DATA)
         # It states a size of its own. The other codecs take no more memory than they are given.
         if _jpeg_2000_shape(stream) != shape:
             raise ValueError(_OTHER_SIZE)
-        stored = imagecodecs.jpeg2k_decode(stream, out=room)
+        stored = imagecodecs.jpeg2k_decode(stream, out=buffer)
     elif syntax in uid.JPEGLSTransferSyntaxes:
-        stored = imagecodecs.jpegls_decode(without_padding(stream, _START_OF_SCAN), out=room)
+        stream = without_padding(stream, _START_OF_SCAN)
+        stored = imagecodecs.jpegls_decode(stream, out=buffer)
     else:
         stream = without_padding(stream, _START_OF_SCAN)
-        stored = decode_jpeg(stream, lossless=syntax in _LOSSLESS_JPEG, out=room)
+        stored = decode_jpeg(stream, lossless=syntax in _LOSSLESS_JPEG, out=buffer)
     if stored.shape != shape:
         raise ValueError(_OTHER_SIZE)
     return stored
 
 
-def _unpacked(stream: bytes, dataset: Dataset) -> np.ndarray:
+def _run_length_cells(stream: bytes, dataset: Dataset) -> np.ndarray:
+    """Return the ``(H, W)`` cells of a run-length encoded frame. A cell has BitsAllocated bits."""
     cell = np.dtype(f"<u{dataset.BitsAllocated // 8}")
     size = dataset.Rows * dataset.Columns * cell.itemsize
     unpacked = imagecodecs.dicomrle_decode(stream, cell, out=size)
     return np.frombuffer(unpacked, cell).reshape(dataset.Rows, dataset.Columns)
 
 
-def _native(dataset: Dataset) -> np.ndarray:
+def _uncompressed_cells(dataset: Dataset) -> np.ndarray:
+    """Return the ``(H, W)`` cells. A little padding is allowed, but not what another row or column needs."""
     spare_bytes = len(dataset.PixelData) - dataset.Rows * dataset.Columns * dataset.BitsAllocated // 8
     if spare_bytes >= max(2, min(dataset.Rows, dataset.Columns)):
         raise ValueError(_OTHER_SIZE)
@@ -55,7 +73,10 @@ def _native(dataset: Dataset) -> np.ndarray:
 
 
 def _in_low_bits(cells: np.ndarray, dataset: Dataset) -> np.ndarray:
-    """HighBit says where in its cell a value lies. It is ignored if no bit above BitsStored is set."""
+    """Return cells with each value moved to the low bits, from where HighBit says that it lies.
+
+    HighBit is ignored if no bit above BitsStored is set.
+    """
     high_bit = dataset.get("HighBit") or 0
     if not dataset.BitsStored <= high_bit < dataset.BitsAllocated:
         return cells
@@ -64,15 +85,22 @@ def _in_low_bits(cells: np.ndarray, dataset: Dataset) -> np.ndarray:
     return cells >> (high_bit + 1 - dataset.BitsStored)
 
 
-def stored_values(dataset: Dataset) -> tuple[np.ndarray, int]:
-    """Return one grey frame, and how many low bits of each value count."""
+def _first_stream(dataset: Dataset) -> bytes:
+    """Return the bytes of the first compressed frame."""
+    return next(generate_frames(dataset.PixelData, number_of_frames=1))
+
+
+def stored_values(dataset: Dataset) -> StoredValues:
+    """Decode a data set that holds one grey frame. Damage raises errors of any type."""
     syntax = dataset.file_meta.TransferSyntaxUID
-    if syntax not in _JPEG_FAMILY and syntax != uid.RLELossless:
-        return _in_low_bits(_native(dataset), dataset), dataset.BitsStored
-    stream = next(generate_frames(dataset.PixelData, number_of_frames=1))
+    if syntax in _JPEG_FAMILY:
+        values = _from_jpeg_family(_first_stream(dataset), syntax, (dataset.Rows, dataset.Columns))
+        is_unsigned = values.dtype.kind == "u" and not dataset.get("PixelRepresentation")
+        # A lossy codec may overshoot the stored range, which must stay white and not wrap round to black.
+        may_overshoot = is_unsigned and syntax not in _LOSSLESS_JPEG
+        return StoredValues(values, 16 if may_overshoot else dataset.BitsStored)
     if syntax == uid.RLELossless:
-        return _in_low_bits(_unpacked(stream, dataset), dataset), dataset.BitsStored
-    stored = _decoded(stream, syntax, (dataset.Rows, dataset.Columns))
-    # A lossy codec may overshoot the stored range, which must stay white and not wrap round to black.
-    may_overshoot = syntax not in _LOSSLESS_JPEG and stored.dtype.kind == "u"
-    return stored, 16 if may_overshoot and not dataset.get("PixelRepresentation") else dataset.BitsStored
+        cells = _run_length_cells(_first_stream(dataset), dataset)
+    else:
+        cells = _uncompressed_cells(dataset)
+    return StoredValues(_in_low_bits(cells, dataset), dataset.BitsStored)

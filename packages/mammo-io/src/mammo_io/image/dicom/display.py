@@ -1,9 +1,11 @@
-"""From stored values to brightness: modality transform, one VOI transform, then inversion.
+"""From stored values to brightness: the modality transform, one VOI transform, then inversion.
 
-The steps run on a table of all possible stored values, so the image itself is touched once.
+The modality transform rescales the values. The VOI (values of interest) transform is a window or a lookup
+table. The steps run on a table of all possible stored values, so the image itself is touched once.
 """
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pydicom import Dataset
@@ -14,10 +16,29 @@ from mammo_io.image.dicom.elements import decimals_of, text_of, values_of
 from mammo_io.image.dicom.files import damage_reported
 from mammo_io.image.dicom.kinds import is_raw
 from mammo_io.image.dicom.luts import Lut
-from mammo_io.image.mammogram import apply_brightness, check_bits, check_size
+from mammo_io.image.values import Displayed, apply_brightness, check_bits, check_size
+
+
+class _Curve(NamedTuple):
+    """How all possible stored values are shown.
+
+    Attributes:
+        brightness: One for each value, from 0 for black to 1 for white, and not yet clipped to that.
+        display: The transform, in words.
+        is_full_range: Whether the file has no transform, so that the number of bits sets the contrast.
+    """
+
+    brightness: np.ndarray
+    display: str
+    is_full_range: bool = False
+
+
+def _is_signed(dataset: Dataset) -> bool:
+    return bool(dataset.get("PixelRepresentation"))
 
 
 def _through_window(values: np.ndarray, centre: float, width: float, function: str) -> np.ndarray:
+    """Return the brightness by the standard's formula for a VOILUTFunction. An unknown one is linear."""
     if function == "SIGMOID":
         return (1 + np.tanh(2 * (values - centre) / width)) / 2
     if function == "LINEAR_EXACT":
@@ -28,72 +49,107 @@ def _through_window(values: np.ndarray, centre: float, width: float, function: s
 
 
 def _modality_values(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
-    if lut := Lut.first_in(dataset, "ModalityLUTSequence"):
+    """Return all possible stored values after the file's modality table, or its slope and intercept."""
+    lut = Lut.first_in(dataset, "ModalityLUTSequence")
+    if lut:
         return lut(stored)
-    slope = next(iter(decimals_of(dataset, "RescaleSlope")), 0) or 1  # Some write 0 for none.
-    intercept = next(iter(decimals_of(dataset, "RescaleIntercept")), 0)
+    slopes = decimals_of(dataset, "RescaleSlope")
+    intercepts = decimals_of(dataset, "RescaleIntercept")
+    slope = slopes[0] if slopes and slopes[0] != 0 else 1  # Some write 0 for none.
+    intercept = intercepts[0] if intercepts else 0
     return stored * slope + intercept
 
 
-def _voi(values: np.ndarray, in_range: np.ndarray, dataset: Dataset) -> tuple[np.ndarray, str]:
-    if lut := Lut.first_in(dataset, "VOILUTSequence"):
-        return lut(values) / lut.white, "VOI LUT"
+def _stated_curve(values: np.ndarray, dataset: Dataset) -> _Curve | None:
+    """Return the modality values through the file's first VOI table, else its first usable window."""
+    lut = Lut.first_in(dataset, "VOILUTSequence")
+    if lut:
+        return _Curve(lut(values) / lut.white, "VOI LUT")
     centres = decimals_of(dataset, "WindowCenter")
     widths = decimals_of(dataset, "WindowWidth")
     function = text_of(dataset, "VOILUTFunction").upper() or "LINEAR"
     for centre, width in zip(centres, widths, strict=False):
         if width > 0:
-            return _through_window(values, centre, width, function), f"{function} window"
-    possible = values[in_range]
-    return (values - possible.min()) / np.ptp(possible), f"{len(possible).bit_length() - 1}-bit range"
+            return _Curve(_through_window(values, centre, width, function), f"{function} window")
+    return None
+
+
+def _processed_curve(stored: np.ndarray, lowest: int, bits: int, dataset: Dataset) -> _Curve:
+    """Return the curve of an image that is meant for viewing, whose ``bits`` count from ``lowest`` up."""
+    values = _modality_values(stored, dataset)
+    curve = _stated_curve(values, dataset)
+    if curve is None:
+        in_range = values[(stored >= lowest) & (stored < lowest + 2**bits)]
+        curve = _Curve((values - in_range.min()) / np.ptp(in_range), f"{bits}-bit range", is_full_range=True)
+    if dataset.PhotometricInterpretation == "MONOCHROME1":
+        return curve._replace(brightness=1 - curve.brightness, display=f"{curve.display}, inverted")
+    return curve
+
+
+def _raw_curve(stored: np.ndarray, lowest: int, bits: int, dataset: Dataset) -> _Curve:
+    """Return the curve of values that are linear in the dose, whose ``bits`` count from ``lowest`` up."""
+    dose = stored - lowest
+    if dataset.get("PixelIntensityRelationshipSign") == -1:
+        dose = 2**bits - 1 - dose
+    return _Curve(1 - np.log2(dose.clip(0) + 1) / bits, "logarithm of raw values")
 
 
 def _is_padding(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
+    """Return which of the possible stored values the file declares to be no part of the image."""
     padding = values_of(dataset, "PixelPaddingValue")
     if not padding:
         return np.zeros(len(stored), bool)
     # Writers mix up signed and unsigned here, so go by the 16 bits.
     limits = np.array(padding + values_of(dataset, "PixelPaddingRangeLimit"))
-    limits = limits.astype(np.int16 if dataset.get("PixelRepresentation") else np.uint16)
+    limits = limits.astype(np.int16 if _is_signed(dataset) else np.uint16)
     return (stored >= limits.min()) & (stored <= limits.max())
 
 
-def _brightness(dataset: Dataset, table_bits: int, bits: int) -> tuple[np.ndarray, str]:
-    stored, lowest = np.arange(2**table_bits), 0
-    if dataset.get("PixelRepresentation"):
-        stored[len(stored) // 2 :] -= len(stored)
+def _curve_of(dataset: Dataset, table_bits: int, bits: int) -> _Curve:
+    """Return the curve for every pattern of ``table_bits`` bits.
+
+    Args:
+        bits: How many of them span black to white, if the file has no transform.
+    """
+    stored = np.arange(2**table_bits)
+    lowest = 0
+    if _is_signed(dataset):
+        stored[len(stored) // 2 :] -= len(stored)  # Two's complement.
         lowest = -(2 ** (bits - 1))
     if is_raw(dataset) and text_of(dataset, "PixelIntensityRelationship") == "LIN":
-        rays = stored - lowest
-        rays = 2**bits - 1 - rays if dataset.get("PixelIntensityRelationshipSign") == -1 else rays
-        brightness, display = 1 - np.log2(rays.clip(0) + 1) / bits, "logarithm of raw values"
+        curve = _raw_curve(stored, lowest, bits, dataset)
     else:
-        in_range = (stored >= lowest) & (stored < lowest + 2**bits)
-        brightness, display = _voi(_modality_values(stored, dataset), in_range, dataset)
-        if dataset.PhotometricInterpretation == "MONOCHROME1":
-            brightness, display = 1 - brightness, f"{display}, inverted"
-    brightness[_is_padding(stored, dataset)] = 0
-    return brightness, display
+        curve = _processed_curve(stored, lowest, bits, dataset)
+    curve.brightness[_is_padding(stored, dataset)] = 0
+    return curve
 
 
-def display_pixels(dataset: Dataset, path: Path, bits: int | None = None) -> tuple[np.ndarray, str]:
-    """Return `Mammogram.pixels`, through the first VOI LUT, else the first window, else the full range.
+def _check_one_grey_image(dataset: Dataset, path: Path) -> None:
+    """Refuse, before anything is decoded, all but one grey frame of a plausible size."""
+    if "Rows" in dataset:
+        frames = int(dataset.get("NumberOfFrames") or 1)
+        check_size(dataset.Rows * dataset.Columns, frames, path)
+    if "PixelData" not in dataset:
+        raise InputError("it holds no image, or is cut off", path)
+    is_monochrome = dataset.PhotometricInterpretation.startswith("MONOCHROME")
+    is_grey = is_monochrome and dataset.get("SamplesPerPixel", 1) == 1
+    if not (is_grey and dataset.BitsStored <= dataset.BitsAllocated <= 16):
+        raise InputError("not a grey image of at most 16 bits", path)
 
-    The words that come with it say which that was.
+
+def display_pixels(dataset: Dataset, path: Path, bits: int | None = None) -> Displayed:
+    """Decode an image, and show it through its first VOI table, else its first window, else its full range.
+
+    Args:
+        path: For messages.
+        bits: How many bits that full range has. By default BitsStored.
     """
     with damage_reported(path):
-        if "Rows" in dataset:
-            check_size(dataset.Rows * dataset.Columns, int(dataset.get("NumberOfFrames") or 1), path)
-        if "PixelData" not in dataset:
-            raise InputError("it holds no image, or is cut off", path)
-        grey = (
-            dataset.PhotometricInterpretation.startswith("MONOCHROME")
-            and dataset.get("SamplesPerPixel", 1) == 1
-        )
-        if not (grey and dataset.BitsStored <= dataset.BitsAllocated <= 16):
-            raise InputError("not a grey image of at most 16 bits", path)
-        stored, table_bits = stored_values(dataset)
-        brightness, display = _brightness(dataset, max(table_bits, bits or 0), bits or dataset.BitsStored)
-        if bits and display.startswith(f"{bits}-bit range") and not dataset.get("PixelRepresentation"):
-            check_bits(int((stored.astype(np.uint16) & (2**table_bits - 1)).max()), bits, path)
-        return apply_brightness(stored, brightness), display
+        _check_one_grey_image(dataset, path)
+        stored = stored_values(dataset)
+        table_bits = max(stored.bits, bits or 0)
+        curve = _curve_of(dataset, table_bits, bits or dataset.BitsStored)
+        if bits and curve.is_full_range and not _is_signed(dataset):
+            values = stored.values.astype(np.uint16) & (2**stored.bits - 1)
+            check_bits(int(values.max()), bits, path)
+        return Displayed(apply_brightness(stored.values, curve.brightness), curve.display)

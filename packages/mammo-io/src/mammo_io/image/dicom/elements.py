@@ -1,4 +1,7 @@
-"""The values of a data set's elements, as real writers store them."""
+"""The values of a data set's elements, as real writers store them.
+
+An element is named by its DICOM keyword, such as ``"PatientID"``.
+"""
 
 import re
 from functools import cache
@@ -11,36 +14,39 @@ from pydicom.tag import Tag
 
 
 @cache
-def _number(keyword: str) -> int:
+def _tag_number(keyword: str) -> int:
     return int(Tag(keyword))
 
 
 def values_of(dataset: Dataset, keyword: str) -> list[Any]:
     """Return an element's values as a list, whether it has none, one or several."""
-    tag = _number(keyword)
+    tag = _tag_number(keyword)
     if tag not in dataset.keys():  # noqa: SIM118 (most are absent, and this is ten times as quick)
         return []
     value = dataset[tag].value
     if isinstance(value, MultiValue | list):
         return list(value)
-    return [] if value is None or value == "" else [value]
+    if value is None or value == "":
+        return []
+    return [value]
 
 
 def items_of(dataset: Dataset, keyword: str) -> list[Dataset]:
-    """Return the items of a sequence."""
-    tag = _number(keyword)
+    """Return the items of a sequence; none if it is absent."""
+    tag = _tag_number(keyword)
     if tag not in dataset.keys():  # noqa: SIM118
         return []
     return list(dataset[tag].value or ())
 
 
 def text_of(dataset: Dataset, keyword: str) -> str:
+    """Return an element as text, with a backslash between its values. It is empty if that is absent."""
     values = values_of(dataset, keyword)
     return "\\".join(map(str, values)).strip() if values else ""
 
 
 def says(dataset: Dataset, keyword: str, pattern: str) -> bool:
-    """Return whether an element's text, in upper case, holds the pattern."""
+    """Return whether an element's text, in upper case, holds a match of a regular expression."""
     text = text_of(dataset, keyword)
     return bool(text and re.search(pattern, text.upper()))
 
@@ -58,7 +64,8 @@ def decimals_of(dataset: Dataset, keyword: str) -> list[float]:
         ValueError: It holds something else.
     """
     text = text_of(dataset, keyword)
-    text = text.replace(",", "\\" if "." in text else ".")
+    comma_stands_for = "\\" if "." in text else "."
+    text = text.replace(",", comma_stands_for)
     numbers = [float(part) for part in text.split("\\") if part.strip()]
     if not all(map(isfinite, numbers)):
         raise ValueError(f"{keyword} is {text}")

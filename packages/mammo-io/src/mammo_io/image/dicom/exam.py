@@ -52,6 +52,7 @@ def _day(dataset: Dataset, keyword: str) -> date | None:
 
 
 def birth_date_of(dataset: Dataset) -> date | None:
+    """Return PatientBirthDate, unless it is absent, malformed or a placeholder."""
     return _day(dataset, "PatientBirthDate")
 
 

@@ -2,6 +2,7 @@
 
 import zlib
 from contextlib import AbstractContextManager
+from math import ceil
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,9 +12,15 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, 
 
 from mammo_io.errors import UnreachableFileError, failures_reported, require_file
 from mammo_io.image.dicom.groups import lift_functional_groups
-from mammo_io.image.mammogram import MAX_PIXELS, check_size
+from mammo_io.image.mammogram import MAX_PIXELS
+from mammo_io.image.values import check_size
 
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")  # How a file without the preamble starts.
+_PREAMBLE_BYTES = 128
+_START_BYTES = 4096
+_PIECE_BYTES = 8192
+_BYTES_PER_PIXEL = 2
+_META_GROUP = 2  # The tags that describe the file, and are never deflated.
 
 
 def damage_reported(path: Path) -> AbstractContextManager[None]:
@@ -21,36 +28,60 @@ def damage_reported(path: Path) -> AbstractContextManager[None]:
     return failures_reported(path, "damaged or unsupported DICOM", with_detail=True)
 
 
-def _check_deflated(file: BinaryIO, path: Path) -> None:
-    """pydicom inflates a file whole before it reads a tag, so measure it first, in pieces."""
-    read_preamble(file, force=True)
-    meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
-    if meta.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian:
-        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
-        while size <= 2 * MAX_PIXELS and not inflater.eof and (piece := file.read(1 << 13)):
-            size += len(inflater.decompress(piece))
-        check_size((size + 1) // 2, 1, path)
+def _check_deflated(path: Path) -> None:
+    """Refuse a deflated file that is too large. pydicom would inflate it whole before it reads a tag."""
+    with path.open("rb") as file:
+        read_preamble(file, force=True)
+        meta = read_dataset(
+            file,
+            is_implicit_VR=False,
+            is_little_endian=True,
+            stop_when=lambda tag, *_: tag.group != _META_GROUP,
+        )
+        if meta.get("TransferSyntaxUID") != DeflatedExplicitVRLittleEndian:
+            return
+        size = _inflated_size(file, limit=_BYTES_PER_PIXEL * MAX_PIXELS)
+    check_size(ceil(size / _BYTES_PER_PIXEL), frames=1, path=path)
 
 
-def open_dicom(path: Path) -> Dataset | None:
-    """Return the file's data set, with large values left on disk; ``None`` if it is not DICOM."""
+def _inflated_size(file: BinaryIO, limit: int) -> int:
+    """Return how many bytes the rest of a file inflates to. Counting stops soon after ``limit``."""
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    size = 0
+    while size <= limit and not inflater.eof:
+        piece = file.read(_PIECE_BYTES)
+        if not piece:
+            break
+        size += len(inflater.decompress(piece))
+    return size
+
+
+def _start_of(path: Path) -> bytes:
+    """Return enough of a file's first bytes to hold a DICOM's transfer syntax."""
     require_file(path)
     try:
         with path.open("rb") as file:
-            start = file.read(4096)
+            return file.read(_START_BYTES)
     except OSError as error:
         raise UnreachableFileError(f"cannot be opened: {error.strerror}", path) from error
-    if start[128:132] != b"DICM" and not start.startswith(_FIRST_GROUPS):
+
+
+def open_dicom(path: Path) -> Dataset | None:
+    """Return the file's data set, with large values left on disk; ``None`` if it is not DICOM.
+
+    It always states a transfer syntax, and has what its functional groups say at the top level.
+    """
+    start = _start_of(path)
+    has_preamble = start.startswith(b"DICM", _PREAMBLE_BYTES)
+    if not has_preamble and not start.startswith(_FIRST_GROUPS):
         return None
     with damage_reported(path):
         if DeflatedExplicitVRLittleEndian.encode() in start:
-            with path.open("rb") as file:
-                _check_deflated(file, path)
+            _check_deflated(path)
         dataset = dcmread(path, defer_size="1 MB", force=True)
         if "TransferSyntaxUID" not in dataset.file_meta:
-            implicit, _ = dataset.original_encoding
-            dataset.file_meta.TransferSyntaxUID = (
-                ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
-            )
+            is_implicit, _ = dataset.original_encoding
+            syntax = ImplicitVRLittleEndian if is_implicit else ExplicitVRLittleEndian
+            dataset.file_meta.TransferSyntaxUID = syntax
         lift_functional_groups(dataset)
     return dataset

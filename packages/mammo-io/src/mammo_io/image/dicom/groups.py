@@ -13,19 +13,26 @@ _MACROS = (
     "XRay3DFrameTypeSequence",
     "FrameVOILUTSequence",
 )
+# The elements that say how values become brightness: a window, or a lookup table.
 _VOI = ("VOILUTSequence", "WindowCenter", "WindowWidth", "VOILUTFunction")
 
 
+def _copy_to_top_level(item: Dataset, dataset: Dataset) -> None:
+    """Copy the elements that a group's item fills in to the data set, in place of any that it has."""
+    stated = [element for element in item if not element.is_empty]
+    if any(element.keyword in _VOI for element in stated):
+        for keyword in _VOI:  # One transform must not be mixed with the parts of another.
+            dataset.pop(keyword, None)
+    for element in stated:
+        dataset.add(element)
+
+
 def lift_functional_groups(dataset: Dataset) -> None:
-    """Copy what the groups say about the first frame to the top level. The frame's own group comes last."""
+    """Copy what the groups say about the first frame to the top level. The frame's own group wins."""
     shared = items_of(dataset, "SharedFunctionalGroupsSequence")
-    own = items_of(dataset, "PerFrameFunctionalGroupsSequence")
-    for group in (*shared[:1], *own[:1]):
+    per_frame = items_of(dataset, "PerFrameFunctionalGroupsSequence")
+    for group in (*shared[:1], *per_frame[:1]):
         for macro in _MACROS:
-            for item in items_of(group, macro)[:1]:
-                stated = [element for element in item if not element.is_empty]
-                if any(element.keyword in _VOI for element in stated):
-                    for keyword in _VOI:  # One transform must not be mixed with the parts of another.
-                        dataset.pop(keyword, None)
-                for element in stated:
-                    dataset.add(element)
+            items = items_of(group, macro)
+            if items:
+                _copy_to_top_level(items[0], dataset)

@@ -9,15 +9,20 @@ from mammo_io.image.dicom.elements import codes_in, items_of, numbers_of, says, 
 
 ImageKind = Literal["conventional", "synthetic", "raw"]
 
-SMALLEST_SCAN = 1000  # A secondary capture with a shorter longer side is a screenshot or a thumbnail.
+SMALLEST_SCAN = 1000  # Pixels along the longer side. A smaller secondary capture is a screenshot.
 MAGNIFIED = 1.3  # Contact views state up to 1.1, magnification stands 1.5 or more.
 BIOPSY = "biopsy or contrast image"
 
+# How the identifiers of classes of file start.
 _STORAGE = "1.2.840.10008.5.1.4.1.1."
-_REPORTS, _TOMOSYNTHESIS = f"{_STORAGE}88.", f"{_STORAGE}13.1."
+_REPORTS = f"{_STORAGE}88."
+_TOMOSYNTHESIS = f"{_STORAGE}13.1."
+_RAW_CLASSES = (uid.DigitalMammographyXRayImageStorageForProcessing, uid.DigitalXRayImageStorageForProcessing)
 # Computed, digital and breast radiographs, secondary captures, and tomosynthesis for its synthetic 2D.
 _MAY_BE_MAMMOGRAM = re.compile(rf"{re.escape(_STORAGE)}(1|1\.[12](\.1)?|7(\.\d)?|13\.1\.\d)")
 _RADIOGRAPHS = ("CR", "DX", "RG", "OT", "SC")
+_SYNTHETIC_TYPES = "GENERATED_2D|TOMO_2D|INSIGHT.?2D"
+_SYNTHETIC_TRADE_NAMES = r"(?<![A-Z])[CSV][-_ ]?(PRE)?VIEW|INTELLIGENT.2D|INSIGHT.?2D|(?<![A-Z])SYNTHE[ST]"
 _PROCEDURE_TYPES = "STEREO|PREFIRE|POSTFIRE|BIOPSY|POSTMARKER|CONTRAST|SUBTRACTION|ADDITION|(LOW|HIGH).ENERGY"
 _PROCEDURE_WORDS = re.compile(
     r"BIOPS|STEREO|STÉRÉO|ESTEREO|MAMMOTOM|VACUUM|NEEDLE|LOCALI[SZ]ATION|DUCTOGRA|GALA[CK]TOGRA|(PRE|POST).?FIRE"
@@ -52,34 +57,32 @@ _MODIFIED_LABEL = (
 
 
 def is_raw(dataset: Dataset) -> bool:
-    raw_classes = (
-        uid.DigitalMammographyXRayImageStorageForProcessing,
-        uid.DigitalXRayImageStorageForProcessing,
-    )
-    return text_of(dataset, "SOPClassUID") in raw_classes or says(
-        dataset, "PresentationIntentType", "PROCESSING"
-    )
+    """Return whether the image holds the detector's values, before the vendor prepared them for viewing."""
+    has_raw_class = text_of(dataset, "SOPClassUID") in _RAW_CLASSES
+    return has_raw_class or says(dataset, "PresentationIntentType", "PROCESSING")
 
 
 def is_secondary_capture(dataset: Dataset) -> bool:
-    return f"{text_of(dataset, 'SOPClassUID')}.".startswith(f"{uid.SecondaryCaptureImageStorage}.")
+    """Return whether the file is of a class for scans and screenshots, and not for a machine's own images."""
+    sop_class = text_of(dataset, "SOPClassUID")
+    single_frame = uid.SecondaryCaptureImageStorage
+    return sop_class == single_frame or sop_class.startswith(f"{single_frame}.")
 
 
 def _is_typed(dataset: Dataset, pattern: str) -> bool:
+    """Return whether ImageType or FrameType, in upper case, holds a match of a regular expression."""
     return says(dataset, "ImageType", pattern) or says(dataset, "FrameType", pattern)
 
 
 def kind_of(dataset: Dataset) -> ImageKind:
-    """Synthetic 2D has no class of its own, and may come in that of tomosynthesis."""
-    trade_names = r"(?<![A-Z])[CSV][-_ ]?(PRE)?VIEW|INTELLIGENT.2D|INSIGHT.?2D|(?<![A-Z])SYNTHE[ST]"
-    if _is_typed(dataset, "GENERATED_2D|TOMO_2D|INSIGHT.?2D") or says(
-        dataset, "SeriesDescription", trade_names
-    ):
+    """Return its kind. Synthetic 2D has no class of its own, and may come in that of tomosynthesis."""
+    if _is_typed(dataset, _SYNTHETIC_TYPES) or says(dataset, "SeriesDescription", _SYNTHETIC_TRADE_NAMES):
         return "synthetic"
     return "raw" if is_raw(dataset) else "conventional"
 
 
 def _is_other_modality(dataset: Dataset) -> bool:
+    """Return whether it is no X-ray image, or a general one that is not said to show a breast."""
     sop_class = text_of(dataset, "SOPClassUID")
     if sop_class.startswith(_STORAGE) and not _MAY_BE_MAMMOGRAM.fullmatch(sop_class):
         return True
@@ -91,15 +94,15 @@ def _is_other_modality(dataset: Dataset) -> bool:
 
 
 def _is_tomosynthesis(dataset: Dataset) -> bool:
-    """Some vendors store each slice as a plain mammogram, with only these tags to tell."""
-    counts = ("NumberOfTomosynthesisSourceImages", "TomoAngle", "TomoLayerHeight")
+    """Return whether it is from tomosynthesis. Some vendors store each slice as a plain mammogram."""
+    tomosynthesis_numbers = ("NumberOfTomosynthesisSourceImages", "TomoAngle", "TomoLayerHeight")
     return (
         text_of(dataset, "SOPClassUID").startswith(_TOMOSYNTHESIS)
         or _is_typed(dataset, "TOMO|VOLUME")
         or says(dataset, "VolumetricProperties", "VOLUME|SAMPLED|MIXED")
         or says(dataset, "TomoClass", "TOMO|MOTION")
         or bool(text_of(dataset, "ConcatenationUID"))
-        or any(numbers_of(dataset, keyword) for keyword in counts)
+        or any(numbers_of(dataset, keyword) for keyword in tomosynthesis_numbers)
         or says(dataset, "SeriesDescription", r"(TOMO|DBT|3D).*(SLICE|SLAB|PLANE|RECON|PROJ)")
         or (is_secondary_capture(dataset) and says(dataset, "SeriesDescription", "TOMO|PROJECTION"))
     )
@@ -113,15 +116,18 @@ def _descriptions(dataset: Dataset) -> str:
 
 
 def is_diagnostic(dataset: Dataset) -> bool:
+    """Return whether the study is described as diagnostic, and not as screening."""
     description = text_of(dataset, "StudyDescription").upper()
     return "DIAG" in description and "SCREEN" not in description
 
 
 def _is_procedure(dataset: Dataset, descriptions: str) -> bool:
+    """Return whether it is from a biopsy or a contrast exam. ``descriptions`` is from `_descriptions`."""
     agent = text_of(dataset, "ContrastBolusAgent").upper()
+    affirmed = _DENIED.sub("", descriptions)
     return (
         _is_typed(dataset, _PROCEDURE_TYPES)
-        or bool(_PROCEDURE_WORDS.search(_DENIED.sub("", descriptions)))
+        or bool(_PROCEDURE_WORDS.search(affirmed))
         or any(items_of(dataset, "BiopsyTargetSequence"))
         or any(items_of(dataset, "ContrastBolusAgentSequence"))
         or agent not in ("", "NO", "NONE")
@@ -130,6 +136,7 @@ def _is_procedure(dataset: Dataset, descriptions: str) -> bool:
 
 
 def _is_specimen(dataset: Dataset, descriptions: str) -> bool:
+    """Return whether it shows removed tissue. ``descriptions`` is from `_descriptions`."""
     return (
         "SPECIMEN" in descriptions
         or any(items_of(dataset, "SpecimenDescriptionSequence"))
@@ -138,6 +145,7 @@ def _is_specimen(dataset: Dataset, descriptions: str) -> bool:
 
 
 def _is_test_object(dataset: Dataset, descriptions: str) -> bool:
+    """Return whether it was taken to test the machine. ``descriptions`` is from `_descriptions`."""
     flags = ("QualityControlImage", "QualityControlSubject", "CalibrationImage")
     return (
         any(says(dataset, keyword, "^YES") for keyword in flags)
@@ -146,17 +154,23 @@ def _is_test_object(dataset: Dataset, descriptions: str) -> bool:
     )
 
 
+def _view_modifiers(dataset: Dataset) -> str:
+    """Return the codes and meanings of the view's modifiers, which some writers put at the top level."""
+    items = items_of(dataset, "ViewModifierCodeSequence")
+    for view in items_of(dataset, "ViewCodeSequence"):
+        items += items_of(view, "ViewModifierCodeSequence")
+    return codes_in(items)
+
+
 def _modification(dataset: Dataset) -> str:
-    """Return how a standard view was modified, if it was."""
-    holders = (dataset, *items_of(dataset, "ViewCodeSequence"))
-    modifiers = codes_in(
-        [item for holder in holders for item in items_of(holder, "ViewModifierCodeSequence")]
-    )
+    """Return how a standard view was modified, in words, or an empty string if it was not."""
+    modifiers = _view_modifiers(dataset)
     if modifiers:
         return next((reason for reason, words in _MODIFIERS.items() if re.search(words, modifiers)), "")
     if says(dataset, "PaddleDescription", "SPOT|SPT|(?<!I)MAG"):
         return "spot or magnification paddle"
-    if max(numbers_of(dataset, "EstimatedRadiographicMagnificationFactor"), default=1) >= MAGNIFIED:
+    magnification = max(numbers_of(dataset, "EstimatedRadiographicMagnificationFactor"), default=1)
+    if magnification >= MAGNIFIED:
         return "magnified by its geometry"
     if any(says(dataset, keyword, _MODIFIED_LABEL) for keyword in ("SeriesDescription", "ProtocolName")):
         return "modified view, by its description"

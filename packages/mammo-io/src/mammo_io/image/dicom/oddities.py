@@ -26,6 +26,7 @@ _SAME_PICTURE = {"", "113040", "121320", "121327"}
 
 
 def is_partial(dataset: Dataset) -> bool:
+    """Return whether the tags say that the image shows only part of the breast."""
     stated = text_of(dataset, "PartialView").upper()
     if stated:
         return stated == "YES"
@@ -33,15 +34,18 @@ def is_partial(dataset: Dataset) -> bool:
 
 
 def is_original(dataset: Dataset) -> bool:
+    """Return whether ImageType says that the image was not derived from another."""
     return says(dataset, "ImageType", "^ORIGINAL")
 
 
 def _has_other_type(dataset: Dataset) -> bool:
+    """Return whether ImageType has a term that standard views do not have."""
     terms = {str(term).strip().upper() for term in values_of(dataset, "ImageType")}
     return bool(terms - _STANDARD_TYPES - _SYNTHETIC_TYPES)
 
 
 def _is_described_otherwise(dataset: Dataset, view: str | None) -> bool:
+    """Return whether a free text names a special kind of image, or only views other than ``view``."""
     for keyword in ("SeriesDescription", "ImageComments", "DerivationDescription"):
         description = text_of(dataset, keyword).upper()
         labelled = labelled_views(description)
@@ -51,6 +55,7 @@ def _is_described_otherwise(dataset: Dataset, view: str | None) -> bool:
 
 
 def _shows_other_anatomy(dataset: Dataset) -> bool:
+    """Return whether a tag names a part of the body that is not the breast."""
     named = (
         text_of(dataset, "BodyPartExamined").upper(),
         text_of(dataset, "OrganExposed").upper(),
@@ -60,18 +65,20 @@ def _shows_other_anatomy(dataset: Dataset) -> bool:
 
 
 def _is_reworked(dataset: Dataset) -> bool:
+    """Return whether the picture was drawn, or made from another in a way that changes it."""
     derivations = {text_of(item, "CodeValue") for item in items_of(dataset, "DerivationCodeSequence")}
     return bool(derivations - _SAME_PICTURE) or says(dataset, "ConversionType", "SYN|DRW")
 
 
 def _has_slice_position(dataset: Dataset) -> bool:
+    """Return whether it has the thickness or the place of a slice through a volume."""
     return bool(numbers_of(dataset, "SliceThickness") or text_of(dataset, "SliceLocation"))
 
 
 def oddities(dataset: Dataset, view: StatedView) -> int:
-    """Count the signs. What speaks of the picture's content counts double."""
+    """Count the signs: two for each about the picture's content, and one if there is any about its form."""
     position = text_of(dataset, "ViewPosition").upper()
-    content = (
+    signs_in_content = (
         is_partial(dataset),
         view.has_unknown_code,
         view.is_disputed or position not in ("", view.name),
@@ -83,9 +90,12 @@ def oddities(dataset: Dataset, view: StatedView) -> int:
         says(dataset, "QualityControlImage", "BOTH"),
         says(dataset, "ScanOptions", "TOMO"),
     )
-    form = (
+    signs_in_form = (
         text_of(dataset, "SOPClassUID") not in _STANDARD_CLASSES,
         text_of(dataset, "PositionerType").upper() not in ("", "MAMMOGRAPHIC"),
         says(dataset, "BurnedInAnnotation", "YES"),
     )
-    return 2 * sum(content) + any(form)
+    count = 2 * signs_in_content.count(True)
+    if any(signs_in_form):
+        count += 1
+    return count

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 from pydicom import Dataset, uid
 
@@ -25,17 +26,24 @@ SIMULATOR = "mammo simulator"  # How the Manufacturer of a simulated image start
 
 _LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
 _MAY_BE_LOSSY = (uid.JPEG2000, uid.HTJ2K)
+_STATED_LOSSY = "01"
+_STATED_LOSSLESS = "00"
 
 
 @dataclass(frozen=True)
 class Tags:
-    """What is absent is empty.
+    """What indexing needs of a DICOM header. What is absent is empty or ``None``.
 
     Attributes:
         name: Digests of the words in PatientName.
         birthday: A digest of the birth date. It is empty for 1 January, which may stand for a whole year.
         age: PatientAge, in years.
         age_by_birth: Her age according to the birth date and ``exam_date``.
+        acquired: Text that sorts by the moment of acquisition.
+        spacing_mm, spacing_source: As in `Spacing`.
+        lossy: Whether it was, or may have been, compressed with loss.
+        secondary: Whether it is a secondary capture, such as a scan.
+        original: Whether it was not derived from another image.
         machine: The model, and a digest of what tells one unit from another.
         sideways, chest_wall, downwards: As in `Orientation`.
         oddities: How many signs there are that it is not the whole, standard view.
@@ -75,7 +83,15 @@ class Tags:
     remarks: tuple[str, ...] = ()
 
 
+class Spacing(NamedTuple):
+    """The distances between rows and between columns in ``mm``, and the keyword of the tag that gave them."""
+
+    mm: tuple[float, float] | None
+    source: str
+
+
 def _sides(dataset: Dataset) -> set[str]:
+    """Return the sides that any tag states: ``"L"``, ``"R"``, or ``"B"`` for both."""
     stated = [text_of(dataset, keyword) for keyword in ("ImageLaterality", "Laterality", "FrameLaterality")]
     return {side[0].upper() for side in stated if side.upper() in ("L", "R", "B", "LEFT", "RIGHT")}
 
@@ -83,43 +99,55 @@ def _sides(dataset: Dataset) -> set[str]:
 def side_of(dataset: Dataset) -> str | None:
     """Return ``"L"`` or ``"R"``, if all tags that state a side agree."""
     sides = _sides(dataset)
-    return min(sides) if sides in ({"L"}, {"R"}) else None
+    return sides.pop() if sides in ({"L"}, {"R"}) else None
 
 
-def spacing_of(dataset: Dataset) -> tuple[tuple[float, float] | None, str]:
-    """Return the distances between rows and between columns in mm, and the tag that gave them."""
+def spacing_of(dataset: Dataset) -> Spacing:
+    """Return the spacing in the breast if that is stated, or else that at the detector."""
     for keyword in ("PixelSpacing", "ImagerPixelSpacing"):
-        if sides := numbers_of(dataset, keyword):
-            return (sides[0], sides[-1]), keyword
-    return None, ""
+        distances = numbers_of(dataset, keyword)
+        if distances:  # A single number stands for both.
+            return Spacing((distances[0], distances[-1]), keyword)
+    return Spacing(None, "")
 
 
 def _acquired(dataset: Dataset) -> str:
     """Return text that sorts by the moment of acquisition."""
     for event in ("Acquisition", "Content"):
-        if time := text_of(dataset, f"{event}Time"):
-            return (text_of(dataset, f"{event}Date") or text_of(dataset, "StudyDate")) + time.replace(":", "")
+        time = text_of(dataset, f"{event}Time")
+        if time:
+            day = text_of(dataset, f"{event}Date") or text_of(dataset, "StudyDate")
+            return day + time.replace(":", "")
     return text_of(dataset, "AcquisitionDateTime")
 
 
-def _lossy(dataset: Dataset) -> bool:
+def _is_lossy(dataset: Dataset) -> bool:
+    """Return whether the image was compressed with loss, now or earlier, or may have been."""
     syntax = dataset.file_meta.TransferSyntaxUID
     stated = text_of(dataset, "LossyImageCompression")
-    if stated == "01" or syntax in _LOSSY:
+    if stated == _STATED_LOSSY or syntax in _LOSSY:
         return True
-    return stated != "00" and (
-        syntax in _MAY_BE_LOSSY or bool(text_of(dataset, "LossyImageCompressionMethod"))
-    )
+    if stated == _STATED_LOSSLESS:
+        return False
+    return syntax in _MAY_BE_LOSSY or bool(text_of(dataset, "LossyImageCompressionMethod"))
+
+
+def _is_polarity_disputed(dataset: Dataset) -> bool:
+    """Return whether PresentationLUTShape and PhotometricInterpretation disagree about what is white."""
+    shape = text_of(dataset, "PresentationLUTShape")
+    if not shape:
+        return False
+    zero_is_white = text_of(dataset, "PhotometricInterpretation") == "MONOCHROME1"
+    return (shape == "INVERSE") != zero_is_white
 
 
 def _remarks(dataset: Dataset, view: StatedView) -> tuple[str, ...]:
-    shape = text_of(dataset, "PresentationLUTShape")
-    is_inverse = text_of(dataset, "PhotometricInterpretation") == "MONOCHROME1"
+    """Return `Tags.remarks`."""
     remarks = {
         "its tags disagree about the side": len(_sides(dataset)) > 1,
         "its tags disagree about the view": view.is_disputed,
         "its view has an unknown code": view.has_unknown_code,
-        "its tags disagree about polarity": shape and (shape == "INVERSE") != is_inverse,
+        "its tags disagree about polarity": _is_polarity_disputed(dataset),
         "it shows only part of the breast": is_partial(dataset),
         "it is from a diagnostic exam": is_diagnostic(dataset),
     }
@@ -127,8 +155,17 @@ def _remarks(dataset: Dataset, view: StatedView) -> tuple[str, ...]:
 
 
 def _machine(dataset: Dataset) -> str:
+    """Return the model's name, and a digest of the unit's serial number or station."""
     unit = text_of(dataset, "DeviceSerialNumber") or text_of(dataset, "StationName")
-    return f"{text_of(dataset, 'ManufacturerModelName')} {disguised(unit) if unit else ''}".strip()
+    model = text_of(dataset, "ManufacturerModelName")
+    return f"{model} {disguised(unit)}".strip()
+
+
+def _birthday(birth: date | None) -> str:
+    """Return `Tags.birthday`."""
+    if birth is None or (birth.month, birth.day) == (1, 1):
+        return ""
+    return disguised(str(birth))
 
 
 def describe(dataset: Dataset, path: Path) -> Tags:
@@ -136,18 +173,18 @@ def describe(dataset: Dataset, path: Path) -> Tags:
     with damage_reported(path):
         view = view_of(dataset)
         orientation = orientation_of(dataset)
-        spacing_mm, spacing_source = spacing_of(dataset)
+        spacing = spacing_of(dataset)
         birth = birth_date_of(dataset)
         exam_date = exam_date_of(dataset)
         age_by_birth = age_on(exam_date, birth)
-        if exam_date and not age_by_birth:
+        if exam_date and not age_by_birth:  # An impossible age, so the birth date is a placeholder.
             birth = None
         return Tags(
             patient_id=patient_id_of(dataset),
             issuer=issuer_of(dataset),
             name=name_parts(dataset),
             birth_year=birth.year if birth else None,
-            birthday=disguised(str(birth)) if birth and (birth.month, birth.day) != (1, 1) else "",
+            birthday=_birthday(birth),
             sex=text_of(dataset, "PatientSex").upper(),
             age=stated_age(dataset),
             age_by_birth=age_by_birth,
@@ -161,11 +198,11 @@ def describe(dataset: Dataset, path: Path) -> Tags:
             sideways=orientation.sideways,
             chest_wall=orientation.chest_wall,
             downwards=orientation.downwards,
-            spacing_mm=spacing_mm,
-            spacing_source=spacing_source,
+            spacing_mm=spacing.mm,
+            spacing_source=spacing.source,
             manufacturer=manufacturer_of(dataset),
             machine=_machine(dataset),
-            lossy=_lossy(dataset),
+            lossy=_is_lossy(dataset),
             secondary=is_secondary_capture(dataset),
             original=is_original(dataset),
             implant=says(dataset, "BreastImplantPresent", "YES"),

@@ -26,6 +26,7 @@ _VIEWS = {
 _VIEW_OF = {code: view for view, codes in _VIEWS.items() for code in codes}
 # As consoles label an image, such as "L CC", "RMLO" or "R_XCCL".
 _VIEW_LABEL = re.compile(rf"(?<![A-Z])[LR]?({'|'.join(_VIEWS)})(?![A-Z])")
+# The chest wall's side, if the image's right is anterior or posterior.
 _WALLS: dict[str, Side] = {"A": "left", "P": "right"}
 
 
@@ -38,21 +39,29 @@ class StatedView(NamedTuple):
 
 
 def _coded_view(item: Dataset) -> str:
-    letters = "".join(filter(str.isalpha, text_of(item, "CodeMeaning"))).lower()
-    return _VIEW_OF.get(text_of(item, "CodeValue").upper()) or _VIEW_OF.get(letters, "")
+    """Return the view that an item of ViewCodeSequence names, or an empty string if it is unknown."""
+    code = text_of(item, "CodeValue").upper()
+    meaning = "".join(filter(str.isalpha, text_of(item, "CodeMeaning"))).lower()
+    return _VIEW_OF.get(code) or _VIEW_OF.get(meaning, "")
 
 
 def view_of(dataset: Dataset) -> StatedView:
-    """A code outranks ViewPosition."""
-    items = items_of(dataset, "ViewCodeSequence")
+    """Return the view that the tags state. A code outranks ViewPosition."""
     coded = [
-        _coded_view(item) for item in items if text_of(item, "CodeValue") or text_of(item, "CodeMeaning")
+        _coded_view(item)
+        for item in items_of(dataset, "ViewCodeSequence")
+        if text_of(item, "CodeValue") or text_of(item, "CodeMeaning")
     ]
-    named = [*coded, text_of(dataset, "ViewPosition").upper()]
+    names = [*coded, text_of(dataset, "ViewPosition").upper()]
     orientation = text_of(dataset, "PatientOrientation").upper()
     if orientation in _VIEWS:  # CBIS-DDSM keeps the view there.
-        named.append(orientation)
-    return StatedView(next(filter(None, named), None), len(_VIEWS.keys() & named) > 1, "" in coded)
+        names.append(orientation)
+    known_views = _VIEWS.keys() & names
+    return StatedView(
+        name=next((name for name in names if name), None),
+        is_disputed=len(known_views) > 1,
+        has_unknown_code="" in coded,
+    )
 
 
 def labelled_views(description: str) -> set[str]:
@@ -74,6 +83,7 @@ class Orientation(NamedTuple):
 
 
 def orientation_of(dataset: Dataset) -> Orientation:
+    """Read PatientOrientation, which names the body's directions towards the image's right and bottom."""
     rightwards, _, downwards = text_of(dataset, "PatientOrientation").upper().partition("\\")
     sideways = downwards[:1] in _WALLS and rightwards[:1] not in _WALLS
     if sideways:
@@ -82,5 +92,10 @@ def orientation_of(dataset: Dataset) -> Orientation:
 
 
 def is_upside_down(downwards: str, side: str | None) -> bool:
-    """Return whether down is towards the head or, as in a CC view, straight towards the armpit."""
+    """Return whether down is towards the head or, as in a CC view, straight towards the armpit.
+
+    Args:
+        downwards: As in `Orientation`.
+        side: The breast's, ``"L"`` or ``"R"``.
+    """
     return "H" in downwards or downwards == side
