@@ -35,14 +35,13 @@ def info() -> None:
     from importlib.metadata import version
 
     import torch
-    from numba.extending import is_jitted
+    from numba import config as numba_config
 
     from mammo_kernels.spatial import default_backend
-    from mammo_kernels.texture.zones import count_zones
 
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "torch", "pydicom"))
     click.echo(f"mammo {__version__}, Python {platform.python_version()}, {libraries}")
-    jit = "plain Python, since NUMBA_DISABLE_JIT is set" if not is_jitted(count_zones) else "numba"
+    jit = "plain Python, since NUMBA_DISABLE_JIT is set" if numba_config.DISABLE_JIT else "numba"
     click.echo(f"texture, concordance: {jit}")
     devices = {"cpu": f"{torch.get_num_threads()} threads"}
     if torch.cuda.is_available():
