@@ -74,7 +74,7 @@ def test_times_to_event_and_exams_around_a_diagnosis(tmp_path):
         ("patient_id,diagnosis_date,last_followup_date,label\n007,,2022-01-01,1", "has no diagnosis_date"),
         ("patient_id,exam_id,label\n007,first,1", "no row belongs to an exam"),
         ("patient_id,label,diagnosis_date\n007,1,2019-01-01", "no column called last_followup_date"),
-        ("MRN,label\n007,1", r"found MRN, label\); .* --column patient_id=YOURS"),
+        ("MRN,label\n007,1", r"found MRN, label\); .* columns=\{'patient_id': 'YOURS'}"),
     ],
 )
 def test_doubtful_outcomes_are_refused_and_nothing_is_written(tmp_path, outcomes, message):
@@ -137,7 +137,7 @@ def test_a_typed_table_with_its_own_names_gives_the_clean_cohort(tmp_path):
     )
     columns = [("patient_id", "mrn"), ("diagnosis_date", "Dx")]
     pd.testing.assert_frame_equal(indexed(tmp_path, typed, columns=columns).exams, clean)
-    with pytest.raises(InputError, match="--column cancer_side=Seite"):
+    with pytest.raises(InputError, match="'cancer_side': 'Seite'"):
         indexed(tmp_path, typed, columns=[*columns, ("cancer_side", "Seite")])
 
 

@@ -113,7 +113,7 @@ def test_embed(embed, tmp_path):
 def test_embed_by_its_tables_and_with_other_options(embed, tmp_path):
     clinical = (embed / "tables/EMBED_OpenData_clinical.csv").rename(tmp_path / "findings.csv")
     metadata = embed / "tables/EMBED_OpenData_metadata.csv"
-    with pytest.raises(InputError, match=r"EMBED_OpenData_clinical\.csv; name the table with --outcomes"):
+    with pytest.raises(InputError, match=r"EMBED_OpenData_clinical\.csv; name the table with `outcomes`"):
         indexed(metadata, tmp_path / "c", "embed")
     (embed / "tables/clinical_v2.csv").write_text(EMBED_FINDINGS)
     assert len(indexed(embed, tmp_path / "c", "embed").exams) == 4

@@ -111,7 +111,7 @@ def test_words_become_labels(study):
     named = [("label", "Result")]
     cohort = indexed(study, table.format("Malignant", "BENIGN_WITHOUT_CALLBACK", "no cancer"), columns=named)
     np.testing.assert_array_equal(cohort.exams.label, [np.nan, 1, 0, 0])
-    with pytest.raises(InputError, match=r"line 2: label 'M' .* --label"):
+    with pytest.raises(InputError, match=r"line 2: label 'M' .* `labels="):
         indexed(study, table.format("M", "B", "None"), columns=named)
     cohort = indexed(
         study, table.format("M", "B", "None"), columns=named, labels=[("m", 1), ("B", 0), ("none", 0)]

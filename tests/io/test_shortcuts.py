@@ -44,7 +44,7 @@ def test_a_fact_that_goes_with_the_outcome_is_named_with_its_auc(column, values,
     cohort = cohort_of(exams, **{column: np.take(values, is_second.astype(int))})
     [found] = measure_shortcuts(cohort)
     assert found.fact == fact and found.auc == pytest.approx(roc_auc_score(exams.label, is_second), abs=0.005)
-    with pytest.raises(InputError, match=f"{fact} .*--accept-shortcuts"):
+    with pytest.raises(InputError, match=f"{fact} .*accept_shortcuts=True"):
         check_shortcuts(cohort, accepted=False)
     assert check_shortcuts(cohort, accepted=True) == (fact,)
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mammo_io.cohort.folder import Cohort
-from mammo_io.cohort.outcomes import EXAM_KEY
-from mammo_io.errors import InputError
+from mammo_io.cohort.cohort import Cohort
+from mammo_io.cohort.outcomes import EXAM_KEY, event_or_label
+from mammo_io.errors import InputError, argument
 
 HIGH_AUC = 0.65
 TOGETHER = "all facts together"
@@ -23,58 +23,100 @@ _MOST_PRIORS = 4
 _YEARS = 5
 _PERIODS_IN_YEAR = 4
 _PRIOR_CASES = 2  # Each value of a fact starts with this many cases, at the overall rate.
+_LEAST_YEARS_AT_RISK = 1e-9  # In place of none, by which a rate cannot be divided.
+_SPARE_BITS = 8  # So that a sum of hashes does not overflow.
+# Facts that are columns of the images, and of the exams. The latter outrank the former.
 _OF_IMAGES = {"the vendor": "manufacturer", "the machine": "machine", "the window or bit depth": "display"}
 _OF_EXAMS = {"the machine": "machine_id", "the site": "site_id"}
 
 
 class Shortcut(NamedTuple):
+    """How well one fact predicts the outcome, and whether that is both high and beyond chance."""
+
     fact: str
     auc: float
     is_high: bool
 
 
+class _FollowUp(NamedTuple):
+    """``(exams,)`` arrays for the first `_YEARS` years. ``period`` is that in which the time at risk ends."""
+
+    is_case: np.ndarray
+    years_at_risk: np.ndarray
+    period: np.ndarray
+
+
+class _PairCounts(NamedTuple):
+    """How many pairs of a case and another exam there are, and in how many the case scores higher."""
+
+    concordant: float
+    comparable: float
+
+
 def _binned(numbers: pd.Series) -> pd.Series:
+    """Return numbers as they are if few differ, and else the quantile that each is in."""
     if numbers.nunique() <= 2 * _BINS:
         return numbers
     return pd.qcut(numbers, _BINS, labels=False, duplicates="drop")
 
 
-def _sets(values: pd.Series, exam: np.ndarray) -> pd.Series:
-    """Return a number for each exam, which stands for the set of its images' values."""
-    distinct = pd.DataFrame({"exam": exam, "value": pd.util.hash_array(values.to_numpy(object)) >> 8})
-    return distinct.drop_duplicates().groupby("exam").value.sum()
+def _set_by_exam(values: pd.Series, exam: np.ndarray) -> pd.Series:
+    """Take each image's value and exam. Return a number for each exam, which stands for its set of values."""
+    hashes = pd.util.hash_array(values.to_numpy(object)) >> _SPARE_BITS
+    distinct = pd.DataFrame({"exam": exam, "value": hashes}).drop_duplicates()
+    return distinct.groupby("exam").value.sum()
+
+
+def _earlier_visits(cohort: Cohort) -> pd.Series:
+    """Return how many of her exams came before each of ``cohort.exams``, NaN if it is undated."""
+    visits = cohort.images_of_women.drop_duplicates(EXAM_KEY)
+    earlier = visits.groupby("patient_id").exam_date.rank("min") - 1
+    return cohort.exams[EXAM_KEY].merge(visits[EXAM_KEY].assign(earlier=earlier)).earlier
 
 
 def acquisition_facts(cohort: Cohort) -> pd.DataFrame:
-    """Return a whole number for each row of ``cohort.exams`` and each fact that varies among them."""
+    """Return how each exam was acquired: its vendor, machine, image size, date and so on.
+
+    Args:
+        cohort: Facts that are the same for all its exams are left out.
+
+    Returns:
+        ``(exams, facts)`` whole numbers from 0, which stand for a fact's values. The rows are in the order of
+            ``cohort.exams``.
+    """
     exams = cohort.exams.reset_index(drop=True)
     images = cohort.images.merge(exams[EXAM_KEY].reset_index(names="exam"))
     exam = images.exam.to_numpy()
-    visits = cohort.images_of_women.drop_duplicates(EXAM_KEY)
-    earlier_visits = visits[EXAM_KEY].assign(priors=visits.groupby("patient_id").exam_date.rank("min") - 1)
-    facts = {name: _sets(images[column], exam) for name, column in _OF_IMAGES.items()}
+    facts = {name: _set_by_exam(images[column], exam) for name, column in _OF_IMAGES.items()}
     for name, column in _OF_EXAMS.items():
         if column in exams:
             facts[name] = exams[column]
+    pixels = images["rows"] * images["columns"]
+    days = (exams.exam_date - pd.Timestamp("2000")).dt.days
     facts |= {
-        "the image size": _binned((images.rows * images["columns"]).groupby(exam).max()),
+        "the image size": _binned(pixels.groupby(exam).max()),
         "the pixel size": _binned(images.spacing_mm.groupby(exam).max()),
-        "which views there are": _sets(images.laterality + images.view, exam),
-        "the number of priors": exams[EXAM_KEY].merge(earlier_visits).priors.clip(upper=_MOST_PRIORS),
-        "the date": _binned((exams.exam_date - pd.Timestamp("2000")).dt.days),
+        "which views there are": _set_by_exam(images.laterality + images.view, exam),
+        "the number of priors": _earlier_visits(cohort).clip(upper=_MOST_PRIORS),
+        "the date": _binned(days),
     }
-    codes = {name: pd.factorize(values, use_na_sentinel=False)[0] for name, values in facts.items()}
-    return pd.DataFrame({name: code for name, code in codes.items() if code.any()}, exams.index)
+    varying = {}
+    for name, values in facts.items():
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        if len(distinct) > 1:
+            varying[name] = codes
+    return pd.DataFrame(varying, exams.index)
 
 
-def _outcomes(exams: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return whether each exam is a case, its years at risk, and the period in which those end."""
+def _follow_up(exams: pd.DataFrame) -> _FollowUp:
+    """With labels, all count as followed for a year, and the other exams as having outlasted the cases."""
     if "label" in exams:
         is_case = exams.label.to_numpy() == 1
-        return is_case, np.ones(len(exams)), np.where(is_case, 0, 1)
+        return _FollowUp(is_case, years_at_risk=np.ones(len(exams)), period=np.where(is_case, 0, 1))
     years = exams.years_to_event.fillna(0).to_numpy()
-    at_risk = years.clip(0, _YEARS)
-    return (exams.event.to_numpy() == 1) & (years < _YEARS), at_risk, (at_risk * _PERIODS_IN_YEAR).astype(int)
+    is_case = (exams.event.to_numpy() == 1) & (years < _YEARS)
+    years_at_risk = years.clip(0, _YEARS)
+    return _FollowUp(is_case, years_at_risk, period=(years_at_risk * _PERIODS_IN_YEAR).astype(int))
 
 
 def acquisition_scores(facts: pd.DataFrame, exams: pd.DataFrame, fitting: np.ndarray) -> np.ndarray:
@@ -85,70 +127,114 @@ def acquisition_scores(facts: pd.DataFrame, exams: pd.DataFrame, fitting: np.nda
         exams: Their outcomes.
         fitting: ``(exams,)`` booleans. These rows' outcomes must be known.
     """
-    is_case, at_risk, _ = _outcomes(exams)
-    cases = is_case * fitting
-    expected = at_risk * fitting * cases.sum() / max((at_risk * fitting).sum(), 1e-9)
+    follow_up = _follow_up(exams)
+    cases = np.where(fitting, follow_up.is_case, 0)
+    years = np.where(fitting, follow_up.years_at_risk, 0)
+    expected_cases = years * cases.sum() / max(years.sum(), _LEAST_YEARS_AT_RISK)
     scores = np.zeros(facts.shape)
     for column, codes in enumerate(facts.to_numpy().T):
-        ratio = (np.bincount(codes, cases) + _PRIOR_CASES) / (np.bincount(codes, expected) + _PRIOR_CASES)
-        scores[:, column] = np.log(ratio)[codes]
+        observed = np.bincount(codes, weights=cases) + _PRIOR_CASES
+        expected = np.bincount(codes, weights=expected_cases) + _PRIOR_CASES
+        scores[:, column] = np.log(observed / expected)[codes]
     return scores
 
 
-def _pairs(scores: np.ndarray, is_case: np.ndarray, period: np.ndarray) -> np.ndarray:
-    """Return the concordant and all pairs of a case with an exam that was followed into a later period.
+def _count_pairs(scores: np.ndarray, is_case: np.ndarray, period: np.ndarray) -> _PairCounts:
+    """Pair each case with each exam that was followed into a later period. A tie is half concordant.
 
-    A plain AUC would blame the date in any cohort, since of the latest exams only cases have an outcome.
+    The arguments are ``(exams,)``. A plain AUC would blame the date in any cohort, since of the latest exams
+    only cases have an outcome.
     """
     levels, level = np.unique(scores, return_inverse=True)
-    shape = period.max() + 1, len(levels)
+    # These tables have a row for each period, and a column for each score, lowest first.
+    shape = (period.max() + 1, len(levels))
     cell = period * len(levels) + level
-    cases = np.bincount(cell, is_case, np.prod(shape)).reshape(shape)
+    cases = np.bincount(cell, weights=is_case, minlength=np.prod(shape)).reshape(shape)
     ended = np.bincount(cell, minlength=np.prod(shape)).reshape(shape)
-    later = ended[::-1].cumsum(0)[::-1] - ended
-    beaten = later.cumsum(1) - later / 2
-    return np.array([(cases * beaten).sum(), cases.sum(1) @ later.sum(1)])
+    ended_later = ended[::-1].cumsum(axis=0)[::-1] - ended
+    outscored = ended_later.cumsum(axis=1) - ended_later / 2
+    return _PairCounts((cases * outscored).sum(), cases.sum(axis=1) @ ended_later.sum(axis=1))
+
+
+def _stratified_folds(has_cancer: np.ndarray) -> np.ndarray:
+    """Return each woman's fold, dealt in turn to the shuffled healthy women and then to the cases."""
+    shuffled = np.random.default_rng(0).permutation(len(has_cancer))
+    order = np.lexsort((shuffled, has_cancer))
+    turn = order.argsort()
+    return turn % _FOLDS
+
+
+def _cross_validated_aucs(facts: pd.DataFrame, exams: pd.DataFrame, fold: np.ndarray) -> list[float]:
+    """Return the AUC of each fact, and last of all together; nothing if no pair of exams is comparable.
+
+    ``fold`` has a number for each exam.
+    """
+    follow_up = _follow_up(exams)
+    concordant = np.zeros(len(facts.columns) + 1)
+    comparable = np.zeros_like(concordant)
+    for number in np.unique(fold):
+        held_out = fold == number
+        scores = acquisition_scores(facts, exams, fitting=~held_out)[held_out]
+        for position, column in enumerate([*scores.T, scores.sum(axis=1)]):
+            pairs = _count_pairs(column, follow_up.is_case[held_out], follow_up.period[held_out])
+            concordant[position] += pairs.concordant
+            comparable[position] += pairs.comparable
+    if not comparable.any():
+        return []
+    return (concordant / comparable).tolist()
+
+
+def _least_high_auc(has_cancer: np.ndarray) -> float:
+    """Return the AUC above which a fact is a shortcut, which is higher where there are few women."""
+    cases = has_cancer.sum()
+    others = (~has_cancer).sum()
+    error_by_chance = np.sqrt((1 / cases + 1 / others) / 12)  # As in the Mann-Whitney test.
+    return max(HIGH_AUC, 0.5 + _BEYOND_CHANCE * error_by_chance)
 
 
 def measure_shortcuts(cohort: Cohort) -> list[Shortcut]:
-    """Return each fact's AUC by cross-validation, highest first; nothing without cases and other women."""
-    outcome = cohort.exams.get("event", cohort.exams.get("label"))
+    """Return each fact's AUC by cross-validation, highest first, and then that of `TOGETHER`.
+
+    Without both cases and other women, there is nothing.
+    """
+    outcome = event_or_label(cohort.exams)
     if outcome is None or outcome.nunique() < 2:
         return []
     cohort = cohort.of_exams(cohort.exams[outcome.notna()])
     exams = cohort.exams
     facts = acquisition_facts(cohort)
-    is_case, _, period = _outcomes(exams)
-    woman = pd.factorize(cohort.women_of(exams.patient_id), sort=True)[0]
-    has_cancer = np.bincount(woman, is_case) > 0
+    woman_of_exam, _ = pd.factorize(cohort.women_of(exams.patient_id), sort=True)
+    has_cancer = np.bincount(woman_of_exam, weights=_follow_up(exams).is_case) > 0
     if facts.empty or has_cancer.all() or not has_cancer.any():
         return []
-
-    names = [*facts, TOGETHER] if facts.shape[1] > 1 else list(facts)
-    shuffled = np.random.default_rng(0).permutation(len(has_cancer))
-    fold = (np.lexsort((shuffled, has_cancer)).argsort() % _FOLDS)[woman]
-    pairs = np.zeros((len(names), 2))
-    for held_out in (fold == number for number in np.unique(fold)):
-        scores = acquisition_scores(facts, exams, ~held_out)[held_out]
-        scores = np.column_stack([scores, scores.sum(1)])[:, : len(names)]
-        pairs += [_pairs(column, is_case[held_out], period[held_out]) for column in scores.T]
-    if not pairs[0, 1]:
+    aucs = _cross_validated_aucs(facts, exams, _stratified_folds(has_cancer)[woman_of_exam])
+    if not aucs:
         return []
-
-    error = np.sqrt((1 / has_cancer.sum() + 1 / (~has_cancer).sum()) / 12)
-    least_high = max(HIGH_AUC, 0.5 + _BEYOND_CHANCE * error)
-    aucs = (pairs[:, 0] / pairs[:, 1]).tolist()
-    found = [Shortcut(name, auc, bool(auc > least_high)) for name, auc in zip(names, aucs, strict=True)]
-    return sorted(found, key=lambda shortcut: (shortcut.fact == TOGETHER, -shortcut.auc))
+    least_high = _least_high_auc(has_cancer)
+    *singles, together = [
+        Shortcut(fact, auc, is_high=bool(auc > least_high))
+        for fact, auc in zip([*facts, TOGETHER], aucs, strict=True)
+    ]
+    singles.sort(key=lambda shortcut: -shortcut.auc)
+    return [*singles, together] if len(singles) > 1 else singles
 
 
 def check_shortcuts(cohort: Cohort, *, accepted: bool) -> tuple[str, ...]:
-    """Return the facts that give the outcome away. Unless they are ``accepted``, any is refused."""
+    """Return the facts of acquisition that give the outcome away, such as ``"the vendor"``.
+
+    Args:
+        cohort: The women whom a model is to learn from.
+        accepted: The caller's ``accept_shortcuts``: whether to go on in spite of such facts.
+
+    Raises:
+        InputError: There are such facts, and they are not accepted.
+    """
     high = [shortcut for shortcut in measure_shortcuts(cohort) if shortcut.is_high]
     if high and not accepted:
         listed = ", ".join(f"{shortcut.fact} (AUC {shortcut.auc:.2f})" for shortcut in high)
         raise InputError(
             f"the outcome can be told from how the women were imaged: {listed}. A model may learn that "
-            "instead of risk. Choose cases and other women who were imaged alike, or pass --accept-shortcuts"
+            "instead of risk. Choose cases and other women who were imaged alike, or pass "
+            f"{argument('accept_shortcuts', True)}"
         )
     return tuple(shortcut.fact for shortcut in high)

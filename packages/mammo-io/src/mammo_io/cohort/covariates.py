@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from mammo_io.image.dicom.patient import OLDEST, YOUNGEST
-from mammo_io.tables import Table
-from mammo_io.tables.table import plain_numbers
+from mammo_io.tables import Table, plain_numbers
 
+UNKNOWN_CODES = (-9999, -999, -99, -9, -1, 777, 888, 998, 999, 9999, 99999)
+"""The numbers that registries and questionnaires write for "unknown"."""
+
+# These match a column's name.
 AGE_AT_EXAM = re.compile(
     r"(patient_?)?age(_?\(?(in_)?(years|yrs|y)\)?|_at_(exam|study|screen|screening|mammogram))?"
 )
-UNKNOWN_CODES = (-9999, -999, -99, -9, -1, 777, 888, 998, 999, 9999, 99999)
-
-_AGE_THEN = re.compile(r"age_at_(entry|baseline|enroll?ment|recruitment)|(baseline|entry)_age")
+_AGE_AT_ENTRY = re.compile(r"age_at_(entry|baseline|enroll?ment|recruitment)|(baseline|entry)_age")
 _MEASUREMENT = re.compile(r"(.*_)?(age|bmi|weight|height|parity|births|density|birads)(_.*)?")
 
 log = logging.getLogger(__name__)
@@ -26,22 +27,46 @@ def as_numbers(text: pd.Series) -> pd.Series:
     return pd.to_numeric(plain_numbers(text), errors="coerce").astype(float)
 
 
+def _codes_among_measurements(numbers: pd.Series) -> pd.Series:
+    """Return which numbers are codes for "unknown".
+
+    A code lies far from the real values. Among z-scores or birth weights, it may be one of them.
+    """
+    could_be_code = numbers.isin(UNKNOWN_CODES)
+    real = numbers[~could_be_code]
+    if real.isna().all():
+        return could_be_code
+    is_far_above = numbers > 2 * real.max()
+    is_alone_below_zero = (numbers < 0) & (real.min() >= 0)
+    return could_be_code & (is_far_above | is_alone_below_zero)
+
+
+def _are_years_of_age(numbers: pd.Series) -> bool:
+    """Return whether a column of ages is in years. Otherwise it may number age groups."""
+    return bool((numbers[~numbers.isin(UNKNOWN_CODES)] >= YOUNGEST).any())
+
+
 def read_covariate(table: Table, column: str) -> pd.Series:
-    """Return a column as text. An age that nobody has at a mammogram is refused."""
+    """Return a column as text. In ages and other measurements, `UNKNOWN_CODES` are made empty.
+
+    Args:
+        table: A table of women or exams.
+        column: Its name shows whether it is a measurement. If it is absent, all cells are empty.
+
+    Raises:
+        InputError: It has an age that nobody has at a mammogram.
+    """
     text = table.covariate(column)
-    is_age = bool(AGE_AT_EXAM.fullmatch(column) or _AGE_THEN.fullmatch(column))
+    is_age = AGE_AT_EXAM.fullmatch(column) or _AGE_AT_ENTRY.fullmatch(column)
     if not (is_age or _MEASUREMENT.fullmatch(column)):
         return text
     numbers = as_numbers(text)
-    others = numbers[~numbers.isin(UNKNOWN_CODES)]
-    # A code lies far from the real values. Among z-scores or birth weights, it may be one of them.
-    is_far = (numbers > 2 * others.max()) | ((numbers < 0) & (others.min() >= 0)) | others.isna().all()
-    is_code = numbers.isin(UNKNOWN_CODES) & is_far
-    is_in_years = is_age and (others >= YOUNGEST).any()  # Otherwise it may number age groups.
-    if is_in_years:
+    if is_age and _are_years_of_age(numbers):
         is_code = numbers.isin([0, *UNKNOWN_CODES])
-        impossible = np.isfinite(numbers) & ~is_code & ~numbers.between(YOUNGEST, OLDEST)
-        table.refuse(impossible, column, "is not an age in years; leave it empty if it is unknown")
+        is_impossible = np.isfinite(numbers) & ~is_code & ~numbers.between(YOUNGEST, OLDEST)
+        table.refuse(is_impossible, column, "is not an age in years; leave it empty if it is unknown")
+    else:
+        is_code = _codes_among_measurements(numbers)
     if is_code.any():
         code = text[is_code].iloc[0]
         log.warning("%s: %s %s is taken as unknown, in %d rows", table.path, column, code, is_code.sum())

@@ -1,50 +1,50 @@
 """What holds when a cohort is indexed again: its split, outcomes, design and overrides."""
 
 import logging
-from contextlib import suppress
 from dataclasses import dataclass, field
-from hashlib import file_digest
 from pathlib import Path
 
 import pandas as pd
 
-from mammo_io.cohort.folder import COHORT_FOLDER, CohortInfo, load_tables
+from mammo_io.cohort.checksums import file_checksum, find_files
+from mammo_io.cohort.folder import COHORT_FOLDER, load_info, load_tables
+from mammo_io.cohort.info import CohortInfo
 from mammo_io.cohort.outcomes import OUTCOME_COLUMNS
 from mammo_io.cohort.overrides import REVERSALS, OverridesTable, no_overrides, with_states
 from mammo_io.cohort.settings import IndexSettings
-from mammo_io.errors import InputError
-from mammo_io.storage.descriptions import load_description
+from mammo_io.errors import InputError, argument
 from mammo_io.storage.outputs import set_aside
 
+# The settings that always hold, and those that hold while the table of outcomes is the same.
 _DESIGN = {"seed", "keep_detected", "min_followup", "kind", "screening"}
 _READING_OUTCOMES = {"columns", "labels", "date_order", "trust_dates"}
 
 log = logging.getLogger(__name__)
 
 
-def _checksum(path: str) -> str:
-    """Return the file's size and a digest of its bytes, or nothing if it cannot be read."""
-    with suppress(OSError), Path(path).open("rb") as file:
-        return f"{Path(path).stat().st_size} {file_digest(file, 'sha256').hexdigest()[:16]}"
-    return ""
-
-
-def _find(checksums: set[str], files: list[str]) -> dict[str, str]:
-    """Return a file for each checksum that one has. Only those of the right size are read."""
-    sizes = {checksum.split()[0] for checksum in checksums}
-    found: dict[str, str] = {}
-    for path in files if sizes else ():
-        with suppress(OSError):
-            if str(Path(path).stat().st_size) in sizes:
-                found.setdefault(_checksum(path), path)
-        if checksums <= found.keys():
-            break
-    return found
+def _following_their_files(overrides: pd.DataFrame, files: list[str]) -> pd.DataFrame:
+    """Give new overrides their file's ``checksum``, and older ones the ``path`` that has theirs now."""
+    offered = set(files)
+    checksums_now = overrides.path.map(lambda path: file_checksum(path) if path in offered else "")
+    checksums_now = checksums_now.astype(object)
+    is_new = overrides.checksum == ""
+    astray = overrides.checksum[~is_new & (checksums_now != overrides.checksum)]
+    moved_to = astray.map(find_files(set(astray), files)).astype(object)
+    return overrides.assign(
+        path=moved_to.reindex(overrides.index).fillna(overrides.path),
+        checksum=overrides.checksum.mask(is_new, checksums_now),
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Earlier:
-    """The cohort that ``folder`` holds. The defaults stand for none."""
+    """The cohort that ``folder`` holds. The defaults stand for none.
+
+    Attributes:
+        splits: Each woman's.
+        overrides: With `OVERRIDE_COLUMNS`.
+        paths: Of its images.
+    """
 
     folder: Path
     info: CohortInfo | None = None
@@ -55,13 +55,13 @@ class Earlier:
 
     @classmethod
     def at(cls, folder: Path) -> "Earlier":
-        """Also read a cohort whose replacement was interrupted."""
+        """Read the folder's cohort, if it has one, even if its replacement was interrupted."""
         marker = folder / COHORT_FOLDER.marker
         if not marker.exists():
             marker = set_aside(marker)
-            if not (marker.exists() and marker.stat().st_size):
+            if not marker.exists() or marker.stat().st_size == 0:
                 return cls(folder)
-        info = load_description(marker, CohortInfo, "mammo index")
+        info = load_info(marker)
         tables = load_tables(folder, info.format_version)
         return cls(
             folder,
@@ -73,56 +73,64 @@ class Earlier:
         )
 
     def settings_with(self, given: IndexSettings, *, same_outcomes: bool) -> IndexSettings:
-        """Return the settings that were given, and the earlier ones for the rest."""
+        """Return the settings that were given by name, and the earlier ones for the rest.
+
+        ``same_outcomes`` says that no new table of outcomes was given.
+        """
         if not self.info:
             return given
-        held = _DESIGN | _READING_OUTCOMES if same_outcomes and self.info.outcomes_file else _DESIGN
-        return given.model_copy(update=self.info.settings.model_dump(include=held - given.model_fields_set))
+        held = _DESIGN
+        if same_outcomes and self.info.outcomes_file:
+            held = _DESIGN | _READING_OUTCOMES
+        as_before = self.info.settings.model_dump(include=held - given.model_fields_set)
+        return given.replace(**as_before)
 
     def outcomes_file(self) -> Path | None:
+        """Return the table from which the cohort has its outcomes, if it has any. That must still exist."""
         if not (self.info and self.has_outcomes):
             return None
-        if not Path(self.info.outcomes_file).is_file():
-            option = f"--dataset {self.info.settings.dataset}" if self.info.settings.dataset else "--outcomes"
+        path = Path(self.info.outcomes_file)
+        if not path.is_file():
+            dataset = self.info.settings.dataset
+            needed = argument("dataset", dataset) if dataset else argument("outcomes")
             raise InputError(
-                f"this cohort has outcomes, which would be lost; pass {option} again, or use a new folder",
+                f"this cohort has outcomes, which would be lost; pass {needed} again, or use a new folder",
                 self.folder,
             )
-        return Path(self.info.outcomes_file)
+        return path
 
-    def _merged(self, given: OverridesTable | None) -> pd.DataFrame:
+    def _merged_overrides(self, given: OverridesTable | None) -> pd.DataFrame:
         """A table replaces its own earlier overrides, and any of the files that it names."""
         held = self.overrides
         if given is None:
             return held
-        if not given.named:
+        if not given.named:  # A table with no rows clears them all.
             return given.actions
-        repeated = given.actions[["path", "action"]].merge(held, how="left").set_axis(given.actions.index)
+        # An action that is repeated keeps what was noted about its file the first time.
         actions = given.actions.copy()
+        noted = actions[["path", "action"]].merge(held, how="left").set_axis(actions.index)
         for column in (*REVERSALS.values(), "checksum"):
-            actions[column] = actions[column].mask(actions[column] == "", repeated[column]).fillna("")
+            actions[column] = actions[column].mask(actions[column] == "", noted[column]).fillna("")
         is_replaced = held.path.isin(given.named) | (held.table == str(given.path.resolve()))
         return pd.concat([actions, held[~is_replaced]], ignore_index=True)
 
-    def overrides_with(self, given: OverridesTable | None, files: list[str]) -> pd.DataFrame:
-        """Return the overrides that hold now. One follows its file to a new path among ``files``."""
-        overrides = self._merged(given)
-        offered = set(files)
-        now = overrides.path.map(lambda path: _checksum(path) if path in offered else "").astype(object)
-        is_astray = (now != overrides.checksum) & (overrides.checksum != "")
-        moved_to = overrides.checksum[is_astray].map(_find(set(overrides.checksum[is_astray]), files))
-        overrides = overrides.assign(
-            path=moved_to.astype(object).reindex(overrides.index).fillna(overrides.path)
-        )
-        overrides = overrides.assign(checksum=overrides.checksum.mask(overrides.checksum == "", now))
-        absent = overrides.path[~overrides.path.isin(offered)]
-        if len(absent) and len(self.paths & offered) < len(self.paths) / 2:
+    def _check_absent(self, overridden: pd.Series, offered: set[str]) -> None:
+        """Warn of each overridden path that is not offered. If most images have moved, refuse instead."""
+        absent = overridden[~overridden.isin(offered)]
+        most_have_moved = len(self.paths & offered) < len(self.paths) / 2
+        if len(absent) and most_have_moved:
             raise InputError(
                 f"the images have moved, and {absent.iloc[0]} with its override is not among them. Pass "
-                "--overrides with a table of the new paths, which also names that one with no action",
+                f"{argument('overrides')} with a table of the new paths, which also names that one with no "
+                "action",
                 self.folder,
             )
         for path in absent.unique():
             log.warning("%s is gone; its override holds if it returns", path)
+
+    def overrides_with(self, given: OverridesTable | None, files: list[str]) -> pd.DataFrame:
+        """Return the overrides that hold now. One follows its file to a new path among ``files``."""
+        overrides = _following_their_files(self._merged_overrides(given), files)
+        self._check_absent(overrides.path, set(files))
         overrides = overrides.sort_values(["path", "action"], kind="stable")
         return overrides.drop_duplicates(["path", "action"], ignore_index=True)

@@ -1,109 +1,189 @@
 """From a folder, a manifest or a public data set, and outcomes, to a cohort."""
 
 import logging
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from mammo_io.cohort.ages import with_ages
+from mammo_io.cohort.cohort import Cohort
 from mammo_io.cohort.datasets import dataset_source
 from mammo_io.cohort.earlier import Earlier
-from mammo_io.cohort.false_dates import TRUST, dummy_day
-from mammo_io.cohort.folder import COHORT_FOLDER, IMAGE_COLUMNS, Cohort, CohortInfo
+from mammo_io.cohort.false_dates import dummy_day, how_to_trust
+from mammo_io.cohort.folder import COHORT_FOLDER, IMAGE_COLUMNS, PAGE_NAME
 from mammo_io.cohort.identity import check_identities
-from mammo_io.cohort.outcomes import EXAM_KEY
-from mammo_io.cohort.outcomes_table import OutcomesTable
+from mammo_io.cohort.info import CohortInfo
+from mammo_io.cohort.outcomes import EXAM_KEY, Outcomes
 from mammo_io.cohort.overrides import read_overrides, with_states
 from mammo_io.cohort.page import write_cohort_page
+from mammo_io.cohort.placing import place_women, stated_splits
 from mammo_io.cohort.priors import with_priors
 from mammo_io.cohort.sampling import check_screening
 from mammo_io.cohort.selection import Selection
 from mammo_io.cohort.settings import IndexSettings
-from mammo_io.cohort.sources import own_source
-from mammo_io.cohort.splits import SPLITS, assign_splits, fingerprint
-from mammo_io.cohort.twins import settled_together, twins_of
-from mammo_io.errors import InputError
+from mammo_io.cohort.sources import CACHE_NAME, Source, own_source
+from mammo_io.cohort.splits import fingerprint
+from mammo_io.errors import InputError, argument
 from mammo_io.image.dicom import SIMULATOR
-from mammo_io.storage.cache import Cache
+from mammo_io.storage import Cache
 from mammo_io.storage.outputs import refuse_overwriting
+
+_EXAM_ORDER = ["patient_id", "exam_date", "exam_id"]
 
 log = logging.getLogger(__name__)
 
 
-def _check_headers(
-    selection: Selection, table: OutcomesTable | None, source: Path, trust_dates: bool
-) -> None:
-    """Check who is who, and when. A public data set needs no such check, since its own table says."""
-    is_followed = table is not None and table.is_dated
-    while not trust_dates and (dummy := dummy_day(selection.kept, is_followed)):
-        day, evidence = dummy
-        cause = f"{evidence}, which must be an anonymiser's date"
+class _Paths(NamedTuple):
+    """The path arguments of `build_cohort`."""
+
+    source: Path
+    folder: Path
+    outcomes: Path | None
+    overrides: Path | None
+
+
+class _Matched(NamedTuple):
+    """The exams that the headers show, matched with the outcomes.
+
+    Attributes:
+        exams: Like ``Cohort.exams``, but before any is left out, and with an empty ``split``.
+        outcomes: None if there are none.
+        unmatched: As in `Cohort`.
+    """
+
+    exams: pd.DataFrame
+    outcomes: Outcomes | None
+    unmatched: pd.DataFrame
+
+
+def _optional_path(path: str | Path | None) -> Path | None:
+    return Path(path) if path else None
+
+
+def _offered(paths: _Paths, settings: IndexSettings) -> Source:
+    """List the files and read the tables."""
+    if settings.dataset:
+        return dataset_source(paths.source, paths.folder, paths.outcomes, settings)
+    return own_source(paths.source, paths.folder, paths.outcomes, settings)
+
+
+def _overrides_in_force(paths: _Paths, offered: Source, earlier: Earlier) -> pd.DataFrame:
+    """Return the overrides that are given now, and the earlier ones that still hold."""
+    files = [file["path"] for file in offered.files]
+    given = read_overrides(paths.overrides, files, paths.source) if paths.overrides else None
+    return earlier.overrides_with(given, files)
+
+
+def _forget_dummy_days(selection: Selection, offered: Source, source: Path) -> None:
+    """Make the exams on an anonymiser's date undated. If the outcomes need their dates, refuse instead."""
+    is_followed = offered.outcomes_table is not None and offered.outcomes_table.is_dated
+    while dummy := dummy_day(selection.kept, is_followed):
+        cause = f"{dummy.evidence}, which must be an anonymiser's date"
         if is_followed:
-            raise InputError(f"{cause}; give the true ones as exam_date in a manifest. {TRUST}", source)
+            raise InputError(
+                f"{cause}; give the true ones as exam_date in a manifest. {how_to_trust()}", source
+            )
         log.warning("%s: %s, so those exams count as undated", source, cause)
-        selection.undate(day)
-    check_identities(selection.kept, source)
+        selection.undate(dummy.day)
 
 
-def _exam_table(images: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
-    """Return the exams, and the age at each according to its headers."""
-    by_exam = images.assign(age=images.age.fillna(images.age_by_birth)).groupby(EXAM_KEY, as_index=False)
+def _match_outcomes(images: pd.DataFrame, offered: Source) -> _Matched:
+    """Group header rows into exams, and add the outcomes, covariates and ages."""
+    ages = images.age.fillna(images.age_by_birth)
+    by_exam = images.assign(age=ages).groupby(EXAM_KEY, as_index=False)
     # By its latest date, no image of an exam can pass for one from before a diagnosis.
     exams = by_exam.agg(exam_date=("exam_date", "max"), age=("age", "median"))
-    return exams.drop(columns="age").assign(split=""), exams.age
+    header_ages = exams.age
+    exams = exams.drop(columns="age").assign(split="")
+
+    outcomes = offered.outcomes_table.for_exams(exams) if offered.outcomes_table else offered.outcomes
+    if outcomes is None:
+        nobody = pd.DataFrame(columns=["patient_id", "problem"])
+        return _Matched(with_ages(exams, header_ages), None, nobody)
+    unmatched = outcomes.unmatched(exams)
+    return _Matched(outcomes.added_to(exams, header_ages), outcomes, unmatched)
 
 
-def _stated_splits(files: pd.DataFrame, table: OutcomesTable | None, women: pd.Series) -> dict[str, str]:
-    stated = dict(files.loc[files.split != "", ["patient_id", "split"]].to_numpy())
-    if not table:
-        return stated
-    for woman in sorted(table.splits.keys() & set(women)):
-        if stated.setdefault(woman, table.splits[woman]) != table.splits[woman]:
-            raise InputError(
-                f"it puts {woman!r} in {table.splits[woman]}, but the manifest has her in {stated[woman]}; "
-                "keep one of the two split columns",
-                table.table.path,
-            )
-    return stated
-
-
-def _split(
-    stated: Mapping[str, str],
-    exams: pd.DataFrame,
-    digests: pd.DataFrame,
-    earlier: Mapping[str, str],
-    seed: int,
-    source: Path,
-) -> dict[str, str]:
-    for woman, split in stated.items():
-        if woman in earlier and earlier[woman] not in split.split(" or "):
-            raise InputError(
-                f"it puts {woman!r} in {split}, but the cohort has her in {earlier[woman]}; use a new folder",
-                source,
-            )
-    outcome = exams.get("event", exams.get("label", pd.Series(0, exams.index)))
-    twins = twins_of(digests)
-    settled = settled_together({**stated, **earlier}, digests, source)
-    # Of the identifiers that share a picture, the first stands for all.
-    firsts = exams.patient_id.map(lambda woman: twins.get(woman, woman))
-    strata = outcome.groupby(firsts).max().map(str)
-    splits = assign_splits(strata.to_dict(), settled, seed)
-    for woman, first in twins.items():
-        if settled.get(woman) not in SPLITS:
-            splits[woman] = splits[first]
-    return splits
+def _sampling(matched: _Matched, offered: Source, settings: IndexSettings, source: Path) -> str:
+    """Return ``CohortInfo.sampling``. A cohort that is declared a screening population must look like one."""
+    if "label" in matched.exams:
+        evident = "case-control"
+    elif offered.enriched or settings.min_followup:
+        evident = "enriched"
+    else:
+        evident = None
+    if not settings.screening:
+        return evident or "undeclared"
+    if evident:
+        raise InputError(
+            f"this cohort is {evident}, not a screening population; pass {argument('screening', False)}",
+            source,
+        )
+    if matched.outcomes:
+        check_screening(matched.exams, matched.outcomes)
+    return "screening"
 
 
 def _image_table(images: pd.DataFrame, exams: pd.DataFrame) -> pd.DataFrame:
-    images = exams[[*EXAM_KEY, "exam_date", "split"]].merge(images.drop(columns=["exam_date", "split"]))
-    images = with_priors(
-        images.sort_values(["patient_id", "exam_date", "exam_id", "laterality", "view"], ignore_index=True)
-    )
-    prior_exam = images.exam_id[images.prior].set_axis(images.index).where(images.gap_years > 0, "")
+    """Return ``Cohort.images``: the selected files, each with its exam's date and split, and its prior."""
+    of_exam = ["exam_date", "split"]
+    images = exams[[*EXAM_KEY, *of_exam]].merge(images.drop(columns=of_exam))
+    images = images.sort_values([*_EXAM_ORDER, "laterality", "view"], ignore_index=True)
+    images = with_priors(images)
+    prior_exam_ids = images.exam_id[images.prior].set_axis(images.index)
+    images = images.assign(prior_exam_id=prior_exam_ids.where(images.gap_years > 0, ""))
     whole_numbers = dict.fromkeys(["inverted", "sideways", "rows", "columns"], int)
-    return images.assign(prior_exam_id=prior_exam)[IMAGE_COLUMNS].astype(whole_numbers)
+    return images[IMAGE_COLUMNS].astype(whole_numbers)
+
+
+def _build(paths: _Paths, settings: IndexSettings, earlier: Earlier) -> Cohort:
+    """Return the cohort, in which the splits and overrides of the ``earlier`` one hold."""
+    offered = _offered(paths, settings)
+    overrides = _overrides_in_force(paths, offered, earlier)
+    cache = Cache(paths.folder / CACHE_NAME)
+
+    # Headers and tables come first, so that mistakes in them show before the slow part.
+    selection = Selection(paths.source, offered.files, overrides, settings, cache)
+    selection.keep_screening_views()
+    if not settings.dataset:  # A public data set's own table says who is who, and when.
+        if not settings.trust_dates:
+            _forget_dummy_days(selection, offered, paths.source)
+        check_identities(selection.kept, paths.source)
+    matched = _match_outcomes(selection.kept, offered)
+    sampling = _sampling(matched, offered, settings, paths.source)
+    selection.keep_eligible(matched.exams)
+
+    selection.keep_decodable()
+    selection.keep_one_per_view()
+    cache.save()
+    images = selection.images()
+    exams = matched.exams.merge(images[EXAM_KEY].drop_duplicates())
+
+    stated = stated_splits(selection.files, paths.source, offered.outcomes_table, exams.patient_id)
+    splits = place_women(exams, selection.files, stated, earlier.splits, settings.seed)
+    exams = exams.assign(split=exams.patient_id.map(splits)).sort_values(_EXAM_ORDER, ignore_index=True)
+
+    info = CohortInfo(
+        settings=settings,
+        fingerprint=fingerprint(dict(zip(exams.patient_id, exams.split, strict=True))),
+        simulated=images.manufacturer.str.startswith(SIMULATOR).any(),
+        sampling=sampling,
+        caveat=offered.caveat,
+        flow=tuple(selection.flow),
+        varying_covariates=matched.outcomes.varying if matched.outcomes else (),
+        outcomes_file=str(paths.outcomes.resolve()) if paths.outcomes and not settings.dataset else "",
+    )
+    return Cohort(
+        info,
+        images=_image_table(images, exams),
+        exams=exams,
+        excluded=selection.excluded.sort_values(["path", "reason"], ignore_index=True),
+        splits=pd.DataFrame(sorted(splits.items()), columns=["patient_id", "split"]),
+        unmatched=matched.unmatched,
+        applied_overrides=with_states(overrides, selection.decoded),
+        cache=cache,
+    )
 
 
 def build_cohort(
@@ -111,79 +191,22 @@ def build_cohort(
     folder: str | Path,
     outcomes: str | Path | None = None,
     settings: IndexSettings | None = None,
-    earlier: Earlier | None = None,
     overrides: str | Path | None = None,
 ) -> Cohort:
-    """Return the cohort without saving it. ``folder`` is not searched for images, and holds the cache."""
-    source = Path(source)
-    folder = Path(folder)
-    outcomes = Path(outcomes) if outcomes else None
-    overrides = Path(overrides) if overrides else None
-    settings = settings or IndexSettings()
-    earlier = earlier or Earlier(folder)
-    offered = (dataset_source if settings.dataset else own_source)(source, folder, outcomes, settings)
-    paths = [file["path"] for file in offered.files]
-    corrections = earlier.overrides_with(
-        read_overrides(overrides, paths, source) if overrides else None, paths
-    )
-    cache = Cache(folder / "cache")
-    selection = Selection(source, offered.files, corrections, settings, cache)
-    selection.keep_screening_views()
-    table = offered.outcomes if isinstance(offered.outcomes, OutcomesTable) else None
-    if not settings.dataset:
-        _check_headers(selection, table, source, settings.trust_dates)
-    exams, header_ages = _exam_table(selection.kept)
-    known = (
-        offered.outcomes.for_exams(exams) if isinstance(offered.outcomes, OutcomesTable) else offered.outcomes
-    )
-    if known:  # Mistakes in the tables show before the slow part.
-        unmatched = known.unmatched(exams)
-        exams = known.added_to(exams, header_ages)
-    else:
-        unmatched = pd.DataFrame(columns=["patient_id", "problem"])
-        exams = with_ages(exams, header_ages)
-    enriched = offered.enriched or settings.min_followup
-    sampling = "case-control" if "label" in exams else "enriched" if enriched else "undeclared"
-    if settings.screening and sampling != "undeclared":
-        raise InputError(
-            f"this cohort is {sampling}, not a screening population; pass --no-screening", source
-        )
-    if settings.screening and known:
-        check_screening(exams, known)
-    selection.keep_eligible(exams)
-    selection.keep_decodable()
-    selection.keep_one_per_view()
-    cache.save()
-    files, images = selection.files, selection.images()
-    exams = exams.merge(images[EXAM_KEY].drop_duplicates())
-    stated = _stated_splits(files, table, exams.patient_id)
-    stated_in = table.table.path if table and table.splits else source
-    digests = files.loc[files.patient_id.isin(exams.patient_id), ["patient_id", "pixel_digest"]].dropna()
-    splits = _split(stated, exams, digests, earlier.splits, settings.seed, stated_in)
-    exams = exams.assign(split=exams.patient_id.map(splits))
-    exams = exams.sort_values(["patient_id", "exam_date", "exam_id"], ignore_index=True)
-    info = CohortInfo(
-        settings=settings,
-        fingerprint=fingerprint(dict(zip(exams.patient_id, exams.split, strict=True))),
-        simulated=images.manufacturer.str.startswith(SIMULATOR).any(),
-        sampling="screening" if settings.screening else sampling,
-        caveat=offered.caveat,
-        flow=tuple(selection.flow),
-        varying_covariates=known.varying if known else (),
-        outcomes_file=str(outcomes.resolve()) if outcomes and not settings.dataset else "",
-    )
-    return Cohort(
-        info,
-        images=_image_table(images, exams),
-        exams=exams,
-        excluded=files.loc[files.reason != "", ["path", "reason"]].sort_values(
-            ["path", "reason"], ignore_index=True
-        ),
-        splits=pd.DataFrame(sorted(splits.items()), columns=["patient_id", "split"]),
-        unmatched=unmatched,
-        applied_overrides=with_states(corrections, files.dropna(subset="digest")),
-        cache=cache,
-    )
+    """Return a new cohort as `index` would, but without saving it.
+
+    Args:
+        source: A folder of DICOMs, a manifest, or a public data set's folder or table.
+        folder: Where to keep the cache. It is not searched for images.
+        outcomes: A table of diagnosis and follow-up dates, or of labels.
+        settings: By default, those of `IndexSettings`.
+        overrides: A table of corrections, as `review` offers one.
+
+    Raises:
+        InputError: No image is usable, or the tables or the headers contradict each other.
+    """
+    paths = _Paths(Path(source), Path(folder), _optional_path(outcomes), _optional_path(overrides))
+    return _build(paths, settings or IndexSettings(), Earlier(paths.folder))
 
 
 def index(
@@ -194,23 +217,37 @@ def index(
     overrides: str | Path | None = None,
     **changes: Any,
 ) -> Cohort:
-    """Build a cohort and save it in ``out``.
+    """Build a cohort, save it and return it.
 
     If ``out`` holds a cohort already, its women keep their split. Its outcomes, its overrides and the
     settings that are not given hold too.
+
+    Args:
+        source: A folder of DICOMs, a manifest, or a public data set's folder or table.
+        out: The cohort's folder.
+        outcomes: A table of diagnosis and follow-up dates, or of labels. For a public data set, its own
+            table, if that is not under ``source``.
+        settings: Only those that were named when it was made count as given.
+        overrides: A table of corrections, as `review` offers one.
+        **changes: Any setting of `IndexSettings` by name, such as ``screening=True``. These outrank
+            ``settings``.
+
+    Raises:
+        InputError: No image is usable, or the tables or the headers contradict each other.
     """
     source = Path(source)
     out = Path(out)
-    outcomes = Path(outcomes) if outcomes else None
+    outcomes = _optional_path(outcomes)
     given = (settings or IndexSettings()).replace(**changes)
+
     refuse_overwriting([source, outcomes], COHORT_FOLDER.files_in(out))
     earlier = Earlier.at(out)
     COHORT_FOLDER.check(out)
     settings = earlier.settings_with(given, same_outcomes=outcomes is None)
-    if not (outcomes or settings.dataset):
+    if outcomes is None and not settings.dataset:
         outcomes = earlier.outcomes_file()
-    cohort = build_cohort(source, out, outcomes, settings, earlier, overrides)
+    cohort = _build(_Paths(source, out, outcomes, _optional_path(overrides)), settings, earlier)
     with COHORT_FOLDER.write(out) as draft:
         cohort.write_tables(draft)
-        write_cohort_page(cohort, draft / "cohort.html")
+        write_cohort_page(cohort, draft / PAGE_NAME)
     return cohort

@@ -1,19 +1,20 @@
 """What one file's header and pixels say. Both are remembered until the file changes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from sys import intern
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mammo_io.cohort.folder import read_row
 from mammo_io.cohort.image_keys import READING_VERSION
+from mammo_io.cohort.image_rows import read_row
+from mammo_io.cohort.sources import StatedFile
 from mammo_io.errors import InputError
 from mammo_io.image.dicom import Tags, describe, is_upside_down, open_dicom
 from mammo_io.image.digests import pixel_digest
@@ -24,101 +25,179 @@ from mammo_io.parallel import Work
 from mammo_io.storage.cache import Cache
 from mammo_io.storage.cache.findings import Failure
 from mammo_io.storage.cache.producers import FileStamp, Findings, FindingsProducer, Key
-from mammo_io.tables.records import Record
 
 _NO_TAGS = asdict(Tags())
-_DECODED_WITH = [
-    *("path", "bits", "laterality", "view", "spacing_mm"),
-    *("chest_wall", "tagged_wall", "upside_down", "inverted", "sideways", "flip", "insisted"),
+_ROWS_AT_A_TIME = 10_000
+_SQUARE_WITHIN_MM = 1e-5
+_DISPUTED_WALL_DOUBT = 0.7
+# Bytes that are not UTF-8, a carriage return, or space at the end.
+_UNFIT_FOR_TABLE = re.compile(r"[\ud800-\udfff\r]|\s$")
+_PIXEL_COLUMNS = [
+    "reason",
+    "chest_wall",
+    "inverted",
+    "sideways",
+    "display",
+    "doubts",
+    "digest",
+    "pixel_digest",
+    "rows",
+    "columns",
 ]
 
 
-def _table(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
-    """Equal texts are held once, and only a few rows are dictionaries at a time."""
-    lean = ({k: intern(v) if type(v) is str else v for k, v in row.items()} for row in rows)
-    parts = [pd.DataFrame(part, dtype=object) for part in iter(lambda: list(islice(lean, 10_000)), [])]
-    return pd.concat(parts, ignore_index=True).infer_objects()
+class _HeaderRequest(NamedTuple):
+    """A file whose tags are wanted. It ``may_be_raster``, such as a PNG, if a table says whose it is."""
+
+    path: str
+    may_be_raster: bool
 
 
-def _file_key(asked: tuple[Any, ...]) -> Key:
-    """Take a path, followed by all that is stated about how to read it."""
-    path, *settings = asked
-    return [FileStamp.of(path), settings]
+class _PixelRequest(NamedTuple):
+    """A file to decode, as a row for `read_row`. Numbers are NaN, and texts empty, where nothing is stated.
+
+    Attributes:
+        chest_wall: As a manifest or an override states it.
+        tagged_wall: As the file's tags state it.
+        flip: An override says that the chest wall is opposite to where it is found.
+        insisted: An override says to keep the image, whatever its outline.
+    """
+
+    path: str
+    bits: float
+    laterality: None
+    view: str
+    spacing_mm: float
+    chest_wall: str
+    tagged_wall: str
+    upside_down: int
+    inverted: float
+    sideways: float
+    flip: bool
+    insisted: bool
+
+
+def _request_key(request: _HeaderRequest | _PixelRequest) -> Key:
+    """Return a cache key that changes with the file, and with all else that the request says."""
+    _, *how_to_read = request
+    return [FileStamp.of(request.path), how_to_read]
 
 
 def _with_reason(found: Findings | Failure) -> Findings:
     return {"reason": found.reason} if isinstance(found, Failure) else found
 
 
-def _tags(asked: tuple[str, bool]) -> Findings:
-    path, may_be_raster = Path(asked[0]), asked[1]
+def _with_shared_texts(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: intern(value) if type(value) is str else value for name, value in row.items()}
+
+
+def _compact_table(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    """Make a table of one or more rows in little memory, a part at a time, with equal texts held once."""
+    remaining = map(_with_shared_texts, rows)
+    parts = []
+    while some := list(islice(remaining, _ROWS_AT_A_TIME)):
+        parts.append(pd.DataFrame(some, dtype=object))
+    return pd.concat(parts, ignore_index=True).infer_objects()
+
+
+def _read_tags(request: _HeaderRequest) -> Findings:
+    """Return the fields of the file's `Tags` that differ from their defaults. A raster has none."""
+    path = Path(request.path)
     if path.is_dir():
         raise InputError("a folder that could not be read")
     dataset = open_dicom(path)
-    if (dataset is not None or may_be_raster) and re.search(r"[\ud800-\udfff\r]|\s$", str(path)):
-        raise InputError("its path cannot be kept in a table; rename it in UTF-8, with no space at the end")
-    if dataset is None and not may_be_raster:
+    if dataset is None and not request.may_be_raster:
         raise InputError("not a DICOM file" if path.stat().st_size else "an empty file")
+    if _UNFIT_FOR_TABLE.search(str(path)):
+        raise InputError("its path cannot be kept in a table; rename it in UTF-8, with no space at the end")
     if dataset is None:
         return {}
-    return {name: value for name, value in vars(describe(dataset, path)).items() if value != _NO_TAGS[name]}
-
-
-def _header_row(stated: dict[str, Any], found: Findings) -> dict[str, Any]:
-    """Return the file's tags under the names of a manifest's columns, overridden by what is ``stated``."""
-    tags = _NO_TAGS | found
-    # A date in the manifest outranks the study, which some data sets give each image one of.
-    dated = f"{stated['exam_date']:%Y-%m-%d}" if "exam_date" in stated else None
-    spacing = tags["spacing_mm"] or (np.nan, np.nan)
-    return (
-        tags
-        | dict.fromkeys(["bits", "recalled", "inverted", "sideways"], np.nan)
-        | {
-            "damage": found.get("reason", ""),
-            "exam_id": dated or tags["study_uid"] or tags["exam_date"] or "1",
-            "spacing_mm": spacing[0] if abs(spacing[0] - spacing[1]) < 1e-5 else np.nan,
-            "spacing_source": "manifest" if "spacing_mm" in stated else tags["spacing_source"],
-            "from_manifest": "patient_id" in stated,
-            "tagged_id": tags["patient_id"],
-            "tagged_sideways": tags["sideways"],
-            "age_by_birth": tags["age_by_birth"] if dated in (None, tags["exam_date"]) else None,
-            "tagged_wall": tags["chest_wall"] or "",
-            "chest_wall": "",
-            "upside_down": is_upside_down(tags["downwards"], tags["laterality"] or stated.get("laterality")),
-            "split": "",
-        }
-        | stated
-    )
+    tags = vars(describe(dataset, path))
+    return {name: value for name, value in tags.items() if value != _NO_TAGS[name]}
 
 
 _HEADERS = FindingsProducer(
-    "headers", READING_VERSION, _file_key, _tags, Work("Reading headers", processes_from=1500)
+    "headers", READING_VERSION, _request_key, _read_tags, Work("Reading headers", processes_from=1500)
 )
 
 
-def header_table(cache: Cache, files: list[dict[str, Any]]) -> pd.DataFrame:
-    """Return a row for each of `Source.files`."""
-    asked = [(file["path"], "patient_id" in file) for file in files if "ruled_out" not in file]
-    found = map(_with_reason, cache.results(_HEADERS, asked))
-    headers = _table(_header_row(file, {} if "ruled_out" in file else next(found)) for file in files)
+def _square_spacing(spacing_mm: tuple[float, float] | None) -> float:
+    """Return the side of a square pixel in mm, or NaN if it is oblong or unknown."""
+    if not spacing_mm:
+        return np.nan
+    row_mm, column_mm = spacing_mm
+    return row_mm if abs(row_mm - column_mm) < _SQUARE_WITHIN_MM else np.nan
+
+
+def _header_row(stated: StatedFile, found: Findings) -> dict[str, Any]:
+    """Return the file's tags under the names of a manifest's columns, overridden by what is ``stated``."""
+    tags = _NO_TAGS | found
+    stated_day = f"{stated['exam_date']:%Y-%m-%d}" if "exam_date" in stated else None
+    is_tagged_day = stated_day in (None, tags["exam_date"])
+    laterality = tags["laterality"] or stated.get("laterality")
+    only_in_manifests = dict.fromkeys(["bits", "recalled", "inverted", "sideways"], np.nan)
+    derived = {
+        "damage": found.get("reason", ""),
+        # A date in the manifest outranks the study, which some data sets give each image one of.
+        "exam_id": stated_day or tags["study_uid"] or tags["exam_date"] or "1",
+        "spacing_mm": _square_spacing(tags["spacing_mm"]),
+        "spacing_source": "manifest" if "spacing_mm" in stated else tags["spacing_source"],
+        "from_manifest": "patient_id" in stated,
+        "tagged_id": tags["patient_id"],
+        "tagged_sideways": tags["sideways"],
+        "age_by_birth": tags["age_by_birth"] if is_tagged_day else None,
+        "tagged_wall": tags["chest_wall"] or "",
+        "chest_wall": "",
+        "upside_down": is_upside_down(tags["downwards"], laterality),
+        "split": "",
+    }
+    return tags | only_in_manifests | derived | stated
+
+
+def _header_rows(cache: Cache, files: list[StatedFile]) -> Iterator[dict[str, Any]]:
+    """Yield a row for each file. Those that a data set has ruled out are not opened."""
+    requests = [
+        _HeaderRequest(file["path"], may_be_raster="patient_id" in file)
+        for file in files
+        if "ruled_out" not in file
+    ]
+    findings = map(_with_reason, cache.results(_HEADERS, requests))
+    for file in files:
+        found = {} if "ruled_out" in file else next(findings)
+        yield _header_row(file, found)
+
+
+def header_table(cache: Cache, files: list[StatedFile]) -> pd.DataFrame:
+    """Return a header row for each file: the fields of `Tags`, a manifest's columns, and any ``damage``."""
+    headers = _compact_table(_header_rows(cache, files))
     return headers.astype(dict.fromkeys(["birth_year", "age", "age_by_birth"], float))
 
 
-def _findings(asked: tuple[Any, ...]) -> Findings:
-    row = Record(**dict(zip(_DECODED_WITH, asked, strict=True)))
-    image = read_row(row)
+def _chest_wall(request: _PixelRequest, outline: Outline) -> str:
+    """Return the side of the chest wall, before any flip. Tags decide only where the outline is unclear."""
+    if request.tagged_wall and not request.chest_wall and abs(lean(outline.mask)) < CLEAR_LEAN:
+        return request.tagged_wall
+    return outline.chest_wall
+
+
+def _read_pixels(request: _PixelRequest) -> Findings:
+    """Decode a file, and return its cells for `pixel_table`. An image with no breast is refused."""
+    image = read_row(request)
     outline = Outline.of(image)
-    if not row.insisted and (cause := why_no_breast(outline)):
-        raise InputError(cause)
-    wall = outline.chest_wall
-    if not row.chest_wall and abs(lean(outline.mask)) < CLEAR_LEAN:
-        wall = row.tagged_wall or wall
-    disputed = not (row.chest_wall or row.flip) and row.tagged_wall not in ("", wall)
-    if row.flip:
+    if not request.insisted:
+        cause = why_no_breast(outline)
+        if cause:
+            raise InputError(cause)
+    wall = _chest_wall(request, outline)
+    is_wall_stated = request.chest_wall or request.flip
+    is_wall_disputed = not is_wall_stated and request.tagged_wall not in ("", wall)
+    if request.flip:
         wall = OPPOSITE[wall]
-    air_checked = pd.isna(row.inverted) and not image.inverted
+    air_checked = pd.isna(request.inverted) and not image.inverted
     doubts = pixel_doubts(replace(outline, chest_wall=wall), image.view, air_checked=air_checked)
-    doubts["its tags put the chest wall on the other side"] = 0.7 * disputed
+    if is_wall_disputed:
+        doubts["its tags put the chest wall on the other side"] = _DISPUTED_WALL_DOUBT
+    rows, columns = image.pixels.shape
     return {
         "chest_wall": wall,
         "inverted": int(image.inverted),
@@ -127,22 +206,29 @@ def _findings(asked: tuple[Any, ...]) -> Findings:
         "doubts": {cause: round(doubt, 2) for cause, doubt in doubts.items() if doubt},
         "digest": sha256(outline.pixels.tobytes()).hexdigest()[:16],
         "pixel_digest": pixel_digest(image.pixels),
-        "rows": image.pixels.shape[0],
-        "columns": image.pixels.shape[1],
+        "rows": rows,
+        "columns": columns,
     }
 
 
 _PIXELS = FindingsProducer(
-    "pixels", READING_VERSION, _file_key, _findings, Work("Reading images", processes_from=1000)
+    "pixels", READING_VERSION, _request_key, _read_pixels, Work("Reading images", processes_from=1000)
 )
 
 
 def pixel_table(cache: Cache, files: pd.DataFrame) -> pd.DataFrame:
-    """Decode each image, since some damage shows only then and must not stop a training run later."""
+    """Decode each image, since some damage shows only then and must not stop a training run later.
+
+    Args:
+        cache: Keeps what is found.
+        files: Header rows, with the overrides applied.
+
+    Returns:
+        A row for each file, under its label. A file that cannot be used has only a ``reason``.
+    """
     # The side and the spacing do not affect what is found.
-    rows = files.assign(laterality=None, spacing_mm=np.nan)[_DECODED_WITH]
+    rows = files.assign(laterality=None, spacing_mm=np.nan)[list(_PixelRequest._fields)]
     rows = rows.astype(dict.fromkeys(["bits", "inverted", "sideways"], float))
-    found = map(_with_reason, cache.results(_PIXELS, list(rows.itertuples(index=False, name=None))))
-    columns = ["reason", "chest_wall", "inverted", "sideways", "display", "doubts", "digest"]
-    columns += ["pixel_digest", "rows", "columns"]
-    return _table(found).reindex(columns=columns).astype(object).set_axis(files.index)
+    requests = [_PixelRequest(*row) for row in rows.itertuples(index=False, name=None)]
+    findings = _compact_table(map(_with_reason, cache.results(_PIXELS, requests)))
+    return findings.reindex(columns=_PIXEL_COLUMNS).astype(object).set_axis(files.index)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from mammo_io.errors import InputError
-from mammo_io.tables import Table
-from mammo_io.tables.table import FLAGS, letters
+from mammo_io.errors import InputError, argument
+from mammo_io.tables import Table, letters
+from mammo_io.tables.table import FLAGS
 
 _CANCER = (
     *("case", "cases", "cancer", "breast cancer", "malignant", "malignancy", "positive", "pos", "diagnosed"),
@@ -19,9 +19,9 @@ _NO_CANCER = (
     *("no cancer", "non cancer", "noncancer", "cancer free", "non case", "noncase", "censored"),
 )
 _DIAGNOSES = dict.fromkeys(_CANCER, 1.0) | dict.fromkeys(_NO_CANCER, 0.0)
-_TICKS = dict.fromkeys(["x", "✓", "✔", "+", "ja", "oui", "si", "sí"], 1.0) | dict.fromkeys(
-    ["nein", "non"], 0.0
-)
+_TICKED = ("x", "✓", "✔", "+", "ja", "oui", "si", "sí")
+_UNTICKED = ("nein", "non")
+_TICKS = dict.fromkeys(_TICKED, 1.0) | dict.fromkeys(_UNTICKED, 0.0)
 
 # These match the letters of a column's name.
 _CASE_FLAG = re.compile(
@@ -32,65 +32,76 @@ _CASE_FLAG = re.compile(
 _MAYBE_CASE_FLAG = re.compile("status|group|result|class|target|y|disease|tumou?r|histology")
 
 
-def _flags(words: pd.Series, meanings: Mapping[str, float]) -> pd.Series:
+def _looked_up(words: pd.Series, meanings: Mapping[str, float]) -> pd.Series:
+    """Return each word's meaning, or NaN. A hyphen or an underscore within it counts as a space."""
     plain = words.str.replace(r"(?<=\w)[\s_-]+", " ", regex=True)
     return plain.astype(object).map(meanings).astype(float)
 
 
 def read_labels(table: Table, own_words: Mapping[str, int] | None = None) -> pd.Series:
-    """Return the ``label`` column as 1.0, 0.0 or NaN.
+    """Return the ``label`` column as 1.0 for cancer, 0.0 for none, or NaN where it is empty.
 
-    A command that has the ``--label`` option passes ``own_words``, even if there are none. They come first.
+    Args:
+        table: Its labels may be numbers, or words such as yes, case, malignant or benign.
+        own_words: The setting ``labels``, whose meanings come first. Pass it even if it is empty, so that
+            an error suggests it. None means that the caller has no such setting.
+
+    Raises:
+        InputError: There is no such column, or a word's meaning is unknown.
     """
     if "label" not in table:
-        raise InputError("--label needs a column called label; pass --column label=YOURS", table.path)
+        renaming = argument("columns", {"label": "YOURS"})
+        raise InputError(f"{argument('labels')} needs a column called label; pass {renaming}", table.path)
     # A word of the user's may be one that otherwise means "missing", such as None.
-    typed = table.text("label").str.casefold().astype(object)
-    own = typed.map({word.casefold(): value for word, value in (own_words or {}).items()})
+    own_meanings = {word.casefold(): value for word, value in (own_words or {}).items()}
+    by_own_words = table.text("label").str.casefold().astype(object).map(own_meanings).astype(float)
     words = table.words("label")
-    labels = own.astype(float).fillna(_flags(words, FLAGS | _DIAGNOSES))
+    labels = by_own_words.fillna(_looked_up(words, FLAGS | _DIAGNOSES))
     problem = "is not 1 or 0, yes or no, case or control, malignant or benign"
     if own_words is not None:
-        problem += "; say what each word means, as in --label M=1 --label B=0"
+        problem += f"; say what each word means, as in {argument('labels', {'M': 1, 'B': 0})}"
     table.refuse((words != "") & labels.isna(), "label", problem)
     return labels
 
 
 def _case_flags(table: Table, column: str, has_date: pd.Series) -> pd.Series | None:
-    """Return who has cancer according to a column, if its name and its values show that it says so."""
-    is_plain = _CASE_FLAG.fullmatch(letters(column))
-    if not (is_plain or _MAYBE_CASE_FLAG.fullmatch(letters(column))):
+    """Return 1.0, 0.0 or NaN for each row, if a column's name and values show that it says who has cancer.
+
+    ``has_date`` is true for the rows that have a date of diagnosis.
+    """
+    has_clear_name = _CASE_FLAG.fullmatch(letters(column))
+    if not (has_clear_name or _MAYBE_CASE_FLAG.fullmatch(letters(column))):
         return None
     words = table.words(column)
-    flags = _flags(words, FLAGS | _TICKS | _DIAGNOSES)
-    if (flags.isna() & words.str.isdigit()).sum() > flags.count():  # Such as a case number.
+    flags = _looked_up(words, FLAGS | _TICKS | _DIAGNOSES)
+    is_other_number = flags.isna() & words.str.isdigit()
+    if is_other_number.sum() > flags.count():  # Such as a case number.
         return None
-    if is_plain or _flags(words, _DIAGNOSES).notna().any():
-        return flags
+    has_clear_words = _looked_up(words, _DIAGNOSES).notna().any()
     follows_dates = has_date.any() and (flags[has_date] == 1).all() and (flags == 0).any()
-    return flags if follows_dates else None
+    return flags if has_clear_name or has_clear_words or follows_dates else None
 
 
 def check_case_flags(table: Table, diagnosis: pd.Series, own_words: Mapping[str, int]) -> None:
     """Refuse a column that says cancer where there is no date of ``diagnosis``, or the reverse."""
     woman = table.text("patient_id")
     is_diagnosed = diagnosis.groupby(woman).transform("count") > 0
-    flagged = {column: _case_flags(table, column, diagnosis.notna()) for column in table.cells}
+    flags_by_column = {column: _case_flags(table, column, diagnosis.notna()) for column in table.cells}
     if own_words:
-        flagged["label"] = read_labels(table, own_words)
-    for column, flags in flagged.items():
+        flags_by_column["label"] = read_labels(table, own_words)
+    otherwise = "or rename the column if it means something else"
+    for column, flags in flags_by_column.items():
         if flags is None:
             continue
-        otherwise = "or rename the column if it means something else"
         table.refuse(
             (flags == 1) & ~is_diagnosed,
             column,
             f"says cancer, but she has no diagnosis_date; add the date or delete her rows, {otherwise}",
         )
         # In a table of exams, the date may be repeated on the exams that did not show the cancer.
-        confirmed = (flags == 1).groupby([woman, diagnosis], dropna=False).transform("any")
+        is_confirmed = (flags == 1).groupby([woman, diagnosis], dropna=False).transform("any")
         table.refuse(
-            (flags == 0) & diagnosis.notna() & ~confirmed,
+            (flags == 0) & diagnosis.notna() & ~is_confirmed,
             column,
             f"says no cancer, but has a diagnosis_date; give that date only for a cancer, {otherwise}",
         )

@@ -11,9 +11,11 @@ from typing import Literal
 
 import pandas as pd
 
-from mammo_io.cohort.folder import COHORT_FOLDER, Cohort, reason_counts
+from mammo_io.cohort.cohort import Cohort
+from mammo_io.cohort.folder import COHORT_FOLDER
 from mammo_io.cohort.from_memory import write_manifest
 from mammo_io.cohort.indexing import build_cohort
+from mammo_io.cohort.reasons import reason_counts
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.image.mammogram import Mammogram
 from mammo_io.storage.drafts import scratch_folder

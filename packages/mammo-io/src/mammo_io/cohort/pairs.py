@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mammo_io.cohort.folder import Cohort, read_row
+from mammo_io.cohort.cohort import Cohort
 from mammo_io.cohort.image_keys import image_key
+from mammo_io.cohort.image_rows import read_row
 from mammo_io.cohort.outcomes import EXAM_KEY
 from mammo_io.cohort.priors import with_priors
 from mammo_io.image.canvas import Breast, Canvas, Length, shared_pixel

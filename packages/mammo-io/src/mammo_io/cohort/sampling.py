@@ -3,10 +3,10 @@
 import pandas as pd
 
 from mammo_io.cohort.outcomes import Outcomes
-from mammo_io.errors import InputError
+from mammo_io.errors import InputError, argument
 
 MOST_UNKNOWN = 0.05  # The share of women with no outcome. Risks could be too high by as much.
-_MOST_ENRICHED = 1.1
+_MOST_ENRICHED = 1.1  # The ratio of two shares of cases.
 _BEYOND_CHANCE = 3  # Standard errors.
 
 
@@ -17,11 +17,17 @@ def _has_most_outcomes(exams: pd.DataFrame) -> bool:
 
 
 def shows_absolute_risk(sampling: str, exams: pd.DataFrame) -> bool:
-    """Return whether the share of cases among these exams is a population's risk."""
+    """Return whether the share of cases among these exams is a population's risk.
+
+    Args:
+        sampling: The cohort's ``info.sampling``.
+        exams: Its exams, with ``patient_id`` and ``event``. Nearly all women must have an outcome.
+    """
     return sampling == "screening" and _has_most_outcomes(exams)
 
 
 def _check_imaged_alike(exams: pd.DataFrame, outcomes: Outcomes) -> None:
+    """Refuse if the women with images have another share of cases than all in the table of dates."""
     listed = outcomes.known
     is_case = listed.diagnosis_date.notna()
     is_imaged = listed.patient_id.isin(exams.patient_id)
@@ -29,12 +35,14 @@ def _check_imaged_alike(exams: pd.DataFrame, outcomes: Outcomes) -> None:
         return
     overall = is_case.mean()
     imaged = is_case[is_imaged].mean()
-    error = (overall * (1 - overall) * (1 / is_imaged.sum() - 1 / len(listed))) ** 0.5
-    is_far = not overall / _MOST_ENRICHED <= imaged <= overall * _MOST_ENRICHED
-    if is_far and abs(imaged - overall) > _BEYOND_CHANCE * error:
+    # Of the share in a sample that is drawn at random from the table, without replacement.
+    standard_error = (overall * (1 - overall) * (1 / is_imaged.sum() - 1 / len(listed))) ** 0.5
+    is_near = overall / _MOST_ENRICHED <= imaged <= overall * _MOST_ENRICHED
+    if not is_near and abs(imaged - overall) > _BEYOND_CHANCE * standard_error:
         raise InputError(
             f"{imaged:.0%} of the women with images have cancer, but {overall:.0%} of all in this table, so "
-            "the images were chosen by outcome. Pass --no-screening, and train with --incidence",
+            f"the images were chosen by outcome. Pass {argument('screening', False)}, and train with "
+            f"{argument('incidence')}",
             outcomes.path,
         )
 
@@ -47,7 +55,8 @@ def check_screening(exams: pd.DataFrame, outcomes: Outcomes) -> None:
         unknown = exams.patient_id[exams.event.isna()].nunique()
         raise InputError(
             f"{unknown} of the {exams.patient_id.nunique()} women with images have no row. If they are "
-            "healthy, absolute risks would be too high: add their last_followup_date, or pass --no-screening",
+            "healthy, absolute risks would be too high: add their last_followup_date, or pass "
+            f"{argument('screening', False)}",
             outcomes.path,
         )
     if "diagnosis_date" in outcomes.known:

@@ -1,34 +1,42 @@
 """Which files enter a cohort: one readable screening image for each eligible exam, side and view."""
 
 import logging
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from mammo_io.cohort.folder import Step, reason_counts
 from mammo_io.cohort.identity import without_dummy_births
+from mammo_io.cohort.info import Step
 from mammo_io.cohort.inspection import header_table, pixel_table
 from mammo_io.cohort.outcomes import DAYS_PER_YEAR, EXAM_KEY, LONGEST_EXAM
 from mammo_io.cohort.overrides import overridden
+from mammo_io.cohort.reasons import reason_counts
 from mammo_io.cohort.settings import IndexSettings
-from mammo_io.errors import InputError
+from mammo_io.cohort.sources import StatedFile
+from mammo_io.errors import InputError, argument
 from mammo_io.image.dicom import BIOPSY
 from mammo_io.image.doubts import DOUBTFUL
-from mammo_io.storage.cache import Cache
+from mammo_io.storage import Cache
 
 MAX_IMAGES_OF_A_WOMAN = 1000
 SCREENING_VIEWS = ("CC", "MLO")
 MOST_RETAKES = 3  # More images of one view in one series may be slices,
 FEWEST_SLICES = 10  # and this many are.
 DETECTION_YEARS = 0.5  # An exam this close to a diagnosis shows a cancer being found, not predicted.
+DOUBT_SEPARATOR = "; "  # Between the causes in the column ``doubts`` of images.csv.
 
-_KINDS = {
+_ODDITIES_OF_A_POSSIBLE_SLICE = 2
+_SHARED_PIXELS_DOUBT = 1.0
+_HEADER_DOUBT = 0.6
+_REASONS_IN_ERROR = 3
+_OTHER_KIND_REASONS = {
     "conventional": "conventional image, where another kind was asked for",
     "synthetic": "synthetic 2D image",
     "raw": "raw image, for processing",
 }
-_PLACE = [*EXAM_KEY, "laterality", "view"]
+_PLACE = [*EXAM_KEY, "laterality", "view"]  # A cohort has one image for each of these.
 # Of several images of one exam, side and view, the first in this order is used. True is ascending.
 _PREFERENCE = {
     "oddities": True,
@@ -39,69 +47,107 @@ _PREFERENCE = {
     "instance_uid": True,
     "path": True,
 }
-_SHARED_PIXELS = "another image has the same pixels"
 
 log = logging.getLogger(__name__)
 
 
-def _dated(files: pd.DataFrame) -> pd.DataFrame:
-    """Part a study by date if it spans several visits, as when an anonymiser gave them all one UID."""
+def _with_visits_parted(files: pd.DataFrame) -> pd.DataFrame:
+    """Parse the header rows' dates, and part a study by date if it spans several visits.
+
+    An anonymiser may have given all of a woman's visits one UID.
+    """
     files = files.assign(exam_date=pd.to_datetime(files.exam_date))
     dates = files.groupby(EXAM_KEY).exam_date
-    parted = (files.exam_id == files.study_uid) & (
-        dates.transform("max") - dates.transform("min") > LONGEST_EXAM
-    )
-    return files.assign(
-        exam_id=files.exam_id.mask(parted, files.exam_date.dt.strftime("%Y-%m-%d").fillna(files.exam_id))
-    )
+    duration = dates.transform("max") - dates.transform("min")
+    is_several_visits = (files.exam_id == files.study_uid) & (duration > LONGEST_EXAM)
+    named_by_date = files.exam_date.dt.strftime("%Y-%m-%d").fillna(files.exam_id)
+    return files.assign(exam_id=files.exam_id.mask(is_several_visits, named_by_date))
+
+
+def _worth_a_look(doubts: Mapping[str, float]) -> str:
+    """Return the causes that make an image doubtful, gravest first."""
+    gravest_first = sorted(doubts, key=lambda cause: doubts[cause], reverse=True)
+    return DOUBT_SEPARATOR.join(cause for cause in gravest_first if doubts[cause] >= DOUBTFUL)
 
 
 class Selection:
-    """A row for every file, with the ``reason`` why it is left out, and the count after each step."""
+    """The files of a source, as one step after another leaves some out. Call the ``keep_`` methods in order.
+
+    Args:
+        source: What errors name.
+        stated: The files, whose headers are read at once.
+        overrides: A reviewer's corrections, with `OVERRIDE_COLUMNS`.
+        settings: Say which images and exams are wanted.
+        cache: Keeps what is found in each file.
+
+    Attributes:
+        files: A header row for every file, with the ``reason`` why it is left out, or empty text.
+        flow: The counts after each step so far.
+    """
 
     def __init__(
         self,
         source: Path,
-        stated: list[dict[str, Any]],
+        stated: list[StatedFile],
         overrides: pd.DataFrame,
         settings: IndexSettings,
         cache: Cache,
     ) -> None:
         if not stated:
             raise InputError("the folder holds no files", source)
-        self._source, self._settings, self._cache = source, settings, cache
-        files = without_dummy_births(header_table(cache, stated))
-        self.files = files = overridden(_dated(files), overrides).assign(reason="")
+        self._source = source
+        self._settings = settings
+        self._cache = cache
+        files = header_table(cache, stated)
+        files = without_dummy_births(files)
+        files = _with_visits_parted(files)
+        files = overridden(files, overrides).assign(reason="")
+        self.files = files
         self.flow = [Step(name="Files found", files=len(files))]
-        self._counted = pd.Series(False, files.index)
+        self._is_counted = pd.Series(False, files.index)  # As left out, by an earlier step.
         if "ruled_out" in files:
             self._exclude(files.ruled_out.notna(), files.ruled_out)
-            self._step("Usable by the data set's account")
+            self._finish_step("Usable by the data set's account")
         self._exclude(files.damage != "", files.damage)
-        self._step("With a readable header")
+        self._finish_step("With a readable header")
 
     @property
     def kept(self) -> pd.DataFrame:
+        """The files that are still in."""
         return self.files[self.files.reason == ""]
 
-    def _exclude(self, unwanted: pd.Series, reason: str | pd.Series) -> None:
-        """Give ``reason`` to the unwanted files that have none yet."""
-        files = self.files
-        files["reason"] = files.reason.mask(
-            unwanted.reindex(files.index, fill_value=False) & (files.reason == ""), reason
-        )
+    @property
+    def excluded(self) -> pd.DataFrame:
+        """``path`` and ``reason`` for the files that are left out."""
+        return self.files.loc[self.files.reason != "", ["path", "reason"]]
 
-    def _step(self, name: str) -> None:
-        kept, left_out = self.kept, self.files.reason != ""
+    @property
+    def decoded(self) -> pd.DataFrame:
+        """The files that passed `keep_decodable`, even if they were left out later."""
+        return self.files.dropna(subset="digest")
+
+    def _exclude(self, unwanted: pd.Series, reason: str | pd.Series) -> None:
+        """Give ``reason`` to the unwanted files that have none yet. ``unwanted`` need not cover all files."""
+        files = self.files
+        is_unwanted = unwanted.reindex(files.index, fill_value=False)
+        files["reason"] = files.reason.mask(is_unwanted & (files.reason == ""), reason)
+
+    def _nothing_left(self) -> InputError:
+        commonest = self.files.reason.value_counts().head(_REASONS_IN_ERROR)
+        example = self.files.path[self.files.reason == commonest.index[0]].min()
+        reasons = "; ".join(f"{count} × {reason}" for reason, count in commonest.items())
+        return InputError(f"no usable image ({reasons}), starting with {example}", self._source)
+
+    def _finish_step(self, name: str) -> None:
+        """Add to ``flow`` what was left out since the last step. Raise if no file is left."""
+        kept = self.kept
         if kept.empty:
-            commonest = self.files.reason.value_counts().head(3)
-            example = self.files.path[self.files.reason == commonest.index[0]].min()
-            reasons = "; ".join(f"{count} × {reason}" for reason, count in commonest.items())
-            raise InputError(f"no usable image ({reasons}), starting with {example}", self._source)
-        causes = reason_counts(self.files.reason[left_out & ~self._counted])
+            raise self._nothing_left()
+        is_left_out = self.files.reason != ""
+        causes = reason_counts(self.files.reason[is_left_out & ~self._is_counted])
         women = kept.patient_id[kept.patient_id != ""].nunique()
         self.flow.append(Step(name=name, files=len(kept), women=women, left_out=causes))
-        self._counted = left_out
+        self._is_counted = is_left_out
 
     def _exclude_men(self) -> None:
         """An anonymiser may call everyone male. An identifier with both sexes is for `check_identities`."""
@@ -116,31 +162,13 @@ class Selection:
         kept = self.kept
         alike = kept[kept.series_uid != ""].groupby([*_PLACE, "series_uid", "oddities", "original"])
         in_series = alike.instance_uid.transform("nunique").reindex(self.files.index, fill_value=1)
-        self.files["oddities"] += 2 * (in_series > MOST_RETAKES)
+        self.files.loc[in_series > MOST_RETAKES, "oddities"] += _ODDITIES_OF_A_POSSIBLE_SLICE
         self._exclude(
             (in_series >= FEWEST_SLICES) & ~self.files.insisted,
             "one of many images of this view in its series, as slices of tomosynthesis are",
         )
 
-    def undate(self, day: pd.Timestamp) -> None:
-        """Forget a date that is not the true one, and the ages that were reckoned from it."""
-        on_that_day = self.files.exam_date == day
-        self.files.loc[on_that_day, "exam_date"] = pd.NaT
-        self.files.loc[on_that_day, "age_by_birth"] = None
-
-    def keep_screening_views(self) -> None:
-        files = self.files
-        self._exclude(files.dropped, "dropped by an override")
-        self._exclude(files.unsuitable != "", files.unsuitable)
-        self._exclude(files.kind != self._settings.kind, files.kind.map(_KINDS))
-        for column in ("patient_id", "laterality", "view"):
-            unknown = files[column].fillna("") == ""
-            self._exclude(unknown, f"its {column} is missing or contradictory; state it in a manifest")
-        other_view = files.view.map("the view is {}, not CC or MLO".format)
-        self._exclude(~files.view.isin(SCREENING_VIEWS), other_view)
-        self._exclude_men()
-        self._exclude_slices()
-        self._step("Standard screening views")
+    def _check_images_per_woman(self) -> None:
         counts = self.kept.drop_duplicates(_PLACE).patient_id.value_counts()
         if counts.max() > MAX_IMAGES_OF_A_WOMAN:
             raise InputError(
@@ -149,78 +177,121 @@ class Selection:
                 self._source,
             )
 
-    def keep_eligible(self, exams: pd.DataFrame) -> None:
-        """``exams`` has the outcome of each exam that is still in."""
-        settings = self._settings
-        if "event" in exams:
-            exam = self.files[EXAM_KEY].merge(exams[[*EXAM_KEY, "years_to_event", "event"]], how="left")
-            years, diagnosed = exam.years_to_event, exam.event == 1
+    def keep_screening_views(self) -> None:
+        """Keep the CC and MLO images of women that are of the wanted kind, going by their headers."""
+        files = self.files
+        self._exclude(files.dropped, "dropped by an override")
+        self._exclude(files.unsuitable != "", files.unsuitable)
+        self._exclude(files.kind != self._settings.kind, files.kind.map(_OTHER_KIND_REASONS))
+        for column in ("patient_id", "laterality", "view"):
+            is_unknown = files[column].fillna("") == ""
+            self._exclude(is_unknown, f"its {column} is missing or contradictory; state it in a manifest")
+        other_view_reasons = files.view.map("the view is {}, not CC or MLO".format)
+        self._exclude(~files.view.isin(SCREENING_VIEWS), other_view_reasons)
+        self._exclude_men()
+        self._exclude_slices()
+        self._finish_step("Standard screening views")
+        self._check_images_per_woman()
+
+    def undate(self, day: pd.Timestamp) -> None:
+        """Forget a date that is not the true one, and the ages that were reckoned from it."""
+        on_that_day = self.files.exam_date == day
+        self.files.loc[on_that_day, "exam_date"] = pd.NaT
+        self.files.loc[on_that_day, "age_by_birth"] = None
+
+    def _for_each_file(self, exams: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+        """Return these columns of each file's exam, NaN if it is not among ``exams``."""
+        return self.files[EXAM_KEY].merge(exams[[*EXAM_KEY, *columns]], how="left")
+
+    def _exclude_by_time(self, exams: pd.DataFrame) -> None:
+        """Leave out exams that are undated, too near or after a diagnosis, or followed too briefly."""
+        exam = self._for_each_file(exams, ["years_to_event", "event"])
+        years = exam.years_to_event
+        is_diagnosed = exam.event == 1
+        self._exclude(years.isna() & exam.event.notna(), "no exam date, so its time to diagnosis is unknown")
+        self._exclude(years < 0, "after the diagnosis")
+        if not self._settings.keep_detected:
+            self._exclude(is_diagnosed & (years <= DETECTION_YEARS), "within six months before the diagnosis")
+        least_years = self._settings.min_followup
+        if least_years:
+            # Five calendar years can be a day short of five times 365.25 days.
+            followed_years = years.groupby(exam.patient_id).transform("max") + 1 / DAYS_PER_YEAR
+            is_followed = followed_years >= least_years
             self._exclude(
-                years.isna() & exam.event.notna(), "no exam date, so its time to diagnosis is unknown"
+                ~is_diagnosed & ~is_followed, f"no diagnosis, and under {least_years:g} years of follow-up"
             )
-            self._exclude(years < 0, "after the diagnosis")
-            if not settings.keep_detected:
-                self._exclude(
-                    diagnosed & (years <= DETECTION_YEARS), "within six months before the diagnosis"
-                )
-            if settings.min_followup:
-                # Five calendar years can be a day short of five times 365.25 days.
-                followed = years.groupby(exam.patient_id).transform("max") + 1 / DAYS_PER_YEAR
-                self._exclude(
-                    ~diagnosed & ~(followed >= settings.min_followup),
-                    f"no diagnosis, and under {settings.min_followup:g} years of follow-up",
-                )
-        elif settings.min_followup:
-            raise InputError("--min-followup needs outcomes with dates", self._source)
-        if not settings.keep_detected:
-            self._exclude(self.files.groupby(EXAM_KEY).recalled.transform("max") == 1, "recalled")
-            if "recalled" in exams:
-                stated = self.files[EXAM_KEY].merge(exams[[*EXAM_KEY, "recalled"]], how="left")
-                self._exclude(stated.recalled == "1", "recalled")
-        self._step("Of eligible exams")
+
+    def _exclude_recalled(self, exams: pd.DataFrame) -> None:
+        """Leave out a whole exam if the manifest says so of any image, or the outcomes say so."""
+        self._exclude(self.files.groupby(EXAM_KEY).recalled.transform("max") == 1, "recalled")
+        if "recalled" in exams:
+            self._exclude(self._for_each_file(exams, ["recalled"]).recalled == "1", "recalled")
+
+    def keep_eligible(self, exams: pd.DataFrame) -> None:
+        """Keep the exams from which a cancer can be predicted. ``exams`` has their outcomes."""
+        if "event" in exams:
+            self._exclude_by_time(exams)
+        elif self._settings.min_followup:
+            raise InputError(f"{argument('min_followup')} needs outcomes with dates", self._source)
+        if not self._settings.keep_detected:
+            self._exclude_recalled(exams)
+        self._finish_step("Of eligible exams")
 
     def keep_decodable(self) -> None:
+        """Keep the files that decode and show a breast, and add the columns of `pixel_table`."""
         findings = pixel_table(self._cache, self.kept)
         self._exclude(findings.reason.notna(), findings.reason)
-        stated = self.files.drop(columns=["chest_wall", "inverted", "sideways"])
-        self.files = stated.join(findings.drop(columns="reason"))
-        self._step("Undamaged, with a breast")
+        headers = self.files.drop(columns=["chest_wall", "inverted", "sideways"])
+        self.files = headers.join(findings.drop(columns="reason"))
+        self._finish_step("Undamaged, with a breast")
 
     def ranked(self) -> pd.DataFrame:
         """Return the files that are in by exam, side and view, with the preferred one of each first."""
-        return self.kept.sort_values(
-            [*_PLACE, *_PREFERENCE], ascending=[True] * len(_PLACE) + list(_PREFERENCE.values())
-        )
+        is_ascending = dict.fromkeys(_PLACE, True) | _PREFERENCE
+        return self.kept.sort_values(list(is_ascending), ascending=list(is_ascending.values()))
 
     def keep_one_per_view(self) -> None:
+        """Keep the preferred image of each exam, side and view."""
         ranked = self.ranked()
-        copy = ranked.duplicated(["instance_uid", "digest"]) & (ranked.instance_uid != "")
-        self._exclude(copy, "a copy of another file")
-        self._exclude(ranked[~copy].duplicated(_PLACE), "another image of this exam, side and view is used")
-        self._step("One per exam, side and view")
+        is_copy = ranked.duplicated(["instance_uid", "digest"]) & (ranked.instance_uid != "")
+        self._exclude(is_copy, "a copy of another file")
+        is_repeat = ranked[~is_copy].duplicated(_PLACE)
+        self._exclude(is_repeat, "another image of this exam, side and view is used")
+        self._finish_step("One per exam, side and view")
+
+    def _shares_pixels(self, kept: pd.DataFrame) -> pd.Series:
+        """Return whether each file's picture is also filed under another exam, side or view."""
+        places = self.decoded.drop_duplicates(["digest", *_PLACE])
+        is_shared = kept.digest.isin(places.digest[places.duplicated("digest")])
+        if is_shared.any():
+            log.warning("%d images have the same pixels as another; see `mammo review`", is_shared.sum())
+        return is_shared
+
+    def _doubts_from_context(self, kept: pd.DataFrame) -> pd.DataFrame:
+        """Return each file's doubt for each cause that lies in its header or in other files, else 0."""
+        exam_of_file = [self.files[column] for column in EXAM_KEY]
+        exam_has_biopsy = (self.files.unsuitable == BIOPSY).groupby(exam_of_file).transform("any")
+        header_signs = {
+            "the breast has an implant": kept.implant.astype(bool),
+            "its exam also has a biopsy or contrast image": exam_has_biopsy[kept.index],
+            "its tags say that it lies on its side": kept.tagged_sideways & (kept.sideways == 0),
+        }
+        doubts = {
+            "another image has the same pixels": np.where(self._shares_pixels(kept), _SHARED_PIXELS_DOUBT, 0)
+        }
+        for cause, applies in header_signs.items():
+            doubts[cause] = np.where(applies, _HEADER_DOUBT, 0)
+        return pd.DataFrame(doubts)
 
     def images(self) -> pd.DataFrame:
-        """Return the files that are in, with their ``doubt`` and its causes in ``doubts``."""
+        """Return the files that are in, with their ``doubt`` from 0 to 1, and its causes in ``doubts``."""
         kept = self.kept
-        places = self.files.dropna(subset="digest").drop_duplicates(["digest", *_PLACE])
-        repeated = kept.digest.isin(places.digest[places.duplicated("digest")])
-        if repeated.any():
-            log.warning("%d images have the same pixels as another; see `mammo review`", repeated.sum())
-        has_biopsy = (self.files.unsuitable == BIOPSY).groupby([self.files[key] for key in EXAM_KEY])
-        signs = {
-            _SHARED_PIXELS: 1.0 * repeated,
-            "the breast has an implant": 0.6 * kept.implant.astype(float),
-            "its exam also has a biopsy or contrast image": 0.6 * has_biopsy.transform("any")[kept.index],
-            "its tags say that it lies on its side": 0.6 * (kept.tagged_sideways & (kept.sideways == 0)),
-        }
+        contexts = self._doubts_from_context(kept).to_dict("records")
         doubts = [
-            found | dict.fromkeys(remarks, 0.6) | dict(zip(signs, values, strict=True))
-            for found, remarks, *values in zip(kept.doubts, kept.remarks, *signs.values(), strict=True)
+            from_pixels | dict.fromkeys(remarks, _HEADER_DOUBT) | from_context
+            for from_pixels, remarks, from_context in zip(kept.doubts, kept.remarks, contexts, strict=True)
         ]
         return kept.assign(
-            doubt=[max(row.values()) for row in doubts],
-            doubts=[
-                "; ".join(cause for cause in sorted(row, key=row.get, reverse=True) if row[cause] >= DOUBTFUL)
-                for row in doubts
-            ],
+            doubt=[max(by_cause.values()) for by_cause in doubts],
+            doubts=[_worth_a_look(by_cause) for by_cause in doubts],
         )

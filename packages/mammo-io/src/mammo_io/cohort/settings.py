@@ -17,14 +17,21 @@ class IndexSettings(Settings):
     """Options of `index`.
 
     Attributes:
+        seed: Decides the split of the women who have none yet.
         keep_detected: Keep recalled exams, and those in the six months before a diagnosis.
+        date_order: The order of day, month and year in the tables' dates, where they do not show it.
         min_followup: Drop women with no diagnosis and fewer years than this after their first exam.
-        columns: Pairs of our name for a column and the user's.
-        labels: Pairs of a word in the ``label`` column, and 1 if it means cancer or else 0.
+        columns: Our name for a column and the user's, such as ``{"patient_id": "MRN"}``, or such pairs.
+        labels: A word in the ``label`` column, and 1 if it means cancer or else 0, such as
+            ``{"M": 1, "B": 0}``, or such pairs.
         trust_dates: Take dates as they stand, even if they look like placeholders or do not fit the exams.
         dataset: The public data set whose layout the source has.
         kind: The one kind of image to use, since kinds are not comparable.
         screening: The women were not chosen by their outcome, so the cohort shows absolute risks.
+
+    Example:
+        >>> IndexSettings(columns={"patient_id": "MRN"}).columns
+        (('patient_id', 'MRN'),)
     """
 
     seed: int = 0
@@ -45,7 +52,14 @@ class IndexSettings(Settings):
         return tuple(given.items()) if isinstance(given, Mapping) else given
 
     def read_table(
-        self, path: Path, required: Sequence[str], optional: Sequence[str], others: bool = True
+        self, path: str | Path, required: Sequence[str], optional: Sequence[str], others: bool = True
     ) -> Table:
-        """Read a table that the user supplies, under their column names."""
-        return read_table(path, required, optional, aliases=self.columns, others=others)
+        """Read a table that the user supplies, in which ``columns`` says what our columns are called.
+
+        Args:
+            path: A CSV file or a spreadsheet.
+            required: The columns that it must have, by our names.
+            optional: Those that it may have.
+            others: Whether to keep the remaining columns too.
+        """
+        return read_table(Path(path), required, optional, aliases=self.columns, others=others)

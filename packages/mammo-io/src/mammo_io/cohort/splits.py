@@ -1,22 +1,41 @@
-"""Splitting and resampling by woman."""
+"""Splitting women into training, validation and test sets."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from hashlib import sha256
 
-import numpy as np
 import pandas as pd
 
 from mammo_io.tables import Table
 
 SPLITS = {"train": 5, "validation": 2, "test": 3}
-UNTESTED = "train or validation"  # Of a data set that sets only its test women aside.
+"""The splits in order, with how many of every ten women each gets."""
+
+# The splits that a woman may go to. With only one, her split is decided.
+SplitChoices = tuple[str, ...]
+ANY_SPLIT: SplitChoices = tuple(SPLITS)
+
+# A file's ``split`` in a data set that sets only its test women aside, for all other women.
+UNTESTED = "untested"
 SPLIT_SPELLINGS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validation", "valid", "val", "dev"], "validation"),
     **dict.fromkeys(["test", "testing", "holdout", "hold-out"], "test"),
 }
+
+
+def choices_for(stated: str) -> SplitChoices:
+    """Return where a woman may go whose stated split is one of `SPLITS`, or `UNTESTED`."""
+    return ("train", "validation") if stated == UNTESTED else (stated,)
+
+
+def is_decided(choices: SplitChoices) -> bool:
+    return len(choices) == 1
+
+
+def in_words(choices: SplitChoices) -> str:
+    return " or ".join(choices)
 
 
 def read_splits(table: Table) -> pd.Series:
@@ -27,49 +46,35 @@ def read_splits(table: Table) -> pd.Series:
     return splits
 
 
-def assign_splits(strata: Mapping[str, str], settled: Mapping[str, str], seed: int) -> dict[str, str]:
-    """Return ``settled`` plus a split for each other woman, which keeps her stratum nearest to 5:2:3.
+def assign_splits(
+    strata: Mapping[str, str], settled: Mapping[str, SplitChoices], seed: int
+) -> dict[str, str]:
+    """Return a split for each woman, which keeps her stratum nearest to the shares in `SPLITS`.
 
-    A woman who is settled as `UNTESTED` goes to train or validation.
+    Args:
+        strata: The women to place, each with a name for her outcome.
+        settled: Where some women may go. One whose split is decided is returned even if she has no stratum.
+        seed: Decides the order in which the women are placed.
     """
-    splits = {woman: split for woman, split in settled.items() if split != UNTESTED}
+    splits = {woman: choices[0] for woman, choices in settled.items() if is_decided(choices)}
     counts = Counter((stratum, splits[woman]) for woman, stratum in strata.items() if woman in splits)
-    for woman in sorted(
-        strata.keys() - splits.keys(), key=lambda name: sha256(f"{seed} {name}".encode()).digest()
-    ):
-        _, splits[woman] = min(
-            ((counts[strata[woman], name] + 0.5) / share, name)
-            for name, share in SPLITS.items()
-            if name in settled.get(woman, name).split(" or ")
-        )
-        counts[strata[woman], splits[woman]] += 1
+
+    def lot(woman: str) -> bytes:
+        return sha256(f"{seed} {woman}".encode()).digest()
+
+    def emptiest(stratum: str, choices: SplitChoices) -> str:
+        # With the half, this is the Sainte-Laguë method of sharing out seats. Ties go by name.
+        fullness = {split: (counts[stratum, split] + 0.5) / SPLITS[split] for split in choices}
+        return min(choices, key=lambda split: (fullness[split], split))
+
+    for woman in sorted(strata.keys() - splits.keys(), key=lot):
+        stratum = strata[woman]
+        split = emptiest(stratum, settled.get(woman, ANY_SPLIT))
+        splits[woman] = split
+        counts[stratum, split] += 1
     return splits
 
 
 def fingerprint(splits: Mapping[str, str]) -> str:
     """Return a digest of who is in which split."""
     return sha256(json.dumps(sorted(splits.items())).encode()).hexdigest()[:16]
-
-
-def resample_women(women: int, resamples: int, seed: int) -> Iterator[np.ndarray]:
-    """Yield ``(women, K)`` batches of how often each resample drew each woman, whose exams are correlated."""
-    rng, batch = np.random.default_rng(seed), 64
-    for done in range(0, resamples, batch):
-        count = min(batch, resamples - done)
-        drawn = rng.integers(women, size=(count, women)) + women * np.arange(count)[:, None]
-        yield (
-            np.bincount(drawn.ravel(), minlength=count * women)
-            .reshape(count, women)
-            .T.astype(float, order="C")
-        )
-
-
-def mean_by_woman(rows: pd.DataFrame, resamples: int = 1000, seed: int = 0) -> pd.DataFrame:
-    """Return the mean of each column but ``patient_id``, with a 95% interval from resampling women."""
-    values = rows.drop(columns="patient_id")
-    sums, counts = (table.groupby(rows.patient_id).sum().to_numpy() for table in (values, values.notna()))
-    means = [drawn.T @ sums / (drawn.T @ counts) for drawn in resample_women(len(sums), resamples, seed)]
-    low, high = np.nanpercentile(np.vstack(means), [2.5, 97.5], 0) if len(sums) > 1 else (np.nan, np.nan)
-    return pd.DataFrame(
-        {"mean": values.mean(), "low": low, "high": high, "pairs": values.count(), "women": len(sums)}
-    )

@@ -1,17 +1,21 @@
-"""Identifiers that share a picture, and so are one woman's."""
+"""Twins: identifiers that share a picture, and so are one woman's.
+
+``digests`` is a table with ``patient_id`` and ``pixel_digest`` for each image.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
-from mammo_io.cohort.splits import SPLITS
+from mammo_io.cohort.splits import ANY_SPLIT, SplitChoices, in_words, is_decided
 from mammo_io.errors import InputError
 
 MOST_IDENTIFIERS = 5  # A picture that more women share is a placeholder or a test object.
 
 
-def _shared(digests: pd.DataFrame) -> pd.DataFrame:
+def _shared_pictures(digests: pd.DataFrame) -> pd.DataFrame:
+    """Return the distinct rows whose picture a few identifiers share."""
     owners = digests[["patient_id", "pixel_digest"]].astype(object).drop_duplicates()
     sharing = owners.groupby("pixel_digest").patient_id.transform("size")
     return owners[sharing.between(2, MOST_IDENTIFIERS)]
@@ -23,41 +27,51 @@ def twins_of(digests: pd.DataFrame) -> dict[str, str]:
     Args:
         digests: ``patient_id`` and ``pixel_digest`` for each image.
     """
-    shared = _shared(digests)
-    numbers, names = pd.factorize(shared.patient_id, sort=True)
+    shared = _shared_pictures(digests)
+    numbers, identifiers = pd.factorize(shared.patient_id, sort=True)
     first = pd.Series(numbers, shared.index)
+    # Each round carries the lowest number one link further, through a picture to its other owners.
     while True:
         by_picture = first.groupby(shared.pixel_digest).transform("min")
         linked = by_picture.groupby(shared.patient_id).transform("min")
         if linked.equals(first):
-            return dict(zip(shared.patient_id, names[first], strict=True))
+            return dict(zip(shared.patient_id, identifiers[first], strict=True))
         first = linked
 
 
-def _check_not_parted(settled: Mapping[str, str], digests: pd.DataFrame, source: Path) -> None:
-    """A single shared image may be misfiled, and a model that has seen it will know it."""
-    shared = _shared(digests)
-    shared = shared.assign(split=shared.patient_id.map(settled)).dropna()
-    pairs = shared.merge(shared, on="pixel_digest")
+def _check_not_parted(settled: Mapping[str, SplitChoices], digests: pd.DataFrame, source: Path) -> None:
+    """Refuse two identifiers that share several pictures, but cannot be in one split.
+
+    A single shared image may be misfiled, and a model that has seen it will know it.
+    """
+    shared = _shared_pictures(digests)
+    shared = shared[shared.patient_id.isin(settled.keys())]
+    pairs = shared.merge(shared, on="pixel_digest", suffixes=("_one", "_other"))
     is_parted = [
-        set(one.split(" or ")).isdisjoint(other.split(" or "))
-        for one, other in zip(pairs.split_x, pairs.split_y, strict=True)
+        set(settled[one]).isdisjoint(settled[other])
+        for one, other in zip(pairs.patient_id_one, pairs.patient_id_other, strict=True)
     ]
-    pictures = pairs.loc[is_parted].groupby(["patient_id_x", "patient_id_y"]).size()
+    pictures = pairs.loc[is_parted].groupby(["patient_id_one", "patient_id_other"]).size()
     if (pictures > 1).any():
         one, other = pictures.idxmax()
         raise InputError(
-            f"{one!r} is in {settled[one]} and {other!r} in {settled[other]}, but they have the same "
-            "images, so they are one woman. Remove one, or index into a new folder with both in one split",
+            f"{one!r} is in {in_words(settled[one])} and {other!r} in {in_words(settled[other])}, but they "
+            "have the same images, so they are one woman. Remove one, or index into a new folder with both "
+            "in one split",
             source,
         )
 
 
-def settled_together(settled: Mapping[str, str], digests: pd.DataFrame, source: Path) -> dict[str, str]:
-    """Return the splits that are settled, where the first of a woman's identifiers has that of any other."""
+def settled_together(
+    settled: Mapping[str, SplitChoices], digests: pd.DataFrame, source: Path
+) -> dict[str, SplitChoices]:
+    """Return ``settled``, where the first of a woman's identifiers, if undecided, has another's choices.
+
+    ``source`` is the file to name if her identifiers are settled in different splits.
+    """
     _check_not_parted(settled, digests, source)
     together = dict(settled)
     for woman, first in sorted(twins_of(digests).items()):
-        if woman in settled and together.get(first) not in SPLITS:
+        if woman in settled and not is_decided(together.get(first, ANY_SPLIT)):
             together[first] = settled[woman]
     return together

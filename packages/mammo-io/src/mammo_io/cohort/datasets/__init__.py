@@ -19,8 +19,12 @@ _ADAPTERS = {
 
 
 def dataset_source(source: Path, skip: Path, outcomes: Path | None, settings: IndexSettings) -> Source:
-    """``outcomes`` is the data set's own table of them, if that is not under ``source``."""
+    """Return the files and outcomes of the data set that ``settings.dataset`` names.
+
+    The arguments are those of `Release`.
+    """
     release = Release(source, skip, outcomes, settings)
-    offered = _ADAPTERS[str(settings.dataset)](release)
+    load = _ADAPTERS[str(settings.dataset)]
+    offered = load(release)
     check_aliases(settings.columns, release.tables)
     return offered
