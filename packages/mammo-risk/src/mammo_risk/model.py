@@ -13,8 +13,7 @@ from mammo_io import InputError, argument
 from mammo_io.cohort import AnySource, Cohort, IndexSettings, OpenSource, open_source
 from mammo_io.models import ModelCard, model_kind
 from mammo_io.tables import DateOrder
-from mammo_risk.factors import with_factors
-from mammo_risk.new_factors import read_given_factors
+from mammo_risk.factors import read_factors, with_factors
 
 Split = Literal["train", "validation", "test", "all"]
 Columns = Mapping[str, str] | Sequence[tuple[str, str]]
@@ -72,21 +71,15 @@ class Model(ABC):
             scratch_in: For new images, where to make the temporary folder, which a cluster's workers must
                 reach.
         """
-        aliases = list(dict(columns).items()) if isinstance(columns, Mapping) else list(columns)
-        given = None
-        if factors:
-            if not self.factor_names:
-                raise InputError(f"{argument('factors')}: this model was trained without any risk factor")
-            given, aliases = read_given_factors(Path(factors), self.factor_names, aliases, source)
-        settings = IndexSettings(
-            keep_detected=True,
-            kind=self.card.trained_on.image_kind,
-            columns=tuple(aliases),
-            date_order=date_order,
-        )
-        with open_source(source, settings, cache=cache, scratch_in=scratch_in) as opened:
-            if given is not None:
-                opened = replace(opened, cohort=with_factors(opened.cohort, given))
+        if factors and not self.factor_names:
+            raise InputError(f"{argument('factors')}: this model was trained without any risk factor")
+        reading = IndexSettings(keep_detected=True, kind=self.card.trained_on.image_kind)
+        reading = reading.replace(columns=columns, date_order=date_order)
+        given = read_factors(factors, self.factor_names, reading.columns) if factors else None
+        tables = [given.table] if given else []
+        with open_source(source, reading, cache=cache, scratch_in=scratch_in, other_tables=tables) as opened:
+            if given:
+                opened = replace(opened, cohort=with_factors(opened.cohort, given.values))
             yield opened
 
     def exams_to_score(self, opened: OpenSource, split: Split | None = None) -> Cohort:

@@ -1,6 +1,7 @@
 """From a folder, a manifest or a public data set, and outcomes, to a cohort."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ from mammo_io.errors import InputError, argument
 from mammo_io.image.dicom import SIMULATOR
 from mammo_io.storage import Cache
 from mammo_io.storage.outputs import refuse_overwriting
+from mammo_io.tables import Table
 
 _EXAM_ORDER = ["patient_id", "exam_date", "exam_id"]
 
@@ -61,11 +63,11 @@ def _optional_path(path: str | Path | None) -> Path | None:
     return Path(path) if path else None
 
 
-def _offered(paths: _Paths, settings: IndexSettings) -> Source:
+def _offered(paths: _Paths, settings: IndexSettings, other_tables: Sequence[Table]) -> Source:
     """List the files and read the tables."""
     if settings.dataset:
         return dataset_source(paths.source, paths.folder, paths.outcomes, settings)
-    return own_source(paths.source, paths.folder, paths.outcomes, settings)
+    return own_source(paths.source, paths.folder, paths.outcomes, settings, other_tables)
 
 
 def _overrides_in_force(paths: _Paths, offered: Source, earlier: Earlier) -> pd.DataFrame:
@@ -137,9 +139,11 @@ def _image_table(images: pd.DataFrame, exams: pd.DataFrame) -> pd.DataFrame:
     return images[IMAGE_COLUMNS].astype(whole_numbers)
 
 
-def _build(paths: _Paths, settings: IndexSettings, earlier: Earlier) -> Cohort:
+def _build(
+    paths: _Paths, settings: IndexSettings, earlier: Earlier, other_tables: Sequence[Table] = ()
+) -> Cohort:
     """Return the cohort, in which the splits and overrides of the ``earlier`` one hold."""
-    offered = _offered(paths, settings)
+    offered = _offered(paths, settings, other_tables)
     overrides = _overrides_in_force(paths, offered, earlier)
     cache = Cache(paths.folder / CACHE_NAME)
 
@@ -192,6 +196,7 @@ def build_cohort(
     outcomes: str | Path | None = None,
     settings: IndexSettings | None = None,
     overrides: str | Path | None = None,
+    other_tables: Sequence[Table] = (),
 ) -> Cohort:
     """Return a new cohort as `index` would, but without saving it.
 
@@ -201,12 +206,14 @@ def build_cohort(
         outcomes: A table of diagnosis and follow-up dates, or of labels.
         settings: By default, those of `IndexSettings`.
         overrides: A table of corrections, as `review` offers one.
+        other_tables: Those that the caller has read with ``settings.columns``. A name that only they use is
+            then not refused as mistyped.
 
     Raises:
         InputError: No image is usable, or the tables or the headers contradict each other.
     """
     paths = _Paths(Path(source), Path(folder), _optional_path(outcomes), _optional_path(overrides))
-    return _build(paths, settings or IndexSettings(), Earlier(paths.folder))
+    return _build(paths, settings or IndexSettings(), Earlier(paths.folder), other_tables)
 
 
 def index(

@@ -19,6 +19,7 @@ from mammo_io.cohort.reasons import reason_counts
 from mammo_io.cohort.settings import IndexSettings
 from mammo_io.image.mammogram import Mammogram
 from mammo_io.storage.drafts import scratch_folder
+from mammo_io.tables import Table, check_aliases
 
 AnySource = Cohort | str | Path | Sequence[Mammogram]
 """A cohort or its folder, a folder of DICOMs, a manifest, or a list of `Mammogram`s."""
@@ -59,8 +60,10 @@ class OpenSource:
         return table.drop(columns="files")
 
 
-def _indexed(source: Path, scratch: Path, settings: IndexSettings) -> Cohort:
-    cohort = build_cohort(source, scratch, settings=settings)
+def _indexed(
+    source: Path, scratch: Path, settings: IndexSettings, other_tables: Sequence[Table] = ()
+) -> Cohort:
+    cohort = build_cohort(source, scratch, settings=settings, other_tables=other_tables)
     for reason, count in reason_counts(cohort.excluded.reason).items():
         log.warning("%d files left out: %s", count, reason)
     return cohort
@@ -69,7 +72,7 @@ def _indexed(source: Path, scratch: Path, settings: IndexSettings) -> Cohort:
 def _from_memory(images: Sequence[Mammogram], scratch: Path, settings: IndexSettings) -> Cohort:
     manifest = write_manifest(images, scratch / "images")
     # Whatever kind the images are, the files that were written for them say conventional.
-    cohort = _indexed(manifest, scratch, settings.replace(kind="conventional"))
+    cohort = _indexed(manifest, scratch, settings.replace(kind="conventional", columns=()))
     return replace(cohort, info=cohort.info.model_copy(update={"settings": settings}))
 
 
@@ -80,6 +83,7 @@ def open_source(
     *,
     cache: str | Path | None = None,
     scratch_in: str | Path | None = None,
+    other_tables: Sequence[Table] = (),
 ) -> Iterator[OpenSource]:
     """Within this block, hold any source as a cohort. What new images need on disk is removed afterwards.
 
@@ -92,18 +96,23 @@ def open_source(
         cache: For a cohort's folder, as for `Cohort.load`.
         scratch_in: Where to make the private, temporary folder for new images, which a cluster's workers
             must reach. By default it is the system's place for such folders.
+        other_tables: As for `build_cohort`.
     """
+    settings = settings or IndexSettings()
+    scratch_parent = Path(scratch_in or gettempdir())
+    if isinstance(source, str | Path) and not COHORT_FOLDER.is_at(source):
+        path = Path(source)
+        root = path.resolve() if path.is_dir() else path.resolve().parent
+        with scratch_folder(scratch_parent) as scratch:
+            yield OpenSource(_indexed(path, scratch, settings, other_tables), "files", root)
+        return
+
+    if other_tables:  # No other source has a table of the user's.
+        check_aliases(settings.columns, other_tables)
     if isinstance(source, Cohort):
         yield OpenSource(source, "cohort")
-        return
-    if isinstance(source, str | Path) and COHORT_FOLDER.is_at(Path(source)):
+    elif isinstance(source, str | Path):
         yield OpenSource(Cohort.load(source, cache), "cohort folder")
-        return
-    settings = settings or IndexSettings()
-    with scratch_folder(Path(scratch_in or gettempdir())) as scratch:
-        if isinstance(source, str | Path):
-            path = Path(source)
-            root = path.resolve() if path.is_dir() else path.resolve().parent
-            yield OpenSource(_indexed(path, scratch, settings), "files", root)
-        else:
+    else:
+        with scratch_folder(scratch_parent) as scratch:
             yield OpenSource(_from_memory(source, scratch, settings), "memory")

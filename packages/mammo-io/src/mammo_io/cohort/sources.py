@@ -1,7 +1,7 @@
 """The files that a folder or a manifest offers, with what the manifest says about each."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -150,8 +150,17 @@ def manifest_frame(table: Table, settings: IndexSettings) -> pd.DataFrame:
     return stated
 
 
-def own_source(source: Path, skip: Path, outcomes: Path | None, settings: IndexSettings) -> Source:
-    """List a manifest's rows, or a folder's files except those under ``skip``, and read the outcomes."""
+def own_source(
+    source: Path,
+    skip: Path,
+    outcomes: Path | None,
+    settings: IndexSettings,
+    other_tables: Sequence[Table] = (),
+) -> Source:
+    """List a manifest's rows, or a folder's files except those under ``skip``, and read the outcomes.
+
+    Each of ``settings.columns`` must name a column in one of these tables, or in ``other_tables``.
+    """
     if settings.labels and not outcomes:
         raise InputError(
             f"{argument('labels')} explains the words in a table of outcomes; "
@@ -167,5 +176,5 @@ def own_source(source: Path, skip: Path, outcomes: Path | None, settings: IndexS
         manifest = settings.read_table(source, _REQUIRED, _OPTIONAL, others=False)
         tables.append(manifest)
         files = stated_files(manifest_frame(manifest, settings))
-    check_aliases(settings.columns, tables)
+    check_aliases(settings.columns, [*tables, *other_tables])
     return Source(files, outcomes_table=outcomes_table)
