@@ -76,7 +76,11 @@ def own_part(folder: Path, name: str) -> Path:
 
 
 def mismatch_reported(folder: Path) -> AbstractContextManager[None]:
-    """Turn any failure to rebuild a model into an `InputError`: an edited one raises errors of any type."""
+    """Turn any failure to rebuild a model into an `InputError`: an edited one raises errors of any type.
+
+    Args:
+        folder: The model's, which the message names.
+    """
     return failures_reported(folder, "damaged: its weights do not fit its model.json")
 
 
