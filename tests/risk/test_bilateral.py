@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from typing import get_args
 
 import numpy as np
@@ -11,7 +13,20 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from mammo_risk.bilateral import CfsSelector, ClippingScaler, RbfNetwork, TwoStageClassifier, make_scheme
+from mammo_io import InputError
+from mammo_io.cohort import Cohort, index
+from mammo_io.simulate import simulate
+from mammo_risk.bilateral import (
+    BilateralModel,
+    BilateralSettings,
+    CfsSelector,
+    ClippingScaler,
+    RbfNetwork,
+    TwoStageClassifier,
+    make_scheme,
+    train_bilateral,
+)
+from mammo_risk.bilateral import scores as view_scores
 from mammo_risk.bilateral.discretise import cut_points
 from mammo_risk.bilateral.elastic_net import elastic_nets
 from mammo_risk.bilateral.folds import paper_split
@@ -163,8 +178,56 @@ def test_no_fold_scores_a_woman_whom_it_was_fitted_on(monkeypatch):
     assert all(len(rows) == 3 * len(set(rows)) for rows in fitted)
 
 
-@pytest.mark.parametrize("name", SCHEMES[3:])
+@pytest.mark.parametrize("name", ["one-stage", "two-stage", "elastic-net"])
 def test_constant_features_give_the_base_rate_and_are_not_informative(name):
     model = make_scheme(name).fit(np.full((40, 6), 0.1), np.arange(40) % 4 == 0)
     np.testing.assert_allclose(model.predict_proba(np.ones((2, 6)))[:, 1], 0.25, atol=0.01)
     assert not model.informative_columns().size
+
+
+@pytest.fixture(scope="module")
+def cohort_folder(tmp_path_factory):
+    study = tmp_path_factory.mktemp("bilateral")
+    simulate(study / "s", women=30, rows=64, columns=48, seed=2)
+    index(study / "s/dicom", study / "c", outcomes=study / "s/outcomes.csv")
+    return str(study / "c")
+
+
+def test_training_from_python_takes_strings_and_settings_by_name(cohort_folder, tmp_path):
+    settings = BilateralSettings(scheme="mean", horizon_years=1)
+    model = train_bilateral(cohort_folder, str(tmp_path / "m"), settings=settings, horizon_years=5)
+    assert (model.card.scheme, model.card.horizon_years) == ("mean", 5)
+    test = Cohort.of(cohort_folder).only("test")
+    same = BilateralModel.train(cohort_folder, scheme="mean", horizon_years=5)
+    pd.testing.assert_frame_equal(BilateralModel.load(str(tmp_path / "m")).predict(test), same.predict(test))
+
+
+def test_settings_and_the_folder_are_checked_before_training(cohort_folder, tmp_path, monkeypatch):
+    monkeypatch.delattr(BilateralModel, "train")
+    with pytest.raises(InputError, match="did you mean horizon_years"):
+        train_bilateral(cohort_folder, horizon=5)
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="file"):
+        train_bilateral(cohort_folder, tmp_path / "file")
+
+
+def test_the_settings_import_nothing_slow():
+    code = "import sys, mammo_risk.bilateral_settings; assert not {'sklearn', 'numba'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_exams_with_known_scores_are_not_read_again(cohort_folder, monkeypatch):
+    monkeypatch.setattr(view_scores, "LEAST_WOMEN_PER_CLASS", 2)
+    cohort = Cohort.of(cohort_folder)
+    scorer, held_out = view_scores.BilateralScores.fit(cohort.only("train"), "mean", seed=0)
+    expected = scorer.scores(cohort)
+    expected.update(held_out)
+    measure = view_scores.feature_table
+
+    def only_unknown(part, settings, view):
+        exams = pd.MultiIndex.from_frame(part.exams[["patient_id", "exam_id"]])
+        assert not exams.isin(held_out[view].dropna().index).any()
+        return measure(part, settings, view)
+
+    monkeypatch.setattr(view_scores, "feature_table", only_unknown)
+    pd.testing.assert_frame_equal(scorer.scores(cohort, known=held_out), expected)

@@ -34,11 +34,11 @@ class _Steps(NamedTuple):
 def _upright(regions: Regions, image: Mammogram) -> Regions:
     """Turn an image's regions upright, with the chest wall at the left."""
     wall = image.chest_wall or chest_wall(regions.whole)
-    axes = []
+    axes: tuple[int, ...] = ()
     if image.upside_down:
-        axes.append(0)
+        axes += (0,)
     if wall == "right":
-        axes.append(1)
+        axes += (1,)
     return Regions(np.flip(regions.grey, axes), np.flip(regions.whole, axes), np.flip(regions.dense, axes))
 
 

@@ -13,7 +13,7 @@ from mammo_features import FEATURE_NAMES, FeatureSettings
 from mammo_features.table import feature_table, usual_spacing_mm
 from mammo_io import InputError, argument
 from mammo_io.cohort import EXAM_KEY, Cohort
-from mammo_io.parallel import Work
+from mammo_io.parallel import Work, workers
 from mammo_io.storage import ArrayProducer
 from mammo_risk.bilateral.exams import check_paired_shortcuts, feature_matrix, labels_of, usual_view
 from mammo_risk.bilateral.folds import count_women, folds_by_woman, paper_split, row_mask
@@ -141,7 +141,9 @@ def _cached_fits(
         compute=partial(_fit_schemes, table, preset, seed),
         work=Work("Fitting", local=True),
     )
-    return [fit.open() for fit in cohort.cache.results(producer, held_out)]
+    with workers(jobs=1):  # A fit is mostly Python, so threads would only wait for each other.
+        fits = cohort.cache.results(producer, held_out)
+    return [fit.open() for fit in fits]
 
 
 def compare_schemes(
