@@ -74,7 +74,7 @@ def test_times_to_event_and_exams_around_a_diagnosis(tmp_path):
         ("patient_id,diagnosis_date,last_followup_date,label\n007,,2022-01-01,1", "has no diagnosis_date"),
         ("patient_id,exam_id,label\n007,first,1", "no row belongs to an exam"),
         ("patient_id,label,diagnosis_date\n007,1,2019-01-01", "no column called last_followup_date"),
-        ("MRN,label\n007,1", r"found MRN, label\); .* columns=\{'patient_id': 'YOURS'}"),
+        ("MRN,label\n007,1", r"found MRN, label\); .*columns=\{'patient_id': 'YOURS'}"),
     ],
 )
 def test_doubtful_outcomes_are_refused_and_nothing_is_written(tmp_path, outcomes, message):
