@@ -10,7 +10,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
-    """Compile on first use, without the GIL, and keep the result beside the code or in the user's cache."""
+    """Return a decorator that compiles on first use, with these options of ``numba.njit``.
+
+    The function runs without the GIL, and its machine code is kept beside the source or in the user's cache.
+    """
 
     def decorate(function: Function) -> Function:
         jitted: Any = njit(nogil=True, **options)(function)

@@ -2,6 +2,10 @@
 
 Numba widens every integer operator to 64 bits, but not the ufuncs, so narrow arithmetic uses those.
 Indices are unsigned, because every signed one is checked for wrapping.
+
+`pack_nonzero` and `filter_strip` each have a plain form, which Python runs, and a form in LLVM's vector
+instructions, which compiled callers get. This uses private parts of Numba (``numba.core`` and ``_nrt``), so
+its version is bounded in ``pyproject.toml``.
 """
 
 from collections.abc import Callable
@@ -16,54 +20,67 @@ from numpy import int16, uint32
 
 from mammo_kernels.jit import kernel
 
-BLOCK = 32  # Rows are processed in whole blocks, so that no loop has a scalar tail.
-STRIP = 64
-_LANES = 16
+BLOCK = 32  # Rows are processed in whole blocks of this many pixels, so that no loop has a scalar tail.
+STRIP = 64  # The values that `filter_strip` filters at once.
+_PACKED_LANES = 16  # The values that `_pack_lanes` packs at once.
+_ITEM_BYTES = 4  # Of uint32 and float32.
+_CACHE_LINE_BYTES = 64
 
 compiled = kernel(error_model="numpy", fastmath={"reassoc", "contract"})
 # For code that allocates nothing. Otherwise each slice of a row costs two atomic reference counts.
 looped = kernel(error_model="numpy", _nrt=False)
 
+# What Numba asks of an intrinsic: its signature, and a function that emits its instructions.
+_Intrinsic = tuple[Any, Callable[..., Any]]
+
 
 @looped
 def whole_blocks(count: int) -> int:
+    """Round ``count`` up to a multiple of `BLOCK`."""
     return (count + BLOCK - 1) // BLOCK * BLOCK
 
 
 @looped
 def sum_of_four(a: Any, b: Any, c: Any, d: Any) -> int16:
+    """Add four integers or booleans in 16 bits, which must hold the sum."""
     return np.add(np.add(int16(a), int16(b)), np.add(int16(c), int16(d)))
 
 
 @looped
 def flat_index(row: Any, width: Any, column: Any) -> uint32:
+    """Return ``row * width + column`` for integers, in 32 bits, which must hold it."""
     return np.add(np.multiply(uint32(row), uint32(width)), uint32(column))
 
 
 @looped
 def unless_zero(value: uint32, otherwise: Any) -> uint32:
-    """Choose without a branch, which noise would defeat."""
-    return uint32(value | (otherwise & -np.int32(value == 0)))
+    """Return ``value``, or the integer ``otherwise`` if it is 0. Noise would defeat a branch."""
+    all_bits_if_zero = -np.int32(value == 0)
+    return uint32(value | (otherwise & all_bits_if_zero))
 
 
-@intrinsic
-def _pack_lanes(typing_context: Any, values: Any, source: Any, target: Any) -> tuple[Any, Callable[..., Any]]:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, flags = ir.VectorType(ir.IntType(32), _LANES), ir.VectorType(ir.IntType(1), _LANES)
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        read, write = (builder.bitcast(builder.gep(data, [at]), vector.as_pointer()) for at in arguments[1:])
-        lanes = builder.load(read, align=4, typ=vector)
-        kept = builder.icmp_unsigned("!=", lanes, vector(None))
-        # One instruction with AVX-512. Elsewhere LLVM emits stores that have no branch.
-        name = f"llvm.experimental.vector.compress.v{_LANES}i32"
-        compress = get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector, flags, vector]), name
-        )
-        builder.store(builder.call(compress, [lanes, kept, vector(ir.Undefined)]), write, align=4)
-        count = builder.ctpop(builder.bitcast(kept, ir.IntType(_LANES)))
-        return builder.add(arguments[2], builder.zext(count, arguments[2].type))
+def aligned_zeros(rows: int, columns: int) -> np.ndarray:
+    """Return float32 zeros that start at a cache line, where vectors load twice as fast."""
+    size = rows * columns
+    room = np.zeros(size + _CACHE_LINE_BYTES // _ITEM_BYTES, np.float32)
+    bytes_to_line = -room.ctypes.data % _CACHE_LINE_BYTES
+    start = bytes_to_line // _ITEM_BYTES
+    return room[start : start + size].reshape(rows, columns)
 
-    return types.int64(values, types.int64, types.int64), generate
+
+def _vector_pointer(builder: ir.IRBuilder, array: Any, index: ir.Value, vector: ir.VectorType) -> ir.Value:
+    """Emit the address of ``array[index]``, for one of Numba's array structures, as that of a vector."""
+    return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
+
+
+def _load_vector(builder: ir.IRBuilder, array: Any, index: ir.Value, vector: ir.VectorType) -> ir.Value:
+    """Emit a load of the vector that starts at ``array[index]``. Bounds are not checked."""
+    return builder.load(_vector_pointer(builder, array, index, vector), align=_ITEM_BYTES, typ=vector)
+
+
+def _store_vector(builder: ir.IRBuilder, array: Any, index: ir.Value, values: ir.Value) -> None:
+    """Emit a store of the vector ``values`` from ``array[index]`` on. Bounds are not checked."""
+    builder.store(values, _vector_pointer(builder, array, index, values.type), align=_ITEM_BYTES)
 
 
 def pack_nonzero(values: np.ndarray) -> int:
@@ -73,80 +90,105 @@ def pack_nonzero(values: np.ndarray) -> int:
     return len(kept)
 
 
+@intrinsic
+def _pack_lanes(typing_context: Any, values: Any, read_at: Any, write_at: Any) -> _Intrinsic:
+    """Move the non-zero ones of 16 values from ``read_at`` to ``write_at``, and return where they end."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+        values, read_at, write_at = arguments
+        array = context.make_array(signature.args[0])(context, builder, values)
+        vector = ir.VectorType(ir.IntType(32), _PACKED_LANES)
+        flags = ir.VectorType(ir.IntType(1), _PACKED_LANES)
+        # One instruction with AVX-512. Elsewhere LLVM emits stores that have no branch.
+        compress = get_or_insert_function(
+            builder.module,
+            ir.FunctionType(vector, [vector, flags, vector]),
+            f"llvm.experimental.vector.compress.v{_PACKED_LANES}i32",
+        )
+        lanes = _load_vector(builder, array, read_at, vector)
+        is_kept = builder.icmp_unsigned("!=", lanes, vector(None))
+        packed = builder.call(compress, [lanes, is_kept, vector(ir.Undefined)])
+        _store_vector(builder, array, write_at, packed)
+        count = builder.ctpop(builder.bitcast(is_kept, ir.IntType(_PACKED_LANES)))
+        return builder.add(write_at, builder.zext(count, write_at.type))
+
+    return types.int64(values, types.int64, types.int64), generate
+
+
 @overload(pack_nonzero)
 def _compiled_pack_nonzero(values: Any) -> Callable[[Any], int]:
+    """Return the form of `pack_nonzero` that Numba compiles."""
+
     def pack(values: Any) -> int:
         count = 0
-        for source in range(0, len(values), _LANES):
-            count = _pack_lanes(values, source, count)  # type: ignore[call-arg]
+        for read_at in range(0, len(values), _PACKED_LANES):
+            count = _pack_lanes(values, read_at, count)  # type: ignore[call-arg]
         return count
 
     return pack
 
 
-def aligned_zeros(rows: int, columns: int) -> np.ndarray:
-    """Return float32 zeros that start at a cache line, where vectors load twice as fast."""
-    room = np.zeros(rows * columns + 16, np.float32)
-    start = -room.ctypes.data % 64 // 4
-    return room[start : start + rows * columns].reshape(rows, columns)
+def filter_strip(
+    source: np.ndarray, read_at: int, stride: int, weights: np.ndarray, target: np.ndarray, write_at: int
+) -> None:
+    """Filter `STRIP` values with a symmetric kernel. Compiled, the sums stay in registers, unlike a loop's.
+
+    Args:
+        source: Flat float32, with room for the kernel's reach on both sides.
+        read_at: The centre of the kernel for the first value.
+        stride: How far apart the kernel's taps lie in ``source``.
+        weights: The kernel from its centre outwards, float32.
+        target: Flat float32.
+        write_at: Where the first result goes.
+    """
+    taps = np.arange(1 - len(weights), len(weights))
+    windows = source[read_at + stride * taps[:, None] + np.arange(STRIP)]
+    target[write_at : write_at + STRIP] = weights[abs(taps)] @ windows
 
 
 @intrinsic
 def _filter_lanes(
-    typing_context: Any, source: Any, at: Any, stride: Any, kernel: Any, target: Any, to: Any
-) -> tuple[Any, Callable[..., Any]]:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, (_, at, stride, _, _, to) = ir.VectorType(ir.FloatType(), STRIP), arguments
-        source, kernel, target = (
-            context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 3, 4)
-        )
+    typing_context: Any, source: Any, read_at: Any, stride: Any, weights: Any, target: Any, write_at: Any
+) -> _Intrinsic:
+    """Do what `filter_strip` does, on one vector of `STRIP` lanes."""
 
-        def lanes(array: Any, index: Any) -> Any:
-            return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        source, read_at, stride, weights, target, write_at = arguments
+        source_type, _, _, weights_type, target_type, _ = signature.args
+        source = context.make_array(source_type)(context, builder, source)
+        weights = context.make_array(weights_type)(context, builder, weights)
+        target = context.make_array(target_type)(context, builder, target)
+        vector = ir.VectorType(ir.FloatType(), STRIP)
+        index = read_at.type
 
-        def weighted(tap: Any, values: Any) -> Any:
-            weight = builder.insert_element(
-                vector(None), builder.load(builder.gep(kernel.data, [tap])), at.type(0)
-            )
-            everywhere = builder.shuffle_vector(weight, weight, ir.VectorType(ir.IntType(32), STRIP)(None))
-            return builder.fmul(everywhere, values, flags=["contract"])
+        def weighted(tap: ir.Value, values: ir.Value) -> ir.Value:
+            """Emit ``weights[tap] * values``."""
+            weight = builder.load(builder.gep(weights.data, [tap]))
+            in_first_lane = builder.insert_element(vector(None), weight, index(0))
+            always_first_lane = ir.VectorType(ir.IntType(32), STRIP)(None)
+            in_every_lane = builder.shuffle_vector(in_first_lane, in_first_lane, always_first_lane)
+            return builder.fmul(in_every_lane, values, flags=["contract"])
 
-        total = alloca_once_value(
-            builder, weighted(at.type(0), builder.load(lanes(source, at), align=4, typ=vector))
-        )
-        with for_range(builder, kernel.nitems, start=at.type(1)) as loop:
+        centre = _load_vector(builder, source, read_at, vector)
+        total = alloca_once_value(builder, weighted(index(0), centre))
+        with for_range(builder, weights.nitems, start=index(1)) as loop:
             away = builder.mul(loop.index, stride)
-            sides = (
-                builder.load(lanes(source, move(at, away)), align=4, typ=vector)
-                for move in (builder.sub, builder.add)
-            )
-            builder.store(
-                builder.fadd(
-                    builder.load(total), weighted(loop.index, builder.fadd(*sides)), flags=["contract"]
-                ),
-                total,
-            )
-        builder.store(builder.load(total), lanes(target, to), align=4)
+            before = _load_vector(builder, source, builder.sub(read_at, away), vector)
+            after = _load_vector(builder, source, builder.add(read_at, away), vector)
+            term = weighted(loop.index, builder.fadd(before, after))
+            builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+        _store_vector(builder, target, write_at, builder.load(total))
 
-    return types.void(source, types.int64, types.int64, kernel, target, types.int64), generate
-
-
-def filter_strip(
-    source: np.ndarray, at: int, stride: int, kernel: np.ndarray, target: np.ndarray, to: int
-) -> None:
-    """Filter `STRIP` float32 values from ``at`` with a symmetric kernel, given from its centre outwards.
-
-    Its taps lie ``stride`` apart. Compiled, the sums stay in registers, which no plain loop achieves.
-    """
-    taps = np.arange(1 - len(kernel), len(kernel))
-    target[to : to + STRIP] = kernel[abs(taps)] @ source[at + stride * taps[:, None] + np.arange(STRIP)]
+    return types.void(source, types.int64, types.int64, weights, target, types.int64), generate
 
 
 @overload(filter_strip, inline="always")
 def _compiled_filter_strip(
-    source: Any, at: Any, stride: Any, kernel: Any, target: Any, to: Any
+    source: Any, read_at: Any, stride: Any, weights: Any, target: Any, write_at: Any
 ) -> Callable[..., None]:
-    def filtered(source: Any, at: Any, stride: Any, kernel: Any, target: Any, to: Any) -> None:
-        _filter_lanes(source, at, stride, kernel, target, to)  # type: ignore[call-arg]
+    """Return the form of `filter_strip` that Numba compiles."""
+
+    def filtered(source: Any, read_at: Any, stride: Any, weights: Any, target: Any, write_at: Any) -> None:
+        _filter_lanes(source, read_at, stride, weights, target, write_at)  # type: ignore[call-arg]
 
     return filtered

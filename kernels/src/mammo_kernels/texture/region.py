@@ -10,12 +10,18 @@ from mammo_kernels.simd import BLOCK, compiled
 MAX_LEVELS = 4096
 MAX_SIDE = 1 << 15  # Keeps every count and table index in 32 bits, and every column in 16.
 LEFT_BORDER = 2
+_RIGHT_BORDER = BLOCK + 1
 
 
 class Region(NamedTuple):
-    """A cropped uint16 image, and each row's first and past-the-end column inside the region.
+    """The box around a region. The compiled functions take these four fields as their first arguments.
 
-    Zeros surround it: a row above and below, two columns at the left and over a `BLOCK` at the right.
+    Attributes:
+        image: uint16 levels, 0 outside the region. Zeros surround the box: a row above and below, two
+            columns at the left and over a `BLOCK` at the right.
+        starts: For each row of ``image``, its first column inside the region.
+        stops: For each row, the column after its last. In an empty row it equals the start.
+        n_levels: The number of grey levels, occupied or not.
     """
 
     image: np.ndarray
@@ -28,38 +34,53 @@ class Region(NamedTuple):
 def _row_extents(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
     """Return each row's start and stop (the width and 0 if it is empty), and the lowest and highest value."""
     rows, columns = levels.shape
-    starts, stops = np.full(rows, columns), np.zeros(rows, np.int64)
+    starts = np.full(rows, columns)
+    stops = np.zeros(rows, np.int64)
     lowest = highest = levels[0, 0]
-    for r in range(rows):
-        first, last = uint16(columns), uint16(0)
+    for row in range(rows):
+        start = uint16(columns)
+        stop = uint16(0)
         for x in range(columns):
-            level = levels[r, x]
-            lowest, highest = min(lowest, level), max(highest, level)
-            first = min(first, uint16(x) if level else uint16(columns))
-            last = max(last, uint16(x + 1) if level else uint16(0))
-        starts[r], stops[r] = first, last
+            level = levels[row, x]
+            lowest = min(lowest, level)
+            highest = max(highest, level)
+            start = min(start, uint16(x) if level else uint16(columns))
+            stop = max(stop, uint16(x + 1) if level else uint16(0))
+        starts[row] = start
+        stops[row] = stop
     return starts, stops, int(lowest), int(highest)
 
 
+def _crop(levels: np.ndarray, starts: np.ndarray, stops: np.ndarray, n_levels: int) -> Region:
+    """Cut out the box around a region that is not empty, given its `_row_extents`, and add the borders."""
+    occupied_rows = stops.nonzero()[0]
+    rows = slice(occupied_rows[0], occupied_rows[-1] + 1)
+    left = starts.min()
+    box = levels[rows, left : stops.max()]
+    height, width = box.shape
+    image = np.zeros((height + 2, LEFT_BORDER + width + _RIGHT_BORDER), uint16)
+    image[1:-1, LEFT_BORDER : LEFT_BORDER + width] = box
+
+    new_starts, new_stops = np.full((2, len(image)), LEFT_BORDER)
+    stops_in_box = np.maximum(stops[rows] - left, 0)
+    starts_in_box = np.minimum(starts[rows] - left, stops_in_box)  # An empty row starts and stops at 0.
+    new_starts[1:-1] += starts_in_box
+    new_stops[1:-1] += stops_in_box
+    return Region(image, new_starts, new_stops, n_levels)
+
+
 def region_of(levels: np.ndarray, n_levels: int) -> Region:
+    """Check ``(H, W)`` integers, 1 to ``n_levels`` inside the region and 0 outside, and crop them to it."""
     if levels.ndim != 2 or levels.dtype.kind not in "iu" or levels.size == 0:
         raise ValueError(f"levels must be (H, W) integers, got {levels.shape} {levels.dtype}")
     if max(levels.shape) > MAX_SIDE:
         raise ValueError(f"levels may have at most {MAX_SIDE} rows and columns, got {levels.shape}")
     if not 1 <= n_levels <= MAX_LEVELS:
         raise ValueError(f"n_levels must be between 1 and {MAX_LEVELS}, got {n_levels}")
-    starts, stops, lowest, highest = _row_extents(
-        np.ascontiguousarray(levels, levels.dtype.newbyteorder("="))
-    )
+    in_native_byte_order = np.ascontiguousarray(levels, levels.dtype.newbyteorder("="))
+    starts, stops, lowest, highest = _row_extents(in_native_byte_order)
     if lowest < 0 or highest > n_levels:
         raise ValueError(f"levels must lie in 0..{n_levels}, got {lowest}..{highest}")
     if not highest:
         raise ValueError("the region is empty: every level is 0")
-    occupied = stops.nonzero()[0]
-    rows, left, right = slice(occupied[0], occupied[-1] + 1), starts.min(), stops.max()
-    image = np.zeros((rows.stop - rows.start + 2, LEFT_BORDER + right - left + BLOCK + 1), uint16)
-    image[1:-1, LEFT_BORDER : LEFT_BORDER + right - left] = levels[rows, left:right]
-    extents = np.full((2, len(image)), LEFT_BORDER)
-    extents[0, 1:-1] += (starts[rows] - left) * (stops[rows] > 0)
-    extents[1, 1:-1] += np.maximum(stops[rows] - left, 0)
-    return Region(image, extents[0], extents[1], int(n_levels))
+    return _crop(levels, starts, stops, int(n_levels))

@@ -1,7 +1,8 @@
 """Pairs and runs, counted together with one increment for each pixel and direction.
 
-The table is ``steps[slot, direction, level]``. A pixel whose predecessor differs is counted in the slot of
-that one's level. Otherwise it is the n-th of its run, n ≥ 2, and is counted in slot ``n_levels + 1 + n``.
+The table is ``steps[slot, direction, level]``. Its last axis has ``width = n_levels + 1`` entries, as level 0
+is the outside. A pixel whose predecessor differs is counted in the slot of that one's level. Otherwise it is
+the n-th of its run, n ≥ 2, and is counted in slot ``width + n``. A "cell" is a flat index into this table.
 Each row gets passes that vectorise, then one that scatters.
 """
 
@@ -10,39 +11,61 @@ from numpy import uint16, uint32
 
 from mammo_kernels.simd import compiled, flat_index, looped, unless_zero, whole_blocks
 
-_DOWN, _FALLING, _RISING, _ACROSS = range(4)
+_DIRECTIONS = 4
+_DOWN, _FALLING, _RISING, _ACROSS = range(_DIRECTIONS)
+_SHIFTS_ABOVE = (0, -1, 1)  # For the first three directions: the predecessor's column in the row above.
+_STRAIGHT, _DIAGONAL = range(2)
 
 
 @looped
 def _extend_runs(
-    here: np.ndarray, behind: np.ndarray, before: np.ndarray, after: np.ndarray, cells: np.ndarray, width: int
+    levels: np.ndarray,
+    levels_above: np.ndarray,
+    lengths_above: np.ndarray,
+    lengths: np.ndarray,
+    cells: np.ndarray,
+    width: int,
 ) -> int:
+    """Continue one direction's runs from the row above into this one, and return the longest so far.
+
+    Index x of the arrays from above is the predecessor of pixel x. Fills ``lengths`` with each pixel's place
+    in its run, and ``cells`` with its cell, less the direction's offset.
+    """
     longest = uint16(0)
-    for x in range(len(here)):
-        level, other, continued = here[x], behind[x], np.add(before[x], uint16(1))
-        same = (level == other) & (level != 0)
-        length = continued if same else uint16(1)
-        after[x], longest = length, max(longest, length)
-        cells[x] = flat_index(np.add(uint16(width), length) if same else other, 4 * width, level)
+    for x in range(len(levels)):
+        level = levels[x]
+        predecessor = levels_above[x]
+        continued_length = np.add(lengths_above[x], uint16(1))
+        continues = (level == predecessor) & (level != 0)
+        length = continued_length if continues else uint16(1)
+        lengths[x] = length
+        longest = max(longest, length)
+        slot = np.add(uint16(width), length) if continues else predecessor
+        cells[x] = flat_index(slot, _DIRECTIONS * width, level)
     return int(longest)
 
 
 @looped
 def _begin_runs_across(row: np.ndarray, count: int, cells: np.ndarray, width: int) -> int:
-    """Give the first two pixels of each run their cell, and the others 0. Return a bound on their length."""
+    """Fill ``cells`` for the first two pixels of each run along a row, and with 0 for the later ones.
+
+    ``row`` starts two pixels before the first of ``count``. Returns a bound on the length of the runs.
+    """
     longest = uint16(2)
     for x in range(count):
-        other, level = row[x + 1], row[x + 2]
-        same = (level == other) & (level != 0)
-        later = same & (row[x] == other)
-        cell = flat_index(uint16(width + 2) if same else other, 4 * width, flat_index(_ACROSS, width, level))
-        cells[x] = uint32(0) if later else cell
-        longest = np.add(longest, uint16(later))
+        predecessor = row[x + 1]
+        level = row[x + 2]
+        continues = (level == predecessor) & (level != 0)
+        is_later = continues & (row[x] == predecessor)
+        slot = uint16(width + 2) if continues else predecessor
+        cell = flat_index(slot, _DIRECTIONS * width, flat_index(_ACROSS, width, level))
+        cells[x] = uint32(0) if is_later else cell
+        longest = np.add(longest, uint16(is_later))
     return int(longest)
 
 
 @looped
-def _count(
+def _count_steps(
     image: np.ndarray,
     starts: np.ndarray,
     stops: np.ndarray,
@@ -51,66 +74,110 @@ def _count(
     cells: np.ndarray,
     steps: np.ndarray,
 ) -> int:
-    """Return how many slots are in use. Only those are cleared, since most images need few of them."""
-    down, falling, rising, across = cells[_DOWN], cells[_FALLING], cells[_RISING], cells[_ACROSS]
-    falling_steps, rising_steps, slot, cleared = (
-        steps[_FALLING * width :],
-        steps[_RISING * width :],
-        4 * width,
-        0,
-    )
-    for r in range(1, len(image) - 1):
-        start, count = starts[r], stops[r] - starts[r]
-        here = image[r, start : start + whole_blocks(count)]
-        longest = _begin_runs_across(image[r, start - 2 :], len(here), across, width)
-        for direction, shift in enumerate((0, -1, 1)):
-            before, after = (
-                lengths[(r - 1) & 1, direction, start + shift :],
-                lengths[r & 1, direction, start:],
-            )
-            longest = max(
-                longest,
-                _extend_runs(here, image[r - 1, start + shift :], before, after, cells[direction], width),
-            )
-        needed = (width + longest + 2) * slot
+    """Fill the table for a `Region`, and return how many slots are in use.
+
+    Args:
+        lengths: ``(2, 3, columns)`` zeros: room for `_extend_runs`, for even and odd rows, by direction.
+        cells: ``(4, columns)`` room for one row's cells, by direction.
+        steps: The flat table, not yet cleared. Only the slots in use are, since most images need few.
+    """
+    down = cells[_DOWN]
+    falling = cells[_FALLING]
+    rising = cells[_RISING]
+    across = cells[_ACROSS]
+    falling_steps = steps[_FALLING * width :]
+    rising_steps = steps[_RISING * width :]
+    slot_size = _DIRECTIONS * width
+    cleared = 0
+    for row in range(1, len(image) - 1):
+        start = starts[row]
+        count = stops[row] - start
+        levels = image[row, start : start + whole_blocks(count)]
+        longest = _begin_runs_across(image[row, start - 2 :], len(levels), across, width)
+        for direction, shift in enumerate(_SHIFTS_ABOVE):
+            levels_above = image[row - 1, start + shift :]
+            lengths_above = lengths[(row - 1) & 1, direction, start + shift :]
+            lengths_here = lengths[row & 1, direction, start:]
+            length = _extend_runs(levels, levels_above, lengths_above, lengths_here, cells[direction], width)
+            longest = max(longest, length)
+
+        needed = (width + longest + 2) * slot_size  # With an empty slot after the longest run.
         steps[cleared:needed] = 0
         cleared = max(cleared, needed)
+
         cell = uint32(0)
         for x in range(count):
-            cell = unless_zero(across[x], cell + slot)
+            cell = unless_zero(across[x], cell + slot_size)  # A later pixel of a run takes the next slot.
             steps[cell] += 1
             steps[down[x]] += 1
             falling_steps[falling[x]] += 1
             rising_steps[rising[x]] += 1
-    return cleared // slot
+    return cleared // slot_size
+
+
+@compiled
+def _pixels_by_level(steps: np.ndarray) -> np.ndarray:
+    """Return ``(n_levels,)`` counts from the table, in which each direction has every pixel once."""
+    n_levels = steps.shape[2] - 1
+    pixels = np.zeros(n_levels, np.int64)
+    for slot in range(len(steps)):
+        down = steps[slot, _DOWN, 1:]
+        for level in range(n_levels):
+            pixels[level] += down[level]
+    return pixels
+
+
+@compiled
+def _unequal_pairs(steps: np.ndarray, diagonal_weight: float) -> np.ndarray:
+    """Return the symmetric ``(n_levels, n_levels)`` GLCM from the table, with zeros for equal levels."""
+    n_levels = steps.shape[2] - 1
+    glcm = np.empty((n_levels, n_levels))
+    ordered = np.empty((n_levels, n_levels | 1))  # An odd width keeps a column from crowding the cache.
+    for i in range(n_levels):
+        down = steps[i + 1, _DOWN, 1:]
+        across = steps[i + 1, _ACROSS, 1:]
+        falling = steps[i + 1, _FALLING, 1:]
+        rising = steps[i + 1, _RISING, 1:]
+        for j in range(n_levels):
+            ordered[i, j] = np.add(down[j], across[j]) + diagonal_weight * np.add(falling[j], rising[j])
+    for i in range(n_levels):
+        for j in range(n_levels):
+            glcm[i, j] = ordered[i, j] + ordered[j, i]
+    return glcm
 
 
 @compiled
 def _runs(steps: np.ndarray, diagonal_weight: float, pixels: np.ndarray, glcm: np.ndarray) -> np.ndarray:
-    """Return ``[length - 1, level - 1]`` weighted counts. Add the pairs within runs to ``glcm``."""
+    """Return weighted run counts, ``[length - 1, level - 1]``, and fill in the equal pairs of ``glcm``.
+
+    As many runs are at least n long as there are n-th pixels. ``pixels`` is `_pixels_by_level`.
+    """
     width = steps.shape[2]
     longest = 1
     while steps[width + longest + 1].any():
         longest += 1
     runs = np.empty((longest, width - 1))
-    longer, within = np.zeros((2, width), np.int64), np.zeros((2, width), np.int64)
+    longer_runs = np.zeros((2, width), np.int64)
+    later_pixels = np.zeros((2, width), np.int64)
     for length in range(longest, 0, -1):
         nth = steps[width + length]
         for level in range(1, width):
             straight = np.int64(nth[_DOWN, level]) + np.int64(nth[_ACROSS, level])
             diagonal = np.int64(nth[_FALLING, level]) + np.int64(nth[_RISING, level])
             if length == 1:
-                straight, diagonal = (
-                    2 * pixels[level - 1] - within[0, level],
-                    2 * pixels[level - 1] - within[1, level],
-                )
-                glcm[level - 1, level - 1] = 2 * (within[0, level] + diagonal_weight * within[1, level])
-            runs[length - 1, level - 1] = (straight - longer[0, level]) + diagonal_weight * (
-                diagonal - longer[1, level]
-            )
-            longer[0, level], longer[1, level] = straight, diagonal
-            within[0, level] += straight
-            within[1, level] += diagonal
+                # A pixel either begins a run, or makes an equal pair with its predecessor.
+                straight_pairs = later_pixels[_STRAIGHT, level]
+                diagonal_pairs = later_pixels[_DIAGONAL, level]
+                straight = 2 * pixels[level - 1] - straight_pairs
+                diagonal = 2 * pixels[level - 1] - diagonal_pairs
+                glcm[level - 1, level - 1] = 2 * (straight_pairs + diagonal_weight * diagonal_pairs)
+            straight_runs = straight - longer_runs[_STRAIGHT, level]
+            diagonal_runs = diagonal - longer_runs[_DIAGONAL, level]
+            runs[length - 1, level - 1] = straight_runs + diagonal_weight * diagonal_runs
+            longer_runs[_STRAIGHT, level] = straight
+            longer_runs[_DIAGONAL, level] = diagonal
+            later_pixels[_STRAIGHT, level] += straight
+            later_pixels[_DIAGONAL, level] += diagonal
     return runs
 
 
@@ -118,25 +185,21 @@ def _runs(steps: np.ndarray, diagonal_weight: float, pixels: np.ndarray, glcm: n
 def pairs_and_runs(
     image: np.ndarray, starts: np.ndarray, stops: np.ndarray, n_levels: int, diagonal_weight: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the GLCM, the run counts as ``[length - 1, level - 1]``, and the pixels of each level."""
-    columns, width = image.shape[1], n_levels + 1
-    table = np.empty((width + max(image.shape) + 2) * 4 * width, uint32)
-    slots = _count(
-        image, starts, stops, width, np.zeros((2, 3, columns), uint16), np.empty((4, columns), uint32), table
-    )
-    steps = table[: slots * 4 * width].reshape(slots, 4, width)
-    glcm, pixels = np.empty((n_levels, n_levels)), np.zeros(n_levels, np.int64)
-    ordered = np.empty((n_levels, n_levels | 1))  # An odd width keeps a column from crowding the cache.
-    for slot in range(slots):
-        down = steps[slot, _DOWN, 1:]
-        for level in range(n_levels):
-            pixels[level] += down[level]
-    for i in range(n_levels):
-        down, across = steps[i + 1, _DOWN, 1:], steps[i + 1, _ACROSS, 1:]
-        falling, rising = steps[i + 1, _FALLING, 1:], steps[i + 1, _RISING, 1:]
-        for j in range(n_levels):
-            ordered[i, j] = np.add(down[j], across[j]) + diagonal_weight * np.add(falling[j], rising[j])
-    for i in range(n_levels):
-        for j in range(n_levels):
-            glcm[i, j] = ordered[i, j] + ordered[j, i]
-    return glcm, _runs(steps, diagonal_weight, pixels, glcm), pixels
+    """Return a `Region`'s GLCM, its run counts as ``[length - 1, level - 1]``, and its pixels by level.
+
+    A diagonal pair or run counts ``diagonal_weight`` times.
+    """
+    columns = image.shape[1]
+    width = n_levels + 1
+    slot_size = _DIRECTIONS * width
+    most_slots = width + max(image.shape) + 2
+    table = np.empty(most_slots * slot_size, uint32)
+    lengths = np.zeros((2, len(_SHIFTS_ABOVE), columns), uint16)
+    cells = np.empty((_DIRECTIONS, columns), uint32)
+    slots = _count_steps(image, starts, stops, width, lengths, cells, table)
+
+    steps = table[: slots * slot_size].reshape(slots, _DIRECTIONS, width)
+    pixels = _pixels_by_level(steps)
+    glcm = _unequal_pairs(steps, diagonal_weight)
+    runs = _runs(steps, diagonal_weight, pixels, glcm)
+    return glcm, runs, pixels

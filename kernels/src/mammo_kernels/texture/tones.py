@@ -1,7 +1,7 @@
 """How far each pixel lies from the mean of its neighbours.
 
 Distances are summed by level and by the kind of neighbourhood, 5 × straight neighbours + diagonal ones, and
-divided by that kind's weight only at the end.
+divided by that kind's weight only at the end. Only neighbours inside the region count.
 """
 
 import numpy as np
@@ -9,48 +9,68 @@ from numpy import int16, uint32
 
 from mammo_kernels.simd import compiled, flat_index, looped, sum_of_four, whole_blocks
 
-_KINDS = 25
+_COUNTS = 5  # A pixel has 0 to 4 straight neighbours, and 0 to 4 diagonal ones.
+_KINDS = _COUNTS * _COUNTS
+_ISOLATED = 0  # The kind with no neighbour.
 _COPIES = 4  # Of each sum, so that an addition need not wait for the last.
+_STRAIGHT_GAP, _DIAGONAL_GAP, _KIND = range(3)  # The rows that `_compare_row` fills.
 
 
 @looped
-def _gaps(up: np.ndarray, mid: np.ndarray, low: np.ndarray, count: int, gaps: np.ndarray) -> None:
-    """Integer differences make a flat neighbourhood exactly 0. A pixel with no neighbour gets a gap of 1."""
-    straight_gaps, diagonal_gaps, kinds = gaps[0], gaps[1], gaps[2]
+def _compare_row(above: np.ndarray, here: np.ndarray, below: np.ndarray, count: int, out: np.ndarray) -> None:
+    """Fill the int16 rows of ``out`` with ``count`` pixels' straight gaps, diagonal gaps and kinds.
+
+    The three rows of levels start one pixel early. A gap is the sum of the differences from those neighbours:
+    in integers, so that a flat neighbourhood gives exactly 0. An isolated pixel gets 1, which counts it.
+    """
+    straight_gaps = out[_STRAIGHT_GAP]
+    diagonal_gaps = out[_DIAGONAL_GAP]
+    kinds = out[_KIND]
     for x in range(count):
-        level, n, s, w, e = int16(mid[x + 1]), up[x + 1], low[x + 1], mid[x], mid[x + 2]
-        nw, ne, sw, se = up[x], up[x + 2], low[x], low[x + 2]
-        straight, diagonal = (
-            sum_of_four(n != 0, s != 0, w != 0, e != 0),
-            sum_of_four(nw != 0, ne != 0, sw != 0, se != 0),
-        )
-        kinds[x] = kind = np.add(np.multiply(straight, int16(5)), diagonal)
-        gap = np.subtract(np.multiply(straight, level), sum_of_four(n, s, w, e))
-        straight_gaps[x] = gap if kind else int16(1)
-        diagonal_gaps[x] = np.subtract(np.multiply(diagonal, level), sum_of_four(nw, ne, sw, se))
+        level = int16(here[x + 1])
+        # The neighbours, by the points of the compass.
+        nw, n, ne = above[x], above[x + 1], above[x + 2]
+        w, e = here[x], here[x + 2]
+        sw, s, se = below[x], below[x + 1], below[x + 2]
+        n_straight = sum_of_four(n != 0, s != 0, w != 0, e != 0)
+        n_diagonal = sum_of_four(nw != 0, ne != 0, sw != 0, se != 0)
+        kind = np.add(np.multiply(n_straight, int16(_COUNTS)), n_diagonal)
+        kinds[x] = kind
+        straight_gap = np.subtract(np.multiply(n_straight, level), sum_of_four(n, s, w, e))
+        straight_gaps[x] = int16(1) if kind == _ISOLATED else straight_gap
+        diagonal_gaps[x] = np.subtract(np.multiply(n_diagonal, level), sum_of_four(nw, ne, sw, se))
 
 
 @looped
-def _sum(
+def _sum_distances(
     image: np.ndarray,
     starts: np.ndarray,
     stops: np.ndarray,
     diagonal_weight: float,
-    gaps: np.ndarray,
+    compared: np.ndarray,
     cells: np.ndarray,
     distances: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    straight_gaps, diagonal_gaps, kinds = gaps[0], gaps[1], gaps[2]
-    for r in range(1, len(image) - 1):
-        start, count = starts[r], stops[r] - starts[r]
-        here = image[r, start : start + whole_blocks(count)]
-        _gaps(image[r - 1, start - 1 :], image[r, start - 1 :], image[r + 1, start - 1 :], len(here), gaps)
-        for x in range(len(here)):
+    """Add each pixel of a `Region` to ``sums``, which is ``[level, kind, copy]`` flattened.
+
+    ``compared``, ``cells`` and ``distances`` are room for one row: its `_compare_row`, its indices into
+    ``sums``, and what is added there.
+    """
+    straight_gaps = compared[_STRAIGHT_GAP]
+    diagonal_gaps = compared[_DIAGONAL_GAP]
+    kinds = compared[_KIND]
+    for row in range(1, len(image) - 1):
+        start = starts[row]
+        count = stops[row] - start
+        levels = image[row, start : start + whole_blocks(count)]
+        left = start - 1
+        _compare_row(image[row - 1, left:], image[row, left:], image[row + 1, left:], len(levels), compared)
+        for x in range(len(levels)):
             distances[x] = abs(straight_gaps[x] + diagonal_weight * diagonal_gaps[x])
-        for x in range(len(here)):
+        for x in range(len(levels)):
             copy = np.bitwise_and(uint32(x), uint32(_COPIES - 1))
-            cells[x] = flat_index(flat_index(here[x], _KINDS, kinds[x]), _COPIES, copy)
+            cells[x] = flat_index(flat_index(levels[x], _KINDS, kinds[x]), _COPIES, copy)
         for x in range(count):
             sums[cells[x]] += distances[x]
 
@@ -59,17 +79,28 @@ def _sum(
 def tone_differences(
     image: np.ndarray, starts: np.ndarray, stops: np.ndarray, n_levels: int, diagonal_weight: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return, by level, the summed distance from the neighbours' mean and the pixels with no neighbour."""
-    columns, sums = image.shape[1], np.zeros((n_levels + 1) * _KINDS * _COPIES)
-    gaps, cells = np.empty((3, columns), int16), np.empty(columns, uint32)
-    _sum(image, starts, stops, diagonal_weight, gaps, cells, np.empty(columns), sums)
+    """Return, for each level of a `Region`, the summed distance from the neighbours' mean, and the number
+    of pixels with no neighbour.
+
+    In that mean a straight neighbour weighs 1, and a diagonal one ``diagonal_weight``.
+    """
+    columns = image.shape[1]
+    sums = np.zeros((n_levels + 1) * _KINDS * _COPIES)
+    compared = np.empty((3, columns), int16)
+    cells = np.empty(columns, uint32)
+    distances = np.empty(columns)
+    _sum_distances(image, starts, stops, diagonal_weight, compared, cells, distances, sums)
+
     by_kind = sums.reshape(n_levels + 1, _KINDS, _COPIES)
-    differences, isolated = np.zeros(n_levels), np.zeros(n_levels, np.int64)
+    differences = np.zeros(n_levels)
+    isolated = np.zeros(n_levels, np.int64)
     for level in range(n_levels):
-        isolated[level] = by_kind[level + 1, 0].sum()
-        for kind in range(1, _KINDS):
+        isolated[level] = by_kind[level + 1, _ISOLATED].sum()
+        for kind in range(_ISOLATED + 1, _KINDS):
             total = 0.0
             for copy in range(_COPIES):
                 total += by_kind[level + 1, kind, copy]
-            differences[level] += total / (kind // 5 + diagonal_weight * (kind % 5))
+            n_straight = kind // _COUNTS
+            n_diagonal = kind % _COUNTS
+            differences[level] += total / (n_straight + diagonal_weight * n_diagonal)
     return differences, isolated
