@@ -14,10 +14,11 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import torch
@@ -29,24 +30,42 @@ from triton.runtime.jit import JITFunction, create_function_from_signature
 from mammo_kernels import spatial
 
 ARCHITECTURES = (80, 86, 90)
-Launch = tuple[JITFunction, tuple, dict[str, Any]]
+WARP_SIZE = 32
+
+
+class Launch(NamedTuple):
+    """One call of a kernel, with its positional and its named arguments."""
+
+    kernel: JITFunction
+    arguments: tuple
+    constants: dict[str, Any]
+
+
+class Resources(NamedTuple):
+    """What each thread of a compiled kernel uses. Spilled registers go to the stack."""
+
+    registers: int
+    stack_bytes: int
+
+
+def both_ways(function: Callable[..., torch.Tensor], *inputs: torch.Tensor, **options: Any) -> None:
+    """Run a public function forwards and backwards on the Triton back end."""
+    result = function(*inputs, backend="triton", **options)
+    torch.autograd.grad(result, inputs, torch.zeros_like(result))
 
 
 def exercise() -> None:
-    """Between them these calls take every branch, dtype, layout and tile shape."""
+    """Make calls that between them take every branch, dtype, layout and tile shape."""
     new = partial(torch.zeros, requires_grad=True)
 
-    def both_ways(function: Any, *inputs: torch.Tensor, **options: Any) -> None:
-        result = function(*inputs, backend="triton", **options)
-        torch.autograd.grad(result, inputs, torch.zeros_like(result))
-
-    def last(*shape: int, dtype: torch.dtype) -> torch.Tensor:
+    def channels_last(*shape: int, dtype: torch.dtype) -> torch.Tensor:
         return new(shape, dtype=dtype).contiguous(memory_format=torch.channels_last)
 
-    field, small = new(2, 2, 128, 64), new(2, 2, 31, 15)
+    field = new(2, 2, 128, 64)
+    small_field = new(2, 2, 31, 15)
     both_ways(spatial.warp, new(2, 1, 128, 64), field)
-    both_ways(spatial.warp, last(2, 64, 128, 64, dtype=torch.bfloat16), field)
-    both_ways(spatial.warp, new(2, 512, 31, 15, dtype=torch.float16), small, padding="border")
+    both_ways(spatial.warp, channels_last(2, 64, 128, 64, dtype=torch.bfloat16), field)
+    both_ways(spatial.warp, new(2, 512, 31, 15, dtype=torch.float16), small_field, padding="border")
     both_ways(spatial.affine_warp, new(2, 3, 128, 64, dtype=torch.float64), new(2, 2, 3), padding="border")
     both_ways(spatial.grid_sample, new(2, 3, 31, 15), new(2, 100, 70, 2), mode="nearest")
     both_ways(spatial.affine_warp, new(1, 1, 1, 1), new(1, 2, 3))  # Triton turns each 1 into a constant.
@@ -55,52 +74,62 @@ def exercise() -> None:
     for dtype in (torch.float32, torch.bfloat16):
         both_ways(attend, new(40, 25, 96, dtype=dtype), new(2, 25, 25))
     torch.use_deterministic_algorithms(True)
-    with patch("mammo_kernels.spatial.triton_backend.blocks._reach", return_value=2**31):
-        both_ways(spatial.warp, last(2, 24, 31, 15, dtype=torch.float32), small)
-    for function, displacement in product(
-        [spatial.jacobian_determinant, spatial.regulariser], [field, small.double()]
-    ):
-        both_ways(function, displacement)
+    with patch("mammo_kernels.spatial.triton_backend.blocks._reach", return_value=2**31):  # 64-bit offsets.
+        both_ways(spatial.warp, channels_last(2, 24, 31, 15, dtype=torch.float32), small_field)
+    for function in (spatial.jacobian_determinant, spatial.regulariser):
+        both_ways(function, field)
+        both_ways(function, small_field.double())
 
 
 def launches() -> list[Launch]:
+    """Return the launches that `exercise` asks for, without running them."""
     found: list[Launch] = []
 
     def record(kernel: JITFunction, *arguments: Any, grid: Any, warmup: bool, **constants: Any) -> None:
-        found.append((kernel, arguments, constants))
+        found.append(Launch(kernel, arguments, constants))
 
     with patch.object(JITFunction, "run", record), patch("mammo_kernels.spatial.backends._INTERPRETED", True):
         exercise()
     return found
 
 
-def resources(launch: Launch, architecture: int) -> tuple[int, int]:
-    """Return the registers and the bytes of stack for each thread. Spills go to the stack."""
-    kernel, arguments, constants = launch
-    target = GPUTarget("cuda", architecture, 32)
+def compile_launch(launch: Launch, architecture: int) -> bytes:
+    """Return the cubin that Triton would build for this launch, on a GPU such as 90 for sm_90."""
+    kernel = launch.kernel
+    target = GPUTarget("cuda", architecture, WARP_SIZE)
     backend = make_backend(target)
-    bound = create_function_from_signature(kernel.signature, kernel.params, backend)(*arguments, **constants)
-    options, *specialised = kernel._pack_args(backend, constants, *bound)
+    bind = create_function_from_signature(kernel.signature, kernel.params, backend)
+    bound = bind(*launch.arguments, **launch.constants)
+    options, *specialised = kernel._pack_args(backend, launch.constants, *bound)
     built = triton.compile(ASTSource(kernel, *specialised), target=target, options=vars(options))
+    return built.asm["cubin"]
+
+
+def resources(launch: Launch, architecture: int) -> Resources:
+    """Compile a launch, and ask NVIDIA's ``cuobjdump`` what it uses."""
     with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
-        cubin.write(built.asm["cubin"])
+        cubin.write(compile_launch(launch, architecture))
         cubin.flush()
-        report = subprocess.check_output(
-            [triton.knobs.nvidia.cuobjdump.path, "-res-usage", cubin.name], text=True
-        )
+        command = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", cubin.name]
+        report = subprocess.check_output(command, text=True)
     used = dict(re.findall(r"(REG|STACK):(\d+)", report))
-    return int(used["REG"]), int(used["STACK"])
+    return Resources(registers=int(used["REG"]), stack_bytes=int(used["STACK"]))
 
 
 def main() -> None:
-    jobs, by_kernel = list(product(launches(), ARCHITECTURES)), defaultdict(list)
+    jobs = defaultdict(list)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for (launch, _), used in zip(jobs, pool.map(lambda job: resources(*job), jobs), strict=True):
-            by_kernel[launch[0].__name__].append(used)
-    for name, used in by_kernel.items():
-        registers, stack = map(max, zip(*used, strict=True))
-        print(f"{name}: {len(used)} builds, at most {registers} registers and {stack} bytes spilled")
-    if not jobs or any(stack for used in by_kernel.values() for _, stack in used):
+        for launch, architecture in product(launches(), ARCHITECTURES):
+            jobs[launch.kernel.__name__].append(pool.submit(resources, launch, architecture))
+    any_spills = False
+    for name, kernel_jobs in jobs.items():
+        builds = [job.result() for job in kernel_jobs]
+        registers = max(build.registers for build in builds)
+        spilled = max(build.stack_bytes for build in builds)
+        print(f"{name}: {len(builds)} builds, at most {registers} registers and {spilled} bytes spilled")
+        if spilled:
+            any_spills = True
+    if any_spills or not jobs:
         sys.exit("a kernel spills registers, or none was launched")
 
 

@@ -45,7 +45,8 @@ def test_opcheck():
         (library.sample_gradients, (*plain, True, False, "points", True, False, name)),
         (library.determinants, (field, name)),
         (library.penalty, (field, 0.1, 0.2, 0.3, 0.0, name)),
-        (library.field_gradient, (plain[2][:, 0, 0, 0], plain[2], [0.1, 0.2, 0.3, 0.0], name)),
+        (library.determinants_gradient, (plain[2][:, 0, 1:, 1:], plain[2], name)),
+        (library.penalty_gradient, (plain[2][:, 0, 0, 0], plain[2], 0.1, 0.2, 0.3, 0.0, name)),
     ]:
         assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
 

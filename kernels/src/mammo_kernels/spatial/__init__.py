@@ -13,10 +13,12 @@ from mammo_kernels.spatial.fields import (
     resize_displacement,
 )
 from mammo_kernels.spatial.jacobian import folded_percent, jacobian_determinant, regulariser
-from mammo_kernels.spatial.sampling import affine_warp, grid_sample, sample_points, warp
+from mammo_kernels.spatial.sampling import Mode, Padding, affine_warp, grid_sample, sample_points, warp
 
 __all__ = [
     "Backend",
+    "Mode",
+    "Padding",
     "affine_displacement",
     "affine_warp",
     "compose_displacements",

@@ -5,40 +5,63 @@ from torch import Tensor
 
 from mammo_kernels.spatial import library, reference
 from mammo_kernels.spatial.backends import Backend, chosen_backend
-from mammo_kernels.spatial.checks import check_displacement, positions_dtype
+from mammo_kernels.spatial.checks import check_displacement, widened
 from mammo_kernels.spatial.rule import Weights
 
+_COUNT_FOLDS = Weights(down=0.0, right=0.0, area=0.0, folded=1.0)
 
-def _checked(displacement: Tensor) -> Tensor:
+
+def _checked_field(displacement: Tensor) -> Tensor:
+    """Return a ``(B, 2, H, W)`` displacement in at least float32. Raise if it has no cell."""
     check_displacement(displacement, min_side=2)
-    return displacement.to(positions_dtype(displacement))
+    return widened(displacement)
 
 
 def _penalty(field: Tensor, weights: Weights, backend: Backend | None) -> Tensor:
+    """Return the ``(B,)`` penalties of a `_checked_field`."""
     backend = chosen_backend(backend, field.device)
-    return (
-        reference.penalty(field, weights) if backend == "torch" else library.penalty(field, *weights, backend)
-    )
+    if backend == "torch":
+        return reference.penalty(field, weights)
+    return library.penalty(field, *weights, backend)
 
 
 def jacobian_determinant(displacement: Tensor, *, backend: Backend | None = None) -> Tensor:
     """Return det(I + ∇u) for each cell, ``(B, H-1, W-1)``, by forward differences; ≤ 0 means folded.
+
+    Args:
+        displacement: u, ``(B, 2, H, W)`` in pixels, channel 0 along rows. H and W are at least 2.
+        backend: By default the compiled one for the device. One that is named never falls back.
 
     Example:
         >>> doubling = torch.tensor([[[[0.0, 0.0], [1.0, 1.0]], [[0.0, 1.0], [0.0, 1.0]]]])
         >>> jacobian_determinant(doubling)
         tensor([[[4.]]])
     """
-    field, backend = _checked(displacement), chosen_backend(backend, displacement.device)
-    return reference.determinants(field) if backend == "torch" else library.determinants(field, backend)
+    field = _checked_field(displacement)
+    backend = chosen_backend(backend, field.device)
+    if backend == "torch":
+        return reference.determinants(field)
+    return library.determinants(field, backend)
 
 
 @torch.no_grad()
 def folded_percent(displacement: Tensor, *, backend: Backend | None = None) -> Tensor:
-    """Return the percentage of each field's (H-1)(W-1) cells that are folded; NaN if it is not finite."""
-    field = _checked(displacement)
-    cells = (field.shape[2] - 1) * (field.shape[3] - 1)
-    return _penalty(field, Weights(0.0, 0.0, 0.0, 1.0), backend) * 100 / cells
+    """Return ``(B,)``: the percentage of each field's (H-1)(W-1) cells that are folded.
+
+    It is NaN for a field that is not finite, and has no gradient.
+
+    Args:
+        displacement: ``(B, 2, H, W)`` in pixels, channel 0 along rows. H and W are at least 2.
+        backend: By default the compiled one for the device. One that is named never falls back.
+
+    Example:
+        >>> folded_percent(torch.zeros(1, 2, 4, 4))
+        tensor([0.])
+    """
+    field = _checked_field(displacement)
+    rows, columns = field.shape[2:]
+    cells = (rows - 1) * (columns - 1)
+    return _penalty(field, _COUNT_FOLDS, backend) * 100 / cells
 
 
 def regulariser(
@@ -51,10 +74,18 @@ def regulariser(
     """Return each field's weighted sum of two penalties, ``(B,)``, differentiable.
 
     Args:
+        displacement: ``(B, 2, H, W)`` in pixels, channel 0 along rows. H and W are at least 2.
         smoothness: The weight of the mean squared forward difference, averaged over the two axes.
         folding: The weight of the sum of max(0, -det) over the cells.
+        backend: By default the compiled one for the device. One that is named never falls back.
     """
-    field = _checked(displacement)
+    field = _checked_field(displacement)
     rows, columns = field.shape[2:]
-    down, right = smoothness / (4 * (rows - 1) * columns), smoothness / (4 * rows * (columns - 1))
-    return _penalty(field, Weights(down, right, float(folding), 0.0), backend)
+    means = 4  # Of two channels along two axes.
+    weights = Weights(
+        down=smoothness / (means * (rows - 1) * columns),
+        right=smoothness / (means * rows * (columns - 1)),
+        area=float(folding),
+        folded=0.0,
+    )
+    return _penalty(field, weights, backend)

@@ -1,63 +1,38 @@
-"""The compiled back ends as ``torch.library`` operators. The public functions validate their inputs."""
+"""The compiled back ends as ``torch.library`` operators. The public functions validate their inputs.
 
-from collections.abc import Callable
+An operator takes only tensors and plain values, so a `Rule` travels as the arguments of `rule_for`, and
+`Weights` as four numbers. Each ``_new_…`` function allocates an operator's result from its arguments.
+``by_x`` is the gradient with respect to ``x``, and ``grad`` that with respect to the result.
+"""
+
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from mammo_kernels.spatial.backends import kernels
-from mammo_kernels.spatial.rule import rule_for
+from mammo_kernels.spatial.registry import define, define_gradient, differentiate
+from mammo_kernels.spatial.rule import Weights, rule_for
 
-# Unlike torch.library.custom_op, this does not import the compiler, which takes a second.
-_LIBRARY = torch.library.Library("mammo", "FRAGMENT")
-_NOTHING = (0, 0, 0, 0)
-
-
-def define(run: Callable[..., Any], allocate: Callable[..., Any]) -> Any:
-    """Register ``run`` under its name. ``allocate`` takes the same arguments and returns an empty result."""
-    name = run.__name__.lstrip("_")
-    schema = torch.library.infer_schema(run, mutates_args=(), op_name=name)
-    _LIBRARY.define(schema, tags=[torch.Tag.pt2_compliant_tag])
-    _LIBRARY.impl(name, run, "CompositeExplicitAutograd")
-    torch.library.register_fake(f"mammo::{name}", allocate, lib=_LIBRARY)
-    return getattr(torch.ops.mammo, name).default
-
-
-def _refuse_second_derivative(*_: Any) -> None:
-    raise RuntimeError('the compiled kernels give first derivatives only; pass backend="torch"')
-
-
-def define_gradient(run: Callable[..., Any], allocate: Callable[..., Any]) -> Any:
-    operator = define(run, allocate)
-    torch.library.register_autograd(operator, _refuse_second_derivative, lib=_LIBRARY)
-    return operator
-
-
-def differentiate(operator: Any, backward: Callable[..., tuple[Tensor | None, ...]]) -> None:
-    """Register ``backward(grad, needed, *inputs)``, which returns a gradient for each input tensor."""
-
-    def save(ctx: Any, inputs: tuple, output: Tensor) -> None:
-        ctx.save_for_backward(*(value for value in inputs if isinstance(value, Tensor)))
-        ctx.options = [value for value in inputs if not isinstance(value, Tensor)]
-
-    def run(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = backward(grad, ctx.needs_input_grad, *ctx.saved_tensors, *ctx.options)
-        return *gradients, *(None for _ in ctx.options)
-
-    torch.library.register_autograd(operator, run, setup_context=save, lib=_LIBRARY)
+_UNWANTED = (0, 0, 0, 0)  # The shape of a gradient that is not computed.
 
 
 def _empty_like(images: Tensor, rows: int, columns: int, other_columns: int, dtype: torch.dtype) -> Tensor:
-    """Return dense images in the layout of ``images``. With one column the two layouts are not told apart."""
-    last = images.stride(1) == 1 and images.stride(3) > 1 and min(images.shape[1], columns, other_columns) > 1
-    layout = torch.channels_last if last else torch.contiguous_format
-    return torch.empty(
-        (*images.shape[:2], rows, columns), dtype=dtype, device=images.device, memory_format=layout
-    )
+    """Return dense ``(B, C, rows, columns)`` images in the layout of ``images``.
+
+    ``other_columns`` is the width of the maps that they will be computed from. With one channel, or one
+    column in either, the two layouts cannot be told apart, and the result is planar.
+    """
+    batch, channels = images.shape[:2]
+    has_adjacent_channels = images.stride(1) == 1 and images.stride(3) > 1
+    is_channels_last = has_adjacent_channels and min(channels, columns, other_columns) > 1
+    layout = torch.channels_last if is_channels_last else torch.contiguous_format
+    shape = (batch, channels, rows, columns)
+    return torch.empty(shape, dtype=dtype, device=images.device, memory_format=layout)
 
 
 def _new_samples(images: Tensor, where: Tensor, rows: int, columns: int, *_: Any) -> Tensor:
+    """Allocate the result of `_sample`."""
     return _empty_like(images, rows, columns, images.shape[3], images.dtype)
 
 
@@ -71,19 +46,23 @@ def _sample(
     border: bool,
     backend: str,
 ) -> Tensor:
+    """Return ``(B, C, rows, columns)`` samples of ``(B, C, H, W)`` images. `Rule` explains the rest."""
+    rule = rule_for(frame, nearest, border, *images.shape[2:])
     out = _new_samples(images, where, rows, columns)
-    kernels(backend).sample(images, where, rule_for(frame, nearest, border, *images.shape[2:]), out)
+    kernels(backend).sample(images, where, rule, out)
     return out
 
 
-def _new_gradients(
+def _new_sample_gradients(
     grad: Tensor, images: Tensor, where: Tensor, for_images: bool, for_where: bool, *_: Any
 ) -> tuple[Tensor, Tensor]:
-    """Both have the positions' dtype, as half precision would lose small terms. One not wanted is empty."""
-    by_where = where.new_empty(where.shape if for_where else _NOTHING)
-    if not for_images:
-        return where.new_empty(_NOTHING), by_where
-    return _empty_like(images, images.shape[2], images.shape[3], grad.shape[3], where.dtype), by_where
+    """Allocate `_sample_gradients`' results in the positions' dtype: half precision loses small terms."""
+    if for_images:
+        by_images = _empty_like(images, images.shape[2], images.shape[3], grad.shape[3], where.dtype)
+    else:
+        by_images = where.new_empty(_UNWANTED)
+    by_where = where.new_empty(where.shape if for_where else _UNWANTED)
+    return by_images, by_where
 
 
 def _sample_gradients(
@@ -97,58 +76,143 @@ def _sample_gradients(
     border: bool,
     backend: str,
 ) -> tuple[Tensor, Tensor]:
-    rule, module = rule_for(frame, nearest, border, *images.shape[2:]), kernels(backend)
-    by_images, by_where = _new_gradients(grad, images, where, for_images, for_where)
-    if not (rule.affine and for_where):
-        module.sample_gradients(grad, images, where, rule, by_images, by_where)
-        return by_images, by_where
-    parts = where.new_empty(len(where), 2, module.affine_parts(images, grad), 3)
-    module.sample_gradients(grad, images, where, rule, by_images, parts)
-    return by_images, parts.sum(2, keepdim=True)
+    """Return the gradients of `_sample` by ``images`` and by ``where``. One that is not wanted is empty."""
+    rule = rule_for(frame, nearest, border, *images.shape[2:])
+    module = kernels(backend)
+    by_images, by_where = _new_sample_gradients(grad, images, where, for_images, for_where)
+    if rule.affine and for_where:
+        parts = where.new_empty(len(where), 2, module.affine_parts(images, grad), 3)
+        module.sample_gradients(grad, images, where, rule, by_images, parts)
+        return by_images, parts.sum(2, keepdim=True)
+    module.sample_gradients(grad, images, where, rule, by_images, by_where)
+    return by_images, by_where
 
 
 def _sample_backward(
     grad: Tensor, needed: tuple[bool, ...], images: Tensor, where: Tensor, *options: Any
 ) -> tuple[Tensor | None, Tensor | None]:
-    _, _, frame, nearest, border, backend = options
-    wanted = needed[0], needed[1] and not nearest
-    by_images, by_where = sample_gradients(grad, images, where, *wanted, frame, nearest, border, backend)
-    if needed[1] and nearest:
+    """Return the needed gradients by ``images`` and ``where``. ``options`` is `_sample`'s other arguments."""
+    _rows, _columns, frame, nearest, border, backend = options
+    needs_images, needs_where = needed[:2]
+    for_where = needs_where and not nearest
+    by_images, by_where = sample_gradients(
+        grad, images, where, needs_images, for_where, frame, nearest, border, backend
+    )
+    if needs_where and nearest:  # The nearest pixel does not change with a small move.
         by_where = torch.zeros_like(where)
-    return by_images.to(images.dtype) if needed[0] else None, by_where if needed[1] else None
+    return (
+        by_images.to(images.dtype) if needs_images else None,
+        by_where if needs_where else None,
+    )
+
+
+sample = define("sample", _sample, _new_samples)
+sample_gradients = define_gradient("sample_gradients", _sample_gradients, _new_sample_gradients)
+differentiate(sample, _sample_backward)
 
 
 def _new_determinants(field: Tensor, *_: Any) -> Tensor:
-    return field.new_empty(field.shape[0], field.shape[2] - 1, field.shape[3] - 1)
+    """Allocate the result of `_determinants`."""
+    batch, _channels, rows, columns = field.shape
+    return field.new_empty(batch, rows - 1, columns - 1)
 
 
 def _determinants(field: Tensor, backend: str) -> Tensor:
+    """Return det(I + ∇field), ``(B, H-1, W-1)``, of a ``(B, 2, H, W)`` displacement."""
     out = _new_determinants(field)
     kernels(backend).determinants(field, out[:, None])
     return out
 
 
+def _new_field_gradient(grad: Tensor, field: Tensor, *_: Any) -> Tensor:
+    """Allocate the result of `_determinants_gradient` or `_penalty_gradient`."""
+    return field.new_empty(field.shape)
+
+
+def _determinants_gradient(grad: Tensor, field: Tensor, backend: str) -> Tensor:
+    """Return the gradient of `_determinants` by the field, given ``grad`` as ``(B, H-1, W-1)``."""
+    by_field = _new_field_gradient(grad, field)
+    kernels(backend).determinants_gradient(grad[:, None], field, by_field)
+    return by_field
+
+
+def _determinants_backward(grad: Tensor, needed: tuple[bool, ...], *inputs: Any) -> tuple[Tensor]:
+    """Return the gradient by the field. ``inputs`` is the arguments of `_determinants`."""
+    return (determinants_gradient(grad, *inputs),)
+
+
+determinants = define("determinants", _determinants, _new_determinants)
+determinants_gradient = define_gradient("determinants_gradient", _determinants_gradient, _new_field_gradient)
+differentiate(determinants, _determinants_backward)
+
+
+def _new_penalty(field: Tensor, *_: Any) -> Tensor:
+    """Allocate the result of `_penalty`."""
+    return field.new_empty(field.shape[0])
+
+
 def _penalty(field: Tensor, down: float, right: float, area: float, folded: float, backend: str) -> Tensor:
-    return kernels(backend).penalty(field, (down, right, area, folded)).sum(1)
+    """Return the ``(B,)`` penalties of ``(B, 2, H, W)`` displacements, with these `Weights`."""
+    parts = kernels(backend).penalty(field, Weights(down, right, area, folded))
+    return parts.sum(1)
 
 
-def _field_gradient(grad: Tensor, field: Tensor, weights: list[float], backend: str) -> Tensor:
-    out = field.new_empty(field.shape)
-    grad = grad[:, None, None, None] if weights else grad[:, None]
-    kernels(backend).field_gradient(grad, field, tuple(weights), out)
+def _penalty_gradient(
+    grad: Tensor, field: Tensor, down: float, right: float, area: float, folded: float, backend: str
+) -> Tensor:
+    """Return the gradient of `_penalty` by the field, given ``grad`` as ``(B,)``."""
+    by_field = _new_field_gradient(grad, field)
+    weights = Weights(down, right, area, folded)
+    kernels(backend).penalty_gradient(grad[:, None, None, None], field, weights, by_field)
+    return by_field
+
+
+def _penalty_backward(grad: Tensor, needed: tuple[bool, ...], *inputs: Any) -> tuple[Tensor]:
+    """Return the gradient by the field. ``inputs`` is the arguments of `_penalty`."""
+    return (penalty_gradient(grad, *inputs),)
+
+
+penalty = define("penalty", _penalty, _new_penalty)
+penalty_gradient = define_gradient("penalty_gradient", _penalty_gradient, _new_field_gradient)
+differentiate(penalty, _penalty_backward)
+
+
+def _new_attention(qkv: Tensor, *_: Any) -> Tensor:
+    """Allocate the result of `_attention`."""
+    windows, tokens, channels = qkv.shape
+    return qkv.new_empty(windows, tokens, channels // 3)
+
+
+def _attention(qkv: Tensor, bias: Tensor, zones: Tensor, backend: str) -> Tensor:
+    """Return what `window_attention` does, for a bias of at least float32 and int32 zones."""
+    out = _new_attention(qkv)
+    kernels(backend).attention(qkv.contiguous(), bias.contiguous(), zones.contiguous(), out)
     return out
 
 
-def _field_backward(grad: Tensor, needed: tuple[bool, ...], field: Tensor, *options: Any) -> tuple[Tensor]:
-    *weights, backend = options
-    return (field_gradient(grad, field, weights, backend),)
+def _new_attention_gradients(grad: Tensor, qkv: Tensor, bias: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
+    """Allocate the results of `_attention_gradients`."""
+    return qkv.new_empty(qkv.shape), bias.new_empty(bias.shape)
 
 
-sample = define(_sample, _new_samples)
-sample_gradients = define_gradient(_sample_gradients, _new_gradients)
-determinants = define(_determinants, _new_determinants)
-penalty = define(_penalty, lambda field, *_: field.new_empty(field.shape[0]))
-field_gradient = define_gradient(_field_gradient, lambda _, field, *__: field.new_empty(field.shape))
-differentiate(sample, _sample_backward)
-differentiate(determinants, _field_backward)
-differentiate(penalty, _field_backward)
+def _attention_gradients(
+    grad: Tensor, qkv: Tensor, bias: Tensor, zones: Tensor, backend: str
+) -> tuple[Tensor, Tensor]:
+    """Return the gradients of `_attention` by ``qkv`` and by ``bias``."""
+    tokens = qkv.shape[1]
+    by_qkv = qkv.new_empty(qkv.shape)
+    padded_parts = kernels(backend).attention_gradients(
+        grad.contiguous(), qkv.contiguous(), bias.contiguous(), zones.contiguous(), by_qkv
+    )
+    return by_qkv, padded_parts[..., :tokens, :tokens].sum(0)
+
+
+def _attention_backward(grad: Tensor, needed: tuple[bool, ...], *inputs: Any) -> tuple[Tensor, Tensor, None]:
+    """Return the gradients by ``qkv`` and ``bias``, and none by ``zones``. ``inputs`` is `_attention`'s."""
+    by_qkv, by_bias = attention_gradients(grad, *inputs)
+    return by_qkv, by_bias, None
+
+
+attention = define("attention", _attention, _new_attention)
+attention_gradients = define_gradient("attention_gradients", _attention_gradients, _new_attention_gradients)
+differentiate(attention, _attention_backward)

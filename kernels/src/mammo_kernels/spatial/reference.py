@@ -3,74 +3,101 @@
 import torch
 from torch import Tensor
 
-from mammo_kernels.spatial.rule import FAR_OUTSIDE, HEAD_WIDTH, Rule, Weights
+from mammo_kernels.spatial.rule import FAR_OUTSIDE, HEAD_WIDTH, ZONE_PENALTY, Rule, Weights
 
 
 def affine_shifts(change: Tensor, rows: int, columns: int) -> Tensor:
     """Return the ``(B, 2, rows, columns)`` products of ``(B, 2, 1, 3)`` with (row, column, 1)."""
-    row, column = (torch.arange(size, device=change.device, dtype=change.dtype) for size in (rows, columns))
-    by_row, by_column, shift = change.split(1, dim=3)
-    return by_column * column + (by_row * row[:, None] + shift)
+    row = torch.arange(rows, device=change.device, dtype=change.dtype)
+    column = torch.arange(columns, device=change.device, dtype=change.dtype)
+    per_row, per_column, shift = change.split(1, dim=3)
+    return per_column * column + (per_row * row[:, None] + shift)
 
 
-def _neighbours(base: Tensor | int, shift: Tensor, size: int, rule: Rule) -> tuple[Tensor, Tensor]:
-    """Return the lower neighbour along one axis, and the fraction of the way to the upper one."""
+def _shifts(where: Tensor, rows: int, columns: int, rule: Rule) -> tuple[Tensor, Tensor]:
+    """Return each sample's shift in pixels down and across, both ``(B, 1, rows, columns)``."""
+    if rule.affine:
+        down, across = affine_shifts(where, rows, columns).split(1, dim=1)
+        return down, across
+    if rule.swapped:
+        where = where.flip(1)
+    down, across = where.split(1, dim=1)
+    return down * rule.row_scale + rule.row_offset, across * rule.column_scale + rule.column_offset
+
+
+def _lower_neighbour(base: Tensor, shift: Tensor, size: int, rule: Rule) -> tuple[Tensor, Tensor]:
+    """Return the pixel at or before ``base + shift``, and the fraction of the way to the next.
+
+    This is along one axis, of ``size`` pixels. ``base`` is integers.
+    """
     shift = torch.where(shift > -FAR_OUTSIDE, shift.clamp(max=FAR_OUTSIDE), -FAR_OUTSIDE)  # NaN too.
     # Splitting before the base is added keeps the fraction exact far from the origin.
     whole = shift.detach().floor()
-    low, fraction = base + whole.long(), shift - whole
+    low = base + whole.long()
+    fraction = shift - whole
     if rule.nearest:
-        low, fraction = low + torch.where(fraction == 0.5, low % 2 == 1, fraction > 0.5), fraction * 0
+        rounds_up = torch.where(fraction == 0.5, low % 2 == 1, fraction > 0.5)
+        low = low + rounds_up
+        fraction = fraction * 0  # Still in the graph, so its gradient is zero and not missing.
     if rule.border:
-        held = (low < 0) | (low >= size - 1) | ((low == 0) & (fraction == 0))
-        low, fraction = low.clamp(0, size - 1), torch.where(held, 0, fraction)
+        is_held = (low < 0) | (low >= size - 1) | ((low == 0) & (fraction == 0))
+        low = low.clamp(0, size - 1)
+        fraction = torch.where(is_held, 0, fraction)
     return low, fraction
 
 
 def sample(images: Tensor, where: Tensor, rows: int, columns: int, rule: Rule) -> Tensor:
+    """Return ``(B, C, rows, columns)`` samples of ``(B, C, H, W)`` images, as the `Rule` says."""
     batch, channels, height, width = images.shape
-    if rule.affine:
-        down, across = affine_shifts(where, rows, columns).split(1, dim=1)
+    down, across = _shifts(where, rows, columns, rule)
+    if rule.relative:
+        base_row = torch.arange(rows, device=where.device)[:, None]
+        base_column = torch.arange(columns, device=where.device)
     else:
-        down, across = (where.flip(1) if rule.swapped else where).split(1, dim=1)
-        down, across = (
-            down * rule.row_scale + rule.row_offset,
-            across * rule.column_scale + rule.column_offset,
-        )
-    row, column = (torch.arange(size, device=where.device) * rule.relative for size in (rows, columns))
-    (y, fy), (x, fx) = _neighbours(row[:, None], down, height, rule), _neighbours(column, across, width, rule)
+        base_row = base_column = torch.zeros((), dtype=torch.int64, device=where.device)
+    top, row_fraction = _lower_neighbour(base_row, down, height, rule)
+    left, column_fraction = _lower_neighbour(base_column, across, width, rule)
     pixels = images.to(where.dtype).flatten(2)
 
-    def at(y: Tensor, x: Tensor) -> Tensor:
-        index = (y.clamp(0, height - 1) * width + x.clamp(0, width - 1)).flatten(2).expand(-1, channels, -1)
-        inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
-        return torch.where(inside, pixels.gather(2, index).view(batch, channels, rows, columns), 0)
+    def at(row: Tensor, column: Tensor) -> Tensor:
+        """Return every channel at ``(B, 1, rows, columns)`` whole positions; zero outside the image."""
+        index = row.clamp(0, height - 1) * width + column.clamp(0, width - 1)
+        values = pixels.gather(2, index.flatten(2).expand(-1, channels, -1))
+        inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
+        return torch.where(inside, values.view(batch, channels, rows, columns), 0)
 
-    if rule.nearest:
-        return (at(y, x) + fy + fx).to(images.dtype)  # The fractions are 0, and give the zero gradient.
-    upper, lower = (at(line, x).lerp(at(line, x + 1), fx) for line in (y, y + 1))
-    return upper.lerp(lower, fy).to(images.dtype)
+    if rule.nearest:  # The fractions are 0, and give the zero gradient.
+        return (at(top, left) + row_fraction + column_fraction).to(images.dtype)
+    upper = at(top, left).lerp(at(top, left + 1), column_fraction)
+    lower = at(top + 1, left).lerp(at(top + 1, left + 1), column_fraction)
+    return upper.lerp(lower, row_fraction).to(images.dtype)
 
 
 def determinants(field: Tensor) -> Tensor:
+    """Return det(I + ∇field), ``(B, H-1, W-1)``, of a ``(B, 2, H, W)`` displacement."""
     corner = field[..., :-1, :-1]
-    down, right = field[..., 1:, :-1] - corner, field[..., :-1, 1:] - corner
+    down = field[..., 1:, :-1] - corner
+    right = field[..., :-1, 1:] - corner
     return (1 + down[:, 0]) * (1 + right[:, 1]) - right[:, 0] * down[:, 1]
 
 
 def penalty(field: Tensor, weights: Weights) -> Tensor:
+    """Return the ``(B,)`` penalties of ``(B, 2, H, W)`` displacements, as `Weights` defines them."""
     cells = determinants(field)
-    terms = (
-        field.diff(dim=2).square(),
-        field.diff(dim=3).square(),
-        (-cells).relu(),
-        (cells <= 0).to(field.dtype),
-    )
-    return torch.stack([w * term.flatten(1).sum(1) for w, term in zip(weights, terms, strict=True)]).sum(0)
+    terms = [
+        (weights.down, field.diff(dim=2).square()),
+        (weights.right, field.diff(dim=3).square()),
+        (weights.area, (-cells).relu()),
+        (weights.folded, (cells <= 0).to(field.dtype)),
+    ]
+    return torch.stack([weight * term.flatten(1).sum(1) for weight, term in terms]).sum(0)
 
 
 def attention(qkv: Tensor, bias: Tensor, zones: Tensor) -> Tensor:
-    queries, keys, values = qkv.unflatten(2, (3, len(bias), HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
-    apart = (zones[:, :, None] != zones[:, None, :])[:, None]
-    scores = queries @ keys.mT * HEAD_WIDTH**-0.5 + bias - 100 * apart
-    return (scores.softmax(3).to(qkv.dtype) @ values).transpose(1, 2).flatten(2)
+    """Return what `window_attention` does, for inputs that it has checked."""
+    by_head = qkv.unflatten(2, (3, len(bias), HEAD_WIDTH))
+    queries, keys, values = by_head.permute(2, 0, 3, 1, 4)  # Each (windows, heads, tokens, HEAD_WIDTH).
+    are_apart = zones[:, None, :, None] != zones[:, None, None, :]
+    scores = queries @ keys.mT * HEAD_WIDTH**-0.5 + bias - torch.where(are_apart, ZONE_PENALTY, 0)
+    mixed = scores.softmax(3).to(qkv.dtype) @ values
+    return mixed.transpose(1, 2).flatten(2)

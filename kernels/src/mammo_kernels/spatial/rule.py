@@ -2,21 +2,31 @@
 
 from typing import Literal, NamedTuple
 
+# What the tensor ``where`` holds: shifts in pixels, an affine map minus the identity, (row, column) points in
+# pixels, or (x, y) from -1 to 1 between the image's edges or between the centres of its corner pixels.
 Frame = Literal["displacement", "affine", "points", "grid", "corner_grid"]
 
 MAX_SIDE = 1 << 14
 FAR_OUTSIDE = 1 << 16  # Larger shifts are cut to this before they become integers.
-HEAD_WIDTH, MAX_TOKENS = 16, 32  # Of window attention.
+
+# Of window attention. csrc/attention.h has the same numbers.
+HEAD_WIDTH = 16
+MAX_TOKENS = 32
+ZONE_PENALTY = 100  # Taken from the score between tokens of different zones.
 
 
 class Rule(NamedTuple):
     """How the tensor ``where``, ``(B, 2, H, W)``, says where each output pixel reads the image.
 
+    csrc/native.cpp reads these fields, and those of `Weights`, in this order.
+
     Attributes:
         affine: ``where`` is ``(B, 2, 1, 3)``, and the shift is its product with (row, column, 1).
-            Otherwise the shift is ``where * scale + offset``.
+            Otherwise the shift in pixels is ``where * scale + offset``, with the numbers of each axis.
         relative: The shift starts at the output pixel, not at the origin.
         swapped: Channel 0 of ``where`` is along columns.
+        nearest: Take the nearest pixel, and do not interpolate.
+        border: Beyond its edge the image repeats the edge, and is not zero.
     """
 
     affine: bool
@@ -33,10 +43,25 @@ class Rule(NamedTuple):
 def rule_for(frame: str, nearest: bool, border: bool, rows: int, columns: int) -> Rule:
     """Return the rule of a `Frame`, for images of that size."""
     if frame not in ("grid", "corner_grid"):
-        return Rule(frame == "affine", frame != "points", False, nearest, border)
-    lost = frame == "corner_grid"
-    scales, centre = ((rows - lost) / 2, (columns - lost) / 2), ((rows - 1) / 2, (columns - 1) / 2)
-    return Rule(False, False, True, nearest, border, *scales, *centre)
+        return Rule(
+            affine=frame == "affine",
+            relative=frame != "points",
+            swapped=False,
+            nearest=nearest,
+            border=border,
+        )
+    unspanned = 1 if frame == "corner_grid" else 0  # Half a pixel at each end.
+    return Rule(
+        affine=False,
+        relative=False,
+        swapped=True,
+        nearest=nearest,
+        border=border,
+        row_scale=(rows - unspanned) / 2,
+        column_scale=(columns - unspanned) / 2,
+        row_offset=(rows - 1) / 2,
+        column_offset=(columns - 1) / 2,
+    )
 
 
 class Weights(NamedTuple):

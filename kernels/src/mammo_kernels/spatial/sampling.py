@@ -17,21 +17,17 @@ from mammo_kernels.spatial.checks import (
 from mammo_kernels.spatial.rule import Frame, rule_for
 
 Mode = Literal["bilinear", "nearest"]
+"""How an image is read between its pixels. With ``"nearest"`` a tie goes to the even pixel."""
+
 Padding = Literal["zeros", "border"]
+"""Whether an image is zero beyond its edge, or repeats the edge."""
 
 _IMAGE_DTYPES = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
 _MAX_SAMPLES = 1 << 30  # In one image, so that a sample's number fits in 32 bits.
 
 
-def _sample(
-    images: Tensor,
-    where: Tensor,
-    shape: tuple[int, ...],
-    frame: Frame,
-    mode: str,
-    padding: str,
-    backend: Backend | None,
-) -> Tensor:
+def _check_inputs(images: Tensor, where: Tensor, shape: tuple[int, ...], mode: str, padding: str) -> None:
+    """Raise unless `_sample` can work with these arguments."""
     check_tensors(images=images)
     if images.ndim != 4 or images.dtype not in _IMAGE_DTYPES:
         raise ValueError(f"images must be (B, C, H, W) floats, got {tuple(images.shape)} {images.dtype}")
@@ -47,15 +43,37 @@ def _sample(
     rows, columns = shape
     if rows * columns > _MAX_SAMPLES:
         raise ValueError(f"one image takes at most {_MAX_SAMPLES} samples, got {rows * columns}")
-    backend, dtype = chosen_backend(backend, images.device), images.dtype
+
+
+def _sample(
+    images: Tensor,
+    where: Tensor,
+    shape: tuple[int, ...],
+    frame: Frame,
+    mode: str,
+    padding: str,
+    backend: Backend | None,
+) -> Tensor:
+    """Return samples of ``(B, C, H, W)`` images on a grid of ``shape``, from the chosen back end.
+
+    ``where`` is ``(B, 2, *shape)``, or ``(B, 2, 1, 3)`` for an affine map. ``frame`` says what it holds.
+    """
+    _check_inputs(images, where, shape, mode, padding)
+    backend = chosen_backend(backend, images.device)
+    result_dtype = images.dtype
     where = where.to(positions_dtype(images, where))
     if where.dtype == torch.float64:
         images = images.double()
-    nearest, border = mode == "nearest", padding == "border"
-    if backend == "torch" or images.numel() * rows * columns == 0:
+    rows, columns = shape
+    nearest = mode == "nearest"
+    border = padding == "border"
+    is_empty = images.numel() * rows * columns == 0  # The compiled kernels need something to do.
+    if backend == "torch" or is_empty:
         rule = rule_for(frame, nearest, border, *images.shape[2:])
-        return reference.sample(images, where, rows, columns, rule).to(dtype)
-    return library.sample(images, where, rows, columns, frame, nearest, border, backend).to(dtype)
+        samples = reference.sample(images, where, rows, columns, rule)
+    else:
+        samples = library.sample(images, where, rows, columns, frame, nearest, border, backend)
+    return samples.to(result_dtype)
 
 
 def warp(
@@ -99,8 +117,12 @@ def affine_warp(
     """Return ``warped(p) = images(matrix @ (row, column, 1))``, as `warp` does, without storing a grid.
 
     Args:
+        images: ``(B, C, H, W)`` floats with any strides. The result has their dtype, also under autocast.
         matrix: ``(B, 2, 3)`` in pixels; (0, 0) is the centre of the first one.
         shape: The result's rows and columns, by default those of ``images``.
+        mode: With ``"nearest"`` a tie goes to the even pixel.
+        padding: Whether the image is zero beyond its edge, or repeats the edge.
+        backend: By default the compiled one for the device. One that is named never falls back.
 
     Example:
         >>> every_other = torch.tensor([[[1.0, 0, 0], [0, 2, 0]]])
@@ -120,12 +142,25 @@ def sample_points(
     padding: Padding = "zeros",
     backend: Backend | None = None,
 ) -> Tensor:
-    """Return the ``(B, C, N)`` values at ``(B, N, 2)`` (row, column) points in pixels, as `warp` does."""
+    """Return the ``(B, C, N)`` values of images at points, differentiable in both inputs.
+
+    Args:
+        images: ``(B, C, H, W)`` floats with any strides. The result has their dtype, also under autocast.
+        points: ``(B, N, 2)`` (row, column) in pixels; (0, 0) is the centre of the first one.
+        mode: With ``"nearest"`` a tie goes to the even pixel.
+        padding: Whether the image is zero beyond its edge, or repeats the edge.
+        backend: By default the compiled one for the device. One that is named never falls back.
+
+    Example:
+        >>> sample_points(torch.tensor([[[[2.0, 4.0]]]]), torch.tensor([[[0.0, 0.5]]]))
+        tensor([[[3.]]])
+    """
     check_tensors(points=points)
     if points.ndim != 3 or points.shape[2] != 2 or not points.is_floating_point():
         raise ValueError(f"points must be (B, N, 2) floats, got {tuple(points.shape)} {points.dtype}")
-    where = points.mT[:, :, None]
-    return _sample(images, where, where.shape[2:], "points", mode, padding, backend)[:, :, 0]
+    as_one_row = points.mT[:, :, None]
+    samples = _sample(images, as_one_row, as_one_row.shape[2:], "points", mode, padding, backend)
+    return samples[:, :, 0]
 
 
 def grid_sample(
@@ -137,9 +172,15 @@ def grid_sample(
     *,
     backend: Backend | None = None,
 ) -> Tensor:
-    """``torch.nn.functional.grid_sample`` for 2D images and the modes of `warp`.
+    """Return what ``torch.nn.functional.grid_sample`` does, ``(B, C, rows, columns)``, for 2D images.
 
-    ``grid`` is ``(B, H, W, 2)`` (x, y) from -1 to 1, and need not have the dtype of ``input``.
+    Args:
+        input: ``(B, C, H, W)`` floats with any strides. The result has their dtype, also under autocast.
+        grid: ``(B, rows, columns, 2)`` (x, y) from -1 to 1. It need not have the dtype of ``input``.
+        mode: With ``"nearest"`` a tie goes to the even pixel.
+        padding_mode: Whether the image is zero beyond its edge, or repeats the edge.
+        align_corners: Whether -1 and 1 are the centres of the outermost pixels, and not their outer edges.
+        backend: By default the compiled one for the device. One that is named never falls back.
     """
     check_tensors(grid=grid)
     if grid.ndim != 4 or grid.shape[3] != 2 or not grid.is_floating_point():

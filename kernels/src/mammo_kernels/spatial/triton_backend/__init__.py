@@ -1,6 +1,11 @@
-"""The Triton kernels."""
+"""The Triton kernels. `backends.Kernels` describes the functions."""
 
-from mammo_kernels.spatial.triton_backend.jacobian import determinants, field_gradient, penalty
+from mammo_kernels.spatial.triton_backend.jacobian import (
+    determinants,
+    determinants_gradient,
+    penalty,
+    penalty_gradient,
+)
 from mammo_kernels.spatial.triton_backend.sampling import affine_parts, sample, sample_gradients
 from mammo_kernels.spatial.triton_backend.windows import attention, attention_gradients
 
@@ -9,8 +14,9 @@ __all__ = [
     "attention",
     "attention_gradients",
     "determinants",
-    "field_gradient",
+    "determinants_gradient",
     "penalty",
+    "penalty_gradient",
     "sample",
     "sample_gradients",
 ]

@@ -1,35 +1,66 @@
-"""The determinants and the penalty, each in one pass each way."""
+"""The determinants and the penalty, each in one pass each way.
+
+In the kernels ``field``, ``grad`` and the outputs are views (see `blocks`), ``size`` is the field's rows and
+columns, and ``weights`` is the four numbers of `Weights`.
+"""
+
+from typing import NamedTuple
 
 import triton
 import triton.language as tl
 from torch import Tensor
 
+from mammo_kernels.spatial.rule import Weights
 from mammo_kernels.spatial.triton_backend.blocks import address, launch, program_pixels
 
 _PIXELS = 512
 
 
+class _Slopes(NamedTuple):
+    """A value for each entry of ∇u. y is along rows: ``yx`` is the change of the row shift along columns."""
+
+    yy: tl.tensor
+    yx: tl.tensor
+    xy: tl.tensor
+    xx: tl.tensor
+
+
 @triton.jit
-def _differences(
+def _slopes(
     field: tl.tuple, image: tl.tensor, row: tl.tensor, column: tl.tensor, size: tl.tuple, WIDE: tl.constexpr
-) -> tuple:
-    """Return ∇u row by row, zero where it does not exist, and whether the pixel is a cell's corner."""
-    live = (row >= 0) & (row < size[0]) & (column >= 0)
-    down, right = live & (row < size[0] - 1), live & (column < size[1] - 1)
-    y, x = address(field, image, 0, row, column, WIDE), address(field, image, 1, row, column, WIDE)
-    y0, x0 = tl.load(y, live, 0), tl.load(x, live, 0)
-    yy, xy = tl.load(y + field[3], down, y0) - y0, tl.load(x + field[3], down, x0) - x0
-    yx, xx = tl.load(y + field[4], right, y0) - y0, tl.load(x + field[4], right, x0) - x0
-    return yy, yx, xy, xx, (1 + yy) * (1 + xx) - yx * xy, down & right
+) -> tuple[_Slopes, tl.tensor]:
+    """Return the forward differences, zero where there is none, and which pixels are a cell's top left."""
+    rows, columns = size
+    _, _, _, row_stride, column_stride = field
+    live = (row >= 0) & (row < rows) & (column >= 0)
+    has_below = live & (row < rows - 1)
+    has_right = live & (column < columns - 1)
+    y_at = address(field, image, 0, row, column, WIDE)
+    x_at = address(field, image, 1, row, column, WIDE)
+    y = tl.load(y_at, live, 0)
+    x = tl.load(x_at, live, 0)
+    yy = tl.load(y_at + row_stride, has_below, y) - y
+    xy = tl.load(x_at + row_stride, has_below, x) - x
+    yx = tl.load(y_at + column_stride, has_right, y) - y
+    xx = tl.load(x_at + column_stride, has_right, x) - x
+    return _Slopes(yy, yx, xy, xx), has_below & has_right
+
+
+@triton.jit
+def _determinant(slopes: _Slopes) -> tl.tensor:
+    """Return det(I + ∇u)."""
+    return (1 + slopes.yy) * (1 + slopes.xx) - slopes.yx * slopes.xy
 
 
 @triton.jit
 def determinants_kernel(
     field: tl.tuple, out: tl.tuple, size: tl.tuple, WIDE: tl.constexpr, PIXELS: tl.constexpr
 ) -> None:
-    image, row, column, _ = program_pixels(size[0], size[1], PIXELS)
-    _, _, _, _, determinant, cell = _differences(field, image, row, column, size, WIDE)
-    tl.store(address(out, image, 0, row, column, WIDE), determinant, cell)
+    """Write one block's determinants to ``out``, ``(B, 1, H-1, W-1)``."""
+    image, row, column, _ = program_pixels(size, PIXELS)
+    slopes, is_cell = _slopes(field, image, row, column, size, WIDE)
+    determinant = _determinant(slopes)
+    tl.store(address(out, image, 0, row, column, WIDE), determinant, is_cell)
 
 
 @triton.jit
@@ -41,15 +72,20 @@ def penalty_kernel(
     WIDE: tl.constexpr,
     PIXELS: tl.constexpr,
 ) -> None:
-    image, row, column, _ = program_pixels(size[0], size[1], PIXELS)
-    yy, yx, xy, xx, determinant, cell = _differences(field, image, row, column, size, WIDE)
-    terms = weights[0] * (yy * yy + xy * xy) + weights[1] * (yx * yx + xx * xx)
-    terms += tl.where(cell & (determinant <= 0), weights[3] - weights[2] * determinant, 0)
-    tl.store(out[0] + tl.program_id(0), tl.sum(terms))
+    """Write one block's share of the penalty to the dense ``out``, which has an element for each program."""
+    down, right, area, folded = weights
+    image, row, column, _ = program_pixels(size, PIXELS)
+    slopes, is_cell = _slopes(field, image, row, column, size, WIDE)
+    determinant = _determinant(slopes)
+    yy, yx, xy, xx = slopes
+    terms = down * (yy * yy + xy * xy) + right * (yx * yx + xx * xx)
+    terms += tl.where(is_cell & (determinant <= 0), folded - area * determinant, 0)
+    shares = out[0]
+    tl.store(shares + tl.program_id(0), tl.sum(terms))
 
 
 @triton.jit
-def _by_differences(
+def _by_slopes(
     grad: tl.tuple,
     field: tl.tuple,
     image: tl.tensor,
@@ -59,57 +95,82 @@ def _by_differences(
     weights: tl.tuple,
     WIDE: tl.constexpr,
     PENALTY: tl.constexpr,
-) -> tuple:
-    """Return the gradient by each of `_differences`."""
-    yy, yx, xy, xx, determinant, cell = _differences(field, image, row, column, size, WIDE)
+) -> _Slopes:
+    """Return the gradient by each of these pixels' `_slopes`: of the penalty, or else of the determinants."""
+    slopes, is_cell = _slopes(field, image, row, column, size, WIDE)
     if PENALTY:
-        upstream = tl.load(grad[0] + image * grad[1])
-        down, right = 2 * upstream * weights[0], 2 * upstream * weights[1]
-        g = tl.where(cell & (determinant < 0), -upstream * weights[2], 0)
+        determinant = _determinant(slopes)
+        down_weight, right_weight, area_weight, _folded_weight = weights
+        grad_pointer, image_stride, _, _, _ = grad
+        upstream = tl.load(grad_pointer + image * image_stride)
+        down = 2 * upstream * down_weight
+        right = 2 * upstream * right_weight
+        by_determinant = tl.where(is_cell & (determinant < 0), -upstream * area_weight, 0)
     else:
-        down, right = 0.0, 0.0
-        g = tl.load(address(grad, image, 0, row, column, WIDE), cell, 0)
-    return g * (1 + xx) + down * yy, right * yx - g * xy, down * xy - g * yx, g * (1 + yy) + right * xx
+        down = 0.0
+        right = 0.0
+        by_determinant = tl.load(address(grad, image, 0, row, column, WIDE), is_cell, 0)
+    by_yy = by_determinant * (1 + slopes.xx) + down * slopes.yy
+    by_yx = right * slopes.yx - by_determinant * slopes.xy
+    by_xy = down * slopes.xy - by_determinant * slopes.yx
+    by_xx = by_determinant * (1 + slopes.yy) + right * slopes.xx
+    return _Slopes(by_yy, by_yx, by_xy, by_xx)
 
 
 @triton.jit
 def field_gradient_kernel(
     grad: tl.tuple,
     field: tl.tuple,
-    out: tl.tuple,
+    by_field: tl.tuple,
     size: tl.tuple,
     weights: tl.tuple,
     WIDE: tl.constexpr,
     PENALTY: tl.constexpr,
     PIXELS: tl.constexpr,
 ) -> None:
-    image, row, column, live = program_pixels(size[0], size[1], PIXELS)
-    yy, yx, xy, xx = _by_differences(grad, field, image, row, column, size, weights, WIDE, PENALTY)
-    _, left_y, _, left_x = _by_differences(grad, field, image, row, column - 1, size, weights, WIDE, PENALTY)
-    above_y, _, above_x, _ = _by_differences(
-        grad, field, image, row - 1, column, size, weights, WIDE, PENALTY
-    )
-    tl.store(address(out, image, 0, row, column, WIDE), left_y + above_y - yy - yx, live)
-    tl.store(address(out, image, 1, row, column, WIDE), left_x + above_x - xy - xx, live)
+    """Write one block of the gradient of the penalty, or else of the determinants.
+
+    A pixel is the near end of its own differences, and the far end of those from the left and from above.
+    """
+    image, row, column, live = program_pixels(size, PIXELS)
+    own = _by_slopes(grad, field, image, row, column, size, weights, WIDE, PENALTY)
+    left = _by_slopes(grad, field, image, row, column - 1, size, weights, WIDE, PENALTY)
+    above = _by_slopes(grad, field, image, row - 1, column, size, weights, WIDE, PENALTY)
+    tl.store(address(by_field, image, 0, row, column, WIDE), left.yx + above.yy - own.yy - own.yx, live)
+    tl.store(address(by_field, image, 1, row, column, WIDE), left.xx + above.xy - own.xy - own.xx, live)
 
 
 def _blocks(field: Tensor) -> int:
+    """Return the number of programs for each image of a ``(B, 2, H, W)`` field."""
     return triton.cdiv(field.shape[2] * field.shape[3], _PIXELS)
 
 
 def determinants(field: Tensor, out: Tensor) -> None:
+    """Fill ``out``, ``(B, 1, H-1, W-1)``, with det(I + ∇field)."""
     size = tuple(field.shape[2:])
     launch(determinants_kernel, len(field) * _blocks(field), (field, out), size, PIXELS=_PIXELS)
 
 
-def penalty(field: Tensor, weights: tuple[float, ...]) -> Tensor:
-    out, size = field.new_empty(len(field), 1, _blocks(field), 1), tuple(field.shape[2:])
-    launch(penalty_kernel, out.numel(), (field, out), size, weights, PIXELS=_PIXELS)
+def penalty(field: Tensor, weights: Weights) -> Tensor:
+    """Return ``(B, blocks)``: each block's share of the penalty of a ``(B, 2, H, W)`` field."""
+    size = tuple(field.shape[2:])
+    out = field.new_empty(len(field), 1, _blocks(field), 1)
+    launch(penalty_kernel, out.numel(), (field, out), size, tuple(weights), PIXELS=_PIXELS)
     return out.flatten(1)
 
 
-def field_gradient(grad: Tensor, field: Tensor, weights: tuple[float, ...], out: Tensor) -> None:
-    programs, numbers = len(field) * _blocks(field), (tuple(field.shape[2:]), weights or (0.0,))
-    launch(
-        field_gradient_kernel, programs, (grad, field, out), *numbers, PENALTY=bool(weights), PIXELS=_PIXELS
-    )
+def determinants_gradient(grad: Tensor, field: Tensor, by_field: Tensor) -> None:
+    """Fill ``by_field``, ``(B, 2, H, W)``, given ``grad`` as ``(B, 1, H-1, W-1)``."""
+    size = tuple(field.shape[2:])
+    programs = len(field) * _blocks(field)
+    tensors = (grad, field, by_field)
+    unused_weights = (0.0,)
+    launch(field_gradient_kernel, programs, tensors, size, unused_weights, PENALTY=False, PIXELS=_PIXELS)
+
+
+def penalty_gradient(grad: Tensor, field: Tensor, weights: Weights, by_field: Tensor) -> None:
+    """Fill ``by_field``, ``(B, 2, H, W)``, given ``grad`` as ``(B, 1, 1, 1)``."""
+    size = tuple(field.shape[2:])
+    programs = len(field) * _blocks(field)
+    tensors = (grad, field, by_field)
+    launch(field_gradient_kernel, programs, tensors, size, tuple(weights), PENALTY=True, PIXELS=_PIXELS)
