@@ -7,7 +7,7 @@ from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from sys import intern
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from mammo_io.errors import InputError
 from mammo_io.image.dicom import Tags, describe, is_upside_down, open_dicom
 from mammo_io.image.digests import pixel_digest
 from mammo_io.image.doubts import CLEAR_LEAN, pixel_doubts, why_no_breast
-from mammo_io.image.mammogram import OPPOSITE
+from mammo_io.image.mammogram import OPPOSITE, Side
 from mammo_io.image.mask import Outline, lean
 from mammo_io.parallel import Work
 from mammo_io.storage.cache import Cache
@@ -69,7 +69,7 @@ class _PixelRequest(NamedTuple):
     view: str
     spacing_mm: float
     chest_wall: str
-    tagged_wall: str
+    tagged_wall: Side | Literal[""]
     upside_down: int
     inverted: float
     sideways: float
@@ -173,7 +173,7 @@ def header_table(cache: Cache, files: list[StatedFile]) -> pd.DataFrame:
     return headers.astype(dict.fromkeys(["birth_year", "age", "age_by_birth"], float))
 
 
-def _chest_wall(request: _PixelRequest, outline: Outline) -> str:
+def _chest_wall(request: _PixelRequest, outline: Outline) -> Side:
     """Return the side of the chest wall, before any flip. Tags decide only where the outline is unclear."""
     if request.tagged_wall and not request.chest_wall and abs(lean(outline.mask)) < CLEAR_LEAN:
         return request.tagged_wall
