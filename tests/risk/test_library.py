@@ -14,6 +14,7 @@ from commands import mammo
 from lightning import Trainer
 from torch.utils.data import DataLoader
 
+from mammo_features.table import one_pair
 from mammo_io import Canvas, InputError, fit_on_canvas, read
 from mammo_io.cohort import IndexSettings, index
 from mammo_io.simulate import simulate
@@ -210,3 +211,10 @@ def test_the_manuals_examples_that_start_from_a_cohort_run():
         exec(block, names)
     assert names["result"].low <= names["result"].value <= names["result"].high
     assert names["explanation"].views and "c_index" in set(names["assessment"].metrics.metric)
+
+
+def test_an_exam_without_a_pair_is_not_called_unknown(cohort):
+    images = cohort.images[cohort.images.view == "CC"]
+    single = images.drop_duplicates("exam_id", keep=False).iloc[0]
+    with pytest.raises(InputError, match="has no left and right CC image"):
+        one_pair(cohort, single.patient_id, single.exam_id, "CC")

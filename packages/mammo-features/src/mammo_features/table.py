@@ -75,7 +75,12 @@ def one_pair(
     Raises:
         InputError: There is no such pair.
     """
-    images = paired_images(Cohort.of(cohort), view)
+    cohort = Cohort.of(cohort)
+    images = paired_images(cohort, view)
+    for column, wanted in (("patient_id", patient_id), ("exam_id", exam_id)):
+        unpaired = set(cohort.images[column]) - set(images[column])
+        if wanted in unpaired:
+            raise InputError(f"the {column} {wanted!r} has no left and right {view or 'CC or MLO'} image")
     exam = choose_exam(images, patient_id, exam_id, tie="first")
     first_pair = exam.sort_values(["view", "laterality"]).head(2)
     return _read_pair(list(first_pair.itertuples()))
