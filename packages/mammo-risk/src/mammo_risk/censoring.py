@@ -97,7 +97,9 @@ class Reach:
         weights = weights[: self._groups]
         lost = self._lost @ weights
         ended = self._ended @ weights
-        in_this_step_or_later = (lost + ended)[::-1].cumsum(0)[::-1]
-        could_be_lost = in_this_step_or_later - ended
-        share_kept = 1 - lost / np.maximum(could_be_lost, _TINY)
-        return share_kept.cumprod(0)[self._step_of_time]
+        # These arrays are large, so working in place saves time.
+        at_risk = (lost + ended)[::-1].cumsum(0)[::-1]  # The rows of each step and of all later ones.
+        at_risk -= ended
+        np.maximum(at_risk, _TINY, out=at_risk)
+        share_lost = np.divide(lost, at_risk, out=at_risk)
+        return (1 - share_lost).cumprod(0)[self._step_of_time]
