@@ -6,6 +6,7 @@ from outcomes import simulated_predictions
 from sklearn.metrics import roc_auc_score
 
 from mammo_io import InputError
+from mammo_io.cohort import Cohort
 from mammo_risk.evaluation import assess, evaluate, read_predictions
 from mammo_risk.predictions import RISK_COLUMNS
 from mammo_risk.report import write_report
@@ -238,3 +239,14 @@ def test_names_do_not_steer_the_report(two, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "<h2>By site: kind</h2>" in page
     assert "The Cox models" not in page and "never looks at an image" not in page
+
+
+def test_a_cohorts_baselines_are_added_and_never_displace_a_model(tmp_path):
+    mammo(f"simulate {tmp_path}/s --women 24 --size 64x48 --seed 2")
+    mammo(f"index {tmp_path}/s/dicom --outcomes {tmp_path}/s/outcomes.csv --out {tmp_path}/c")
+    cohort = Cohort.load(tmp_path / "c")
+    flat = cohort.only("test").exams.assign(score=0.5)
+    assessment = assess(flat, cohort=str(tmp_path / "c"))
+    assert "Cox: age_at_entry" in assessment.cox_models and "Cox: age_at_entry" in assessment.models
+    with pytest.raises(InputError, match="a baseline from the cohort has this name"):
+        assess({"Cox: age_at_entry": flat}, cohort=cohort)

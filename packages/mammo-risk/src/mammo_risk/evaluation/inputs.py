@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -9,7 +10,9 @@ from mammo_io import InputError, argument
 from mammo_io.tables import Aliases
 from mammo_risk.evaluation.prediction_files import name_files, read_files
 
-Predictions = Mapping[str, pd.DataFrame | str | Path] | Sequence[str | Path] | pd.DataFrame | str | Path
+Predictions: TypeAlias = (
+    Mapping[str, pd.DataFrame | str | Path] | Sequence[str | Path] | pd.DataFrame | str | Path
+)
 """Models' predictions: tables or files by the model's name, a list of files, one file, or one table.
 
 A file in a list is named by its stem, and a lone table is called ``model``.
