@@ -36,13 +36,28 @@ from torch.nn import functional
 import mammo_features as features
 import mammo_io as io
 import mammo_register as register
+import mammo_risk
 from mammo_io import cohort as cohorts
 from mammo_io import simulate
 from mammo_io.pages import Section
 from mammo_kernels import roughness, spatial, texture
 from mammo_risk import bilateral, evaluation, metrics, report
 
+# Whole jobs and their inner steps, which command_times.py times within these commands.
+WITHIN_COMMANDS = {
+    "index": {"argument", "arguments_spelled", "read_covariate", "read_labels"},
+    "review": {"review"},
+    "features": {"image_keys"},
+    "regions": {"choose_exam"},
+    "train bilateral": {"train_bilateral", "check_shortcuts", "acquisition_facts", "acquisition_scores"},
+    "train regnet": {"train_regnet"},
+    "train risk": {"train_risk", "canvas_pairs", "canvases_of", "match_outlines", "shows_absolute_risk"},
+    "predict": {"load_model"},
+    "predict --explain": {"open_source", "change_map"},
+    "reproduce optical-density": {"compare_schemes"},
+}
 PACKAGES = (
+    mammo_risk,
     io,
     cohorts,
     simulate,
@@ -364,8 +379,9 @@ def main() -> None:
         public = {
             name for package in PACKAGES for name in package.__all__ if isfunction(getattr(package, name))
         }
-        if public != cases[0].keys():
-            raise SystemExit(f"not both public and timed: {public ^ cases[0].keys()}")
+        timed = set(cases[0]).union(*WITHIN_COMMANDS.values())
+        if public != timed:
+            raise SystemExit(f"not both public and timed: {public ^ timed}")
         print(
             "| Function | First call, ms | Small, ms | Ratio | Large, ms | Ratio | The ratio is to |\n"
             + "| --- " * 7

@@ -41,7 +41,8 @@ def info() -> None:
 
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "torch", "pydicom"))
     click.echo(f"mammo {__version__}, Python {platform.python_version()}, {libraries}")
-    jit = "plain Python, since NUMBA_DISABLE_JIT is set" if numba_config.DISABLE_JIT else "numba"
+    jit_is_off = numba_config.DISABLE_JIT  # type: ignore[attr-defined]
+    jit = "plain Python, since NUMBA_DISABLE_JIT is set" if jit_is_off else "numba"
     click.echo(f"texture, concordance: {jit}")
     devices = {"cpu": f"{torch.get_num_threads()} threads"}
     if torch.cuda.is_available():

@@ -8,14 +8,15 @@ from mammo_risk.years import YEARS
 if TYPE_CHECKING:
     from mammo_risk.bilateral import train_bilateral
     from mammo_risk.deep.train import train_risk
-    from mammo_risk.model import Model, load_model
+    from mammo_risk.loading import load_model
+    from mammo_risk.model import Model
 
 __all__ = ["YEARS", "Model", "load_model", "train_bilateral", "train_risk"]
 
 # These load on first use: torch is an extra, and it and scikit-learn each take seconds to import.
 _MODULE_OF = {
     "Model": "mammo_risk.model",
-    "load_model": "mammo_risk.model",
+    "load_model": "mammo_risk.loading",
     "train_bilateral": "mammo_risk.bilateral",
     "train_risk": "mammo_risk.deep.train",
 }

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mammo_io import InputError, argument
 from mammo_io.cohort import AnySource, Cohort, IndexSettings, OpenSource, open_source
-from mammo_io.models import ModelCard, model_kind
+from mammo_io.models import ModelCard
 from mammo_io.tables import DateOrder
 from mammo_risk.factors import read_factors, with_factors
 
@@ -128,22 +128,3 @@ class Model(ABC):
             return source.with_file_names(self.score_cohort(self.exams_to_score(source, split)))
         with self.open(source, factors=factors, columns=columns, date_order=date_order) as opened:
             return self.predict(opened, split=split)
-
-
-def load_model(folder: str | Path) -> Model:
-    """Open a bilateral or a longitudinal model. Nothing in the folder is run, and nothing is downloaded.
-
-    Args:
-        folder: Written by `train_risk`, `train_bilateral` or `mammo train`, of this or an earlier release.
-
-    Raises:
-        InputError: It holds no such model, or a damaged one.
-    """
-    # One kind needs scikit-learn and the other torch, and each takes seconds to import.
-    if model_kind(folder) == "bilateral":
-        from mammo_risk.bilateral import BilateralModel
-
-        return BilateralModel.load(folder)
-    from mammo_risk.deep.model import RiskModel
-
-    return RiskModel.load(folder)
