@@ -40,6 +40,7 @@ import mammo_risk
 from mammo_io import cohort as cohorts
 from mammo_io import simulate
 from mammo_io.pages import Section
+from mammo_io.storage import Cache
 from mammo_kernels import roughness, spatial, texture
 from mammo_risk import bilateral, evaluation, metrics, report
 
@@ -107,7 +108,7 @@ def image_cases(folder: Path, shape: tuple[int, int], scratch: Callable[[], Path
         return np.bincount((33 * levels[1:] + levels[:-1]).ravel())
 
     def uncached() -> object:
-        return register.register_cohort(cohorts.Cohort(**vars(cohort) | {"cache": scratch()}))
+        return register.register_cohort(cohorts.Cohort(**vars(cohort) | {"cache": Cache(scratch())}))
 
     def flows() -> None:
         for _, series in cohort.images.groupby(["laterality", "view"]):
