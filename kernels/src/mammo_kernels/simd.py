@@ -69,17 +69,26 @@ def aligned_zeros(rows: int, columns: int) -> np.ndarray:
 
 
 def _vector_pointer(builder: ir.IRBuilder, array: Any, index: ir.Value, vector: ir.VectorType) -> ir.Value:
-    """Emit the address of ``array[index]``, for one of Numba's array structures, as that of a vector."""
+    """Emit the address of ``array[index]`` as that of a vector.
+
+    ``array`` is Numba's structure for an array that must be contiguous, and ``index`` counts its items.
+    """
     return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
 
 
 def _load_vector(builder: ir.IRBuilder, array: Any, index: ir.Value, vector: ir.VectorType) -> ir.Value:
-    """Emit a load of the vector that starts at ``array[index]``. Bounds are not checked."""
+    """Emit a load of the vector that starts at ``array[index]``. Bounds are not checked.
+
+    ``array`` is as for `_vector_pointer`, with items of four bytes.
+    """
     return builder.load(_vector_pointer(builder, array, index, vector), align=_ITEM_BYTES, typ=vector)
 
 
 def _store_vector(builder: ir.IRBuilder, array: Any, index: ir.Value, values: ir.Value) -> None:
-    """Emit a store of the vector ``values`` from ``array[index]`` on. Bounds are not checked."""
+    """Emit a store of the vector ``values`` from ``array[index]`` on. Bounds are not checked.
+
+    ``array`` is as for `_vector_pointer`, with items of four bytes.
+    """
     builder.store(values, _vector_pointer(builder, array, index, values.type), align=_ITEM_BYTES)
 
 

@@ -18,7 +18,14 @@ from mammo_apps.commands.options import (
 
 
 def _register_cohort(folder: Path, out: Path, model: Path | None, split: str) -> None:
-    """Align the priors of one split of a cohort, or of "all". Write the results and print their summary."""
+    """Align the priors of one split of a cohort, or of "all". Write the results and print their summary.
+
+    Args:
+        folder: The cohort's folder.
+        out: The folder for the results.
+        model: A trained MammoRegNet's folder, or ``None`` for the method that needs no training.
+        split: ``train``, ``validation``, ``test`` or ``all``.
+    """
     from mammo_io.cohort import SPLITS
     from mammo_register import register_cohort
     from mammo_register.export import COHORT_REGISTRATION_FOLDER, save_cohort_registration
@@ -43,7 +50,17 @@ def _register_pair(
     prior_points: Path | None,
     allow_mismatch: bool,
 ) -> None:
-    """Align two image files, with the command's options. Write the results and print their quality."""
+    """Align two image files. Write the results and print their quality.
+
+    Args:
+        current: The image that stays in place.
+        prior: The image that is moved.
+        out: The folder for the results.
+        model: A trained MammoRegNet's folder, or ``None`` for the method that needs no training.
+        points: A table of x,y on the current image, to be found in the prior.
+        prior_points: A table of x,y on the prior, to be found in the current image.
+        allow_mismatch: Also align opposite sides or different views.
+    """
     from mammo_register import register
     from mammo_register.export import REGISTRATION_FOLDER, save_registration
 

@@ -24,7 +24,11 @@ def sweep_name(inverse_alpha: int) -> str:
 
 
 def settings_of_runs(base: RiskSettings) -> dict[str, RiskSettings]:
-    """Return each model's settings: ``base``, without what a preset adds to the paper's models."""
+    """Return the settings of table 1's models, of the sweep of α and of `SEPARATE`, by the model's name.
+
+    Each is ``base`` with one prior, fixed fusion, and the paper's ``align``, ``alpha`` and ``separate`` for
+    that model. The other settings, such as the canvas and the epochs, are kept.
+    """
     paper = base.replace(alpha=1 / _USUAL_INVERSE_ALPHA, priors=1, separate=False, fusion="fixed")
     runs = {name: paper.replace(align=align) for name, align in FIVE_MODELS.items()}
     for inverse_alpha in published.SWEEP:

@@ -28,8 +28,15 @@ def _extend_runs(
 ) -> int:
     """Continue one direction's runs from the row above into this one, and return the longest so far.
 
-    Index x of the arrays from above is the predecessor of pixel x. Fills ``lengths`` with each pixel's place
-    in its run, and ``cells`` with its cell, less the direction's offset.
+    The arrays are 1-D, and none may be shorter than ``levels``: that is not checked.
+
+    Args:
+        levels: This row's uint16 levels.
+        levels_above: At index x, the uint16 level of pixel x's predecessor.
+        lengths_above: At index x, that predecessor's place in its run, as uint16.
+        lengths: Filled with each pixel's place in its run, from 1, as uint16.
+        cells: Filled with each pixel's cell, less the direction's offset, as uint32.
+        width: ``n_levels + 1``.
     """
     longest = uint16(0)
     for x in range(len(levels)):
@@ -49,7 +56,8 @@ def _extend_runs(
 def _begin_runs_across(row: np.ndarray, count: int, cells: np.ndarray, width: int) -> int:
     """Fill ``cells`` for the first two pixels of each run along a row, and with 0 for the later ones.
 
-    ``row`` starts two pixels before the first of ``count``. Returns a bound on the length of the runs.
+    ``row`` is uint16 levels, and starts two pixels before the first of ``count``. ``cells`` is uint32, with
+    room for ``count``. Returns a bound on the length of the runs.
     """
     longest = uint16(2)
     for x in range(count):
@@ -77,9 +85,9 @@ def _count_steps(
     """Fill the table for a `Region`, and return how many slots are in use.
 
     Args:
-        lengths: ``(2, 3, columns)`` zeros: room for `_extend_runs`, for even and odd rows, by direction.
-        cells: ``(4, columns)`` room for one row's cells, by direction.
-        steps: The flat table, not yet cleared. Only the slots in use are, since most images need few.
+        lengths: ``(2, 3, columns)`` uint16 zeros for `_extend_runs`: for even and odd rows, by direction.
+        cells: ``(4, columns)`` uint32: room for one row's cells, by direction.
+        steps: The flat uint32 table, not yet cleared. Only the slots in use are, as most images need few.
     """
     down = cells[_DOWN]
     falling = cells[_FALLING]

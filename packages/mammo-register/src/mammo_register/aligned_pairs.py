@@ -33,7 +33,11 @@ class StoredField(NamedTuple):
     number: int
 
     def coarse(self) -> Tensor:
-        """Return the ``(2, h, w)`` displacement as stored, in the pixels of its own grid."""
+        """Return the ``(2, h, w)`` displacement as stored, in the pixels of its own grid.
+
+        It is `Fields.final` on a grid that may be coarser than the canvas: (row, column) shifts from a place
+        in the current image to that tissue in the prior.
+        """
         return _displacement(self.array.open()[self.number])
 
     def on_canvas(self, shape: tuple[int, int]) -> Fields:

@@ -27,7 +27,7 @@ def _blur_matrix(size: int, sigma: float, device: torch.device) -> Tensor:
 
 
 def _blur(images: Tensor, width: float) -> Tensor:
-    """Return ``(..., H, W)`` images blurred by a Gaussian whose ``width`` is a share of H."""
+    """Return ``(..., H, W)`` images blurred by a Gaussian whose standard deviation is ``width`` times H."""
     rows, columns = images.shape[-2:]
     down = _blur_matrix(rows, width * rows, images.device)
     across = _blur_matrix(columns, width * rows, images.device)
@@ -37,7 +37,11 @@ def _blur(images: Tensor, width: float) -> Tensor:
 def _local_mean(values: Tensor, known: Tensor, width: float, fade_below: float) -> Tensor:
     """Return the blur of ``(..., H, W)`` values over the ``known`` pixels alone, and zero at the others.
 
-    It fades towards zero where the known share of the surroundings is under ``fade_below``.
+    Args:
+        values: They must be finite, even where they are not known.
+        known: A boolean mask of the same shape.
+        width: The Gaussian's standard deviation, as a share of H.
+        fade_below: Above 0. Where a smaller share of the surroundings is known, the result fades towards 0.
     """
     known_share = _blur(known.float(), width).clamp(min=fade_below)
     return _blur(values * known, width) / known_share * known

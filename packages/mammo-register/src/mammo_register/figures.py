@@ -61,7 +61,10 @@ class _PanelGrid:
     step: np.ndarray
 
     def resample(self, array: np.ndarray, geometry: Geometry) -> np.ndarray:
-        """Return a 2D array on this grid, given where the current file lies on that array."""
+        """Return a 2D array sampled bilinearly at this grid's pixels. Beyond the array, values are 0.
+
+        ``geometry`` has the current file as its source, and ``array`` as its canvas.
+        """
         on_array = geometry.of_grid(self.step, first=(self.step - 1) / 2)
         diagonal = on_array.to_canvas(grid_diagonal(self.shape)).astype(np.float32)
         height, width = self.shape
@@ -84,11 +87,15 @@ def _with_grey_values_of(reference: np.ndarray, image: np.ndarray, breast: np.nd
 
 
 def _draw_grey(axes: Axes, image: np.ndarray, white: float) -> None:
+    """Draw an ``(h, w)`` image, with 0 as black and the value ``white`` as white."""
     axes.imshow(image, cmap="gray", vmin=0, vmax=white)
 
 
 def _draw_overlay(axes: Axes, current: np.ndarray, prior: np.ndarray, white: float) -> None:
-    """Draw two images of one shape in magenta and green, which add up to grey where they agree."""
+    """Draw ``current`` in magenta and ``prior`` in green, which add up to grey where they agree.
+
+    Both are ``(h, w)``. A value of ``white`` or more is drawn at full brightness.
+    """
     red_green_blue = np.dstack([current, prior, current]) / white
     axes.imshow(red_green_blue.clip(0, 1))
 

@@ -69,7 +69,7 @@ def _factor_column(exams: pd.DataFrame, name: str) -> str:
 
 
 def _healthy_share(exams: pd.DataFrame) -> float:
-    """Return the share of the exams that are known to have had no diagnosis."""
+    """Return the share of the exams that are known to have had no diagnosis: their ``event`` is 0."""
     return (exams.event == 0).sum() / max(len(exams), 1)
 
 
@@ -88,7 +88,8 @@ def _unknown_code(numbers: pd.Series) -> float | None:
 def _gives_outcome_away(text: pd.Series, numbers: pd.Series, exams: pd.DataFrame) -> bool:
     """Return whether values tell cases from the others, or the time to the event, as no risk factor does.
 
-    ``text`` and ``numbers`` are the same values, one for each of the ``exams``.
+    ``text`` and ``numbers`` are the same values, one for each of the ``exams``, which have ``patient_id``,
+    ``event`` and ``years_to_event``. All three share an index.
     """
     is_case = exams.event == 1
     is_known = exams.event.notna()

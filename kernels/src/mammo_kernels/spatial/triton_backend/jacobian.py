@@ -29,7 +29,11 @@ class _Slopes(NamedTuple):
 def _slopes(
     field: tl.tuple, image: tl.tensor, row: tl.tensor, column: tl.tensor, size: tl.tuple, WIDE: tl.constexpr
 ) -> tuple[_Slopes, tl.tensor]:
-    """Return the forward differences, zero where there is none, and which pixels are a cell's top left."""
+    """Return the forward differences, zero where there is none, and which pixels are a cell's top left.
+
+    ``field`` is ``(B, 2, H, W)``: the shift along rows, then along columns, in pixels. ``row`` may lie
+    outside it and ``column`` may be negative, which gives zeros, but ``column`` must be less than W.
+    """
     rows, columns = size
     _, _, _, row_stride, column_stride = field
     live = (row >= 0) & (row < rows) & (column >= 0)
@@ -96,7 +100,10 @@ def _by_slopes(
     WIDE: tl.constexpr,
     PENALTY: tl.constexpr,
 ) -> _Slopes:
-    """Return the gradient by each of these pixels' `_slopes`: of the penalty, or else of the determinants."""
+    """Return the gradient by each of these pixels' `_slopes`: of the penalty, or else of the determinants.
+
+    ``grad``, ``weights`` and ``PENALTY`` are as for `field_gradient_kernel`.
+    """
     slopes, is_cell = _slopes(field, image, row, column, size, WIDE)
     if PENALTY:
         determinant = _determinant(slopes)
@@ -131,6 +138,17 @@ def field_gradient_kernel(
     """Write one block of the gradient of the penalty, or else of the determinants.
 
     A pixel is the near end of its own differences, and the far end of those from the left and from above.
+
+    Args:
+        grad: With ``PENALTY``, the ``(B, 1, 1, 1)`` gradient by each image's penalty. Without, the
+            ``(B, 1, H-1, W-1)`` gradient by the determinants.
+        field: ``(B, 2, H, W)``: the shift along rows, then along columns, in pixels.
+        by_field: The output, in the shape of ``field``.
+        size: ``(H, W)``.
+        weights: Read only with ``PENALTY``.
+        WIDE: Whether offsets within an image need 64 bits.
+        PENALTY: Whether to differentiate the penalty, not the determinants.
+        PIXELS: The number in a block.
     """
     image, row, column, live = program_pixels(size, PIXELS)
     own = _by_slopes(grad, field, image, row, column, size, weights, WIDE, PENALTY)

@@ -48,7 +48,8 @@ log = logging.getLogger(__name__)
 def _first_measurable(repeats: list[Record], pictures: Path | None) -> Reported:
     """Try the images of one exam, side and view in turn. If all fail, give the first one's cause.
 
-    Each that is tried gets a picture, if there is a folder for ``pictures``.
+    ``repeats`` are their rows for `read_row`, at least one. Each image that is read and measured without an
+    error gets a picture, if there is a folder for ``pictures``.
     """
     failures = []
     for row in repeats:
@@ -79,12 +80,19 @@ _DENSITIES = ArrayProducer(
 
 
 def _measure_all(repeats: RecordGroups, cache: Cache | None, pictures: Path | None) -> list[Reported]:
-    """Return `_first_measurable` of each group. Pictures need the masks, so they bypass the cache."""
+    """Return `_first_measurable` of each group, in the groups' order.
+
+    Args:
+        repeats: Rows that `read_row` can read, with a group for each exam, side and view, the best first.
+        cache: Where results are kept, if anywhere.
+        pictures: A folder for the images' PNGs. These need the masks, so they bypass the cache.
+    """
     if pictures:
         return parallel_map(partial(_first_measurable, pictures=pictures.absolute()), repeats, _MEASURING)
     if cache is None:
         return parallel_map(partial(_first_measurable, pictures=None), repeats, _MEASURING)
     results = cache.results(_DENSITIES, repeats)
+    # Each result is an array of one JSON string, from `_first_measurable_as_json`.
     return [Reported(**json.loads(result.open()[0])) for result in results]
 
 

@@ -53,7 +53,17 @@ class LocalTexture(NamedTuple):
 
 
 def local_texture(grid: Grid, smooth: Smoother, blurred: ByBlur) -> LocalTexture:
-    """Measure each band of a `blur_series`, and the lines at its finer blurs."""
+    """Measure each band of a `blur_series`, and the lines at its finer blurs.
+
+    Args:
+        grid: Its ``core`` must not be empty. The strength of detail is relative to the median there.
+        smooth: Averages over the tissue that counts.
+        blurred: The `blur_series` of an image that is 0 for fat and 1 for the brightest tissue.
+
+    Returns:
+        Maps called ``detail``, ``sparseness``, ``bright_lines`` and ``coherence``, each with its blur, as in
+            ``detail_4``. Those of ``detail`` are the strengths.
+    """
     maps = {}
     strengths = set()
     bands = _bands(blurred)
@@ -71,7 +81,10 @@ def local_texture(grid: Grid, smooth: Smoother, blurred: ByBlur) -> LocalTexture
 
 
 def overall_texture(grid: Grid, blurred: ByBlur) -> dict[str, float]:
-    """Return the log strength of each band of a `blur_series`, measured in six ways over `Grid.core`."""
+    """Return the log strength of each band of a `blur_series`, measured in six ways over `Grid.core`.
+
+    ``blurred`` is as for `local_texture`. The names are like ``fat_detail_4``, which ends in the band's blur.
+    """
     in_core = {blur: image[grid.core] for blur, image in blurred.items()}
     regional = in_core[_REGION_BLUR]
     brightest_fat, darkest_gland = np.percentile(regional, _FAT_AND_GLAND)

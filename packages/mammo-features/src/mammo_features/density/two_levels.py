@@ -2,6 +2,9 @@
 
 Their dense area needs no judgement, and a model of real tissue would only get it wrong. A pixel's height is 0
 at the lower level, which is fat, and 1 at the upper. All arrays are ``(H, W)`` on the grid.
+
+``pixels`` is the grid's brightness after smoothing. ``fat`` is the brightness that fat would have at each
+pixel, which is positive.
 """
 
 import cv2

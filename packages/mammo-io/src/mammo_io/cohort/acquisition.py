@@ -109,7 +109,10 @@ def acquisition_facts(cohort: Cohort) -> pd.DataFrame:
 
 
 def _follow_up(exams: pd.DataFrame) -> _FollowUp:
-    """With labels, all count as followed for a year, and the other exams as having outlasted the cases."""
+    """Return the follow-up of exams that have ``label``, or else ``event`` and ``years_to_event``.
+
+    With labels, all count as followed for a year, and the other exams as having outlasted the cases.
+    """
     if "label" in exams:
         is_case = exams.label.to_numpy() == 1
         return _FollowUp(is_case, years_at_risk=np.ones(len(exams)), period=np.where(is_case, 0, 1))
@@ -195,7 +198,8 @@ def _least_high_auc(has_cancer: np.ndarray) -> float:
 def measure_shortcuts(cohort: Cohort) -> list[Shortcut]:
     """Return each fact's AUC by cross-validation, highest first, and then that of `TOGETHER`.
 
-    Without both cases and other women, there is nothing.
+    `TOGETHER` is left out if only one fact varies. The list is empty if none does, or if the cohort lacks
+    cases and other women that can be compared. Exams with no outcome are ignored.
     """
     outcome = event_or_label(cohort.exams)
     if outcome is None or outcome.nunique() < 2:
@@ -207,7 +211,8 @@ def measure_shortcuts(cohort: Cohort) -> list[Shortcut]:
     has_cancer = np.bincount(woman_of_exam, weights=_follow_up(exams).is_case) > 0
     if facts.empty or has_cancer.all() or not has_cancer.any():
         return []
-    aucs = _cross_validated_aucs(facts, exams, _stratified_folds(has_cancer)[woman_of_exam])
+    fold_of_exam = _stratified_folds(has_cancer)[woman_of_exam]
+    aucs = _cross_validated_aucs(facts, exams, fold_of_exam)
     if not aucs:
         return []
     least_high = _least_high_auc(has_cancer)

@@ -1,4 +1,8 @@
-"""Dates that cannot be true: databases' placeholders, anonymisers' dummies, and unequal shifts."""
+"""Dates that cannot be true: databases' placeholders, anonymisers' dummies, and unequal shifts.
+
+In the checks, ``table`` is the outcomes table, which has ``patient_id``. Each series or frame of dates has a
+row for each of its rows, with the same index, and NaT for no date. To refuse is to raise `InputError`.
+"""
 
 from typing import NamedTuple
 
@@ -51,7 +55,10 @@ def check_placeholders(table: Table, dates: pd.DataFrame) -> None:
 def _check_not_too_late(
     table: Table, dates: pd.DataFrame, her_last_exam: pd.Series, latest_exam: pd.Timestamp
 ) -> None:
-    """Refuse a date in the future, unless the exams were shifted there too, or long after her last exam."""
+    """Refuse a date over 40 years after her last exam, and one in the future unless an exam is too.
+
+    ``latest_exam`` is the date of the last exam of any woman.
+    """
     tomorrow = pd.Timestamp.now() + pd.Timedelta(days=1)
     are_exams_in_future = latest_exam > tomorrow
     for column, days in dates.items():
@@ -63,17 +70,20 @@ def _check_not_too_late(
 
 def _check_early_diagnoses(table: Table, diagnosis: pd.Series, earliest_exam: pd.Timestamp) -> None:
     """Refuse a date of diagnosis that several women share, and that is before anybody's exam."""
-    sharing = table.text("patient_id").groupby(diagnosis).transform("nunique")
+    women_sharing = table.text("patient_id").groupby(diagnosis).transform("nunique")
     _refuse_dates(
         table,
-        (sharing > _MOST_SHARING_EARLY_DIAGNOSIS) & (diagnosis < earliest_exam),
+        (women_sharing > _MOST_SHARING_EARLY_DIAGNOSIS) & (diagnosis < earliest_exam),
         "diagnosis_date",
         f"is a placeholder, since several women have it and it is before every exam; {_NO_DATE}",
     )
 
 
 def _check_followed_after_exam(table: Table, dates: pd.DataFrame, her_first_exam: pd.Series) -> None:
-    """Refuse a healthy woman whose follow-up ends before her first exam."""
+    """Refuse a healthy woman whose follow-up ends before her first exam.
+
+    ``dates`` has ``diagnosis_date`` and ``last_followup_date``.
+    """
     woman = table.text("patient_id")
     followup = dates.last_followup_date
     is_healthy = dates.diagnosis_date.groupby(woman).transform("count") == 0
@@ -90,8 +100,8 @@ def check_against_exams(table: Table, dates: pd.DataFrame, exams: pd.DataFrame) 
 
     Args:
         table: The outcomes.
-        dates: Its columns of dates, parsed.
-        exams: ``patient_id`` and ``exam_date``.
+        dates: Its ``diagnosis_date``, ``last_followup_date`` and, if it has one, ``death_date``, parsed.
+        exams: A row for each exam, with ``patient_id`` and ``exam_date``.
     """
     woman = table.text("patient_id")
     by_woman = exams.groupby("patient_id").exam_date.agg(first_exam="min", last_exam="max")
@@ -114,7 +124,8 @@ def dummy_day(images: pd.DataFrame, is_followed: bool) -> DummyDay | None:
     """Return the earliest date that an anonymiser gave to the exams, if there is one.
 
     Args:
-        images: Header rows.
+        images: A row for each image, with ``patient_id``, ``exam_id``, ``study_uid``, ``laterality``,
+            ``view`` and ``exam_date``. Undated rows are ignored.
         is_followed: The women were followed up, so they are not just one day's work.
     """
     dated = images.dropna(subset="exam_date")

@@ -19,6 +19,7 @@ def _name(image: Mammogram, number: int) -> str:
 
 
 def _check_each(images: Sequence[Mammogram]) -> None:
+    """Require one or more Mammograms, each with a side and a view, and with a ``patient_id`` if any has."""
     if not isinstance(images, Sequence) or not all(isinstance(image, Mammogram) for image in images):
         raise TypeError("source must be a Cohort, a path, or a list of Mammograms")
     if not images:
@@ -40,7 +41,10 @@ def _exam_id(image: Mammogram) -> str:
 
 
 def _check_no_repeats(images: Sequence[Mammogram]) -> None:
-    """Without their tags, nothing tells a spot view, or another woman's, from the screening view."""
+    """Refuse two images of one woman, exam, side and view.
+
+    Without their tags, nothing tells a spot view, or another woman's, from the screening view.
+    """
     first_at: dict[tuple[str | None, ...], int] = {}
     for number, image in enumerate(images):
         place = (image.patient_id, _exam_id(image), image.laterality, image.view)
@@ -83,7 +87,16 @@ def _manifest_row(image: Mammogram, file_name: str) -> dict[str, Any]:
 
 
 def write_manifest(images: Sequence[Mammogram], folder: Path) -> Path:
-    """Write each image to a new folder, and return the manifest that lists them."""
+    """Write each image to a new folder, and return the path of the manifest that lists them.
+
+    Args:
+        images: At least one. Each needs ``laterality`` and ``view``, and ``patient_id`` if any has one. An
+            exam may have only one image of each side and view.
+        folder: It must not exist yet, but its parent must.
+
+    Raises:
+        InputError: The images do not meet those conditions.
+    """
     _check_each(images)
     _check_no_repeats(images)
     folder.mkdir()

@@ -104,7 +104,11 @@ def read_overrides(path: Path, files: list[str], source: Path) -> OverridesTable
 
 
 def with_states(overrides: pd.DataFrame, images: pd.DataFrame) -> pd.DataFrame:
-    """Note what each action reversed in these corrected images, so that repeating it changes nothing."""
+    """Note what each action reversed in these corrected images, so that repeating it changes nothing.
+
+    ``overrides`` has `OVERRIDE_COLUMNS`, and a copy of it is returned. ``images`` has ``path`` and the
+    columns of `REVERSALS`.
+    """
     overrides = overrides.astype(object)
     corrected = images[images.path.isin(overrides.path)].drop_duplicates("path").set_index("path")
     for action, column in REVERSALS.items():
@@ -123,14 +127,21 @@ def _image_numbers(files: pd.DataFrame) -> pd.Series:
 def overridden(files: pd.DataFrame, overrides: pd.DataFrame) -> pd.DataFrame:
     """Apply the actions to header rows, and to the rows of their copies.
 
-    The rows gain three boolean columns: ``dropped``; ``insisted``, for the action keep; and ``flip``, where
-    no side was given, so that the chest wall can be moved only once the pixels have shown it.
+    Args:
+        files: From `header_table`: a row for each file.
+        overrides: `OVERRIDE_COLUMNS`, with one action a row. Those for other paths are ignored.
+
+    Returns:
+        A copy of ``files``, with ``unsuitable`` and the columns of `REVERSALS` corrected. It gains three
+            boolean columns: ``dropped``; ``insisted``, for the action keep; and ``flip``, where no side was
+            given, so that the chest wall can be moved only once the pixels have shown it.
     """
     image = _image_numbers(files)
     asked = overrides.merge(files[["path"]].assign(image=image))
-    has = {action: image.isin(asked.image[asked.action == action]) for action in ACTIONS}
+    has_action = {action: image.isin(asked.image[asked.action == action]) for action in ACTIONS}
 
     def state_before(action: str) -> pd.Series:
+        """Return what each file showed before this reversal, as text: empty if unnoted, NaN if not asked."""
         by_image = asked[asked.action == action].groupby("image")
         return image.map(by_image[REVERSALS[action]].first())
 
@@ -139,7 +150,7 @@ def overridden(files: pd.DataFrame, overrides: pd.DataFrame) -> pd.DataFrame:
         stated = files[REVERSALS[action]].astype(float)
         shown = state_before(action).map({"0": 0, "1": 1}).astype(float)
         before = shown.fillna(stated).fillna(default)
-        return stated.mask(has[action], 1 - before)
+        return stated.mask(has_action[action], 1 - before)
 
     wall = state_before("flip").map(OPPOSITE)
     return files.assign(
@@ -147,9 +158,9 @@ def overridden(files: pd.DataFrame, overrides: pd.DataFrame) -> pd.DataFrame:
         # With no word on what was shown, `invert` reverses the file or the manifest, never our own guess.
         inverted=reversed_flag("invert", default=0),
         sideways=reversed_flag("rotate", default=files.tagged_sideways.astype(float)),
-        unsuitable=files.unsuitable.mask(has["keep"], ""),
+        unsuitable=files.unsuitable.mask(has_action["keep"], ""),
         chest_wall=files.chest_wall.mask(wall.notna(), wall),
-        flip=has["flip"] & wall.isna(),
-        insisted=has["keep"],
-        dropped=has["drop"],
+        flip=has_action["flip"] & wall.isna(),
+        insisted=has_action["keep"],
+        dropped=has_action["drop"],
     )

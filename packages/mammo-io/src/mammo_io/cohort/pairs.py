@@ -167,14 +167,16 @@ def canvas_pairs(cohort: Cohort, canvas: Canvas, priors: int = 1) -> CanvasPairs
     """
     # All priors are painted, so that models with any number of them share the cache.
     pairs = _numbered_pairs(cohort)
-    producer = ArrayProducer(
-        "canvas", 2, partial(_woman_key, canvas), partial(_paint_woman, canvas), _PAINTING
-    )
+    cache_version = 2
+    key_of_woman = partial(_woman_key, canvas)
+    paint_woman = partial(_paint_woman, canvas)
+    producer = ArrayProducer("canvas", cache_version, key_of_woman, paint_woman, _PAINTING)
     arrays = cohort.cache.results(producer, RecordGroups(pairs, ["patient_id"]))
     paintings = dict(zip(pairs.patient_id.unique(), arrays, strict=True))
 
     pairs = pairs[pairs.lag <= max(priors, 1)]
-    pairs = pairs.merge(cohort.images[EXAM_KEY].drop_duplicates())
+    current_exams = cohort.images[EXAM_KEY].drop_duplicates()
+    pairs = pairs.merge(current_exams)  # This drops the pairs of the women's other exams.
     stored = [
         StoredPair(paintings[woman], image, prior)
         for woman, image, prior in zip(pairs.patient_id, pairs.image, pairs.prior, strict=True)

@@ -38,7 +38,10 @@ def is_image(path: str | Path) -> bool:
 
 
 def _as_tagged(path: Path, bits: int | None) -> _Tagged:
-    """Read a file, and believe all that it says."""
+    """Read a DICOM or a raster file, without checking its polarity or orientation against the pixels.
+
+    A sideways image is not yet transposed. ``bits`` is as for `read`.
+    """
     dataset = open_dicom(path)
     if dataset is None:
         pixels, display = raster_pixels(path, bits)

@@ -44,7 +44,12 @@ def _commonest(counts: np.ndarray, bin_width: int) -> int:
 
 
 def _grey_range(values: np.ndarray, darkest: int) -> _GreyRange:
-    """Return the range of the exposed area's ``values``. ``darkest`` is the image's, and may be padding's."""
+    """Return the pixel values of the background and of the brightest tissue.
+
+    Args:
+        values: ``(N,)`` uint16: the pixels of the exposed area, at least one.
+        darkest: The least value in the whole image, which may be that of padding.
+    """
     otsu_threshold, _ = cv2.threshold(values, 0, 1, cv2.THRESH_OTSU)
     first_bright = int(otsu_threshold) + 1
     counts = np.bincount(values, minlength=first_bright + 1)
@@ -59,7 +64,10 @@ def _grey_range(values: np.ndarray, darkest: int) -> _GreyRange:
 
 
 def _levels(pixels: np.ndarray, exposed: np.ndarray) -> np.ndarray | None:
-    """Return each pixel's level after a slight blur, or ``None`` if nothing stands out from the noise."""
+    """Return each pixel's level after a slight blur, or ``None`` if nothing stands out from the noise.
+
+    ``pixels`` is ``(H, W)`` uint16, and ``exposed`` a boolean mask of that shape which is not empty.
+    """
     smooth = cv2.blur(pixels, (3, 3))
     grey = _grey_range(smooth[exposed], darkest=int(smooth.min()))
     contrast = grey.tissue - grey.background
@@ -75,7 +83,8 @@ def _with_faint_rim(
     """Add the nearly black fat under the skin, if the air around it is of one value.
 
     Elsewhere that fat cannot be told from a film's glow. ``tissue`` is the region above `SKIN_LEVEL`, and
-    ``faint`` that above `FAINT_LEVEL`.
+    ``faint`` that above `FAINT_LEVEL`. They and ``exposed`` are ``(H, W)`` boolean masks, and ``level`` is
+    from `_levels`.
     """
     if np.count_nonzero(faint & ~tissue) < THINNEST_RIM * np.count_nonzero(tissue):
         return tissue

@@ -82,7 +82,16 @@ def _drawing_in_file(shape: tuple[int, int], *, mirrored: bool) -> Geometry:
 def _true_field(
     current: Positioning, prior: Positioning, in_file: Geometry, shape: tuple[int, int]
 ) -> np.ndarray:
-    """Return the ``(2, *LATTICE)`` displacement from the current file to the prior file, in pixels."""
+    """Return the ``(2, *LATTICE)`` displacement from the current file to the prior file, in pixels.
+
+    It is (row, column). Added to a point of the current file, it gives that tissue's place in the prior.
+
+    Args:
+        current: How the breast lies in the current drawn image.
+        prior: How it lies in the prior one.
+        in_file: From `_drawing_in_file`. It holds for both files.
+        shape: Each file's rows and columns.
+    """
     rows = np.linspace(0, shape[0] - 1, LATTICE[0])
     columns = np.linspace(0, shape[1] - 1, LATTICE[1])
     lattice = np.dstack(np.meshgrid(rows, columns, indexing="ij"))
@@ -93,6 +102,7 @@ def _true_field(
 
 
 def _density_on(side: str, woman: Woman) -> float:
+    """Return one breast's density, on the scale of ``woman.density``. It is higher on ``woman.side``."""
     half_difference = 0.5 * np.exp(0.7 * woman.asymmetry)
     return woman.density + half_difference if side == woman.side else woman.density - half_difference
 
@@ -116,7 +126,15 @@ class _ImageWriter:
     def write_view(
         self, rng: np.random.Generator, projection: Projection, side: str, view: str, exams: Sequence[_Exam]
     ) -> None:
-        """Write one view of one breast at each exam, earliest first. A few images go missing."""
+        """Write one view of one breast at each exam, and add to ``images`` and ``fields``.
+
+        Args:
+            rng: Draws each positioning and exposure, and the few images that go missing.
+            projection: That breast in that view, of the size that `_drawn_shape` gives.
+            side: ``"L"`` or ``"R"``.
+            view: One of `VIEWS`.
+            exams: Earliest first. An image's prior is the last one that was written before it.
+        """
         has_patch = side == self._patch_side
         mirrored = side == "R"  # Right breasts are stored facing the other way.
         in_file = _drawing_in_file(self._shape, mirrored=mirrored)

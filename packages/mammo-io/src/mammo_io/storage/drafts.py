@@ -125,7 +125,14 @@ def new_file(path: str | Path) -> Iterator[Path]:
 
 @contextmanager
 def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
-    """Yield whether this process holds the folder's lock. Some network drives have none to give."""
+    """Try to hold the folder's lock during the block, and yield whether it is held.
+
+    The block runs in either case. Some network drives have no lock to give.
+
+    Args:
+        folder: The lock is a file in it.
+        wait: If another holds the lock, wait without limit. Otherwise yield False at once.
+    """
     from filelock import FileLock  # Slow to import, and reading needs no lock.
 
     lock = FileLock(folder / _LOCK, timeout=_WAIT_FOREVER if wait else 0, mode=0o666)

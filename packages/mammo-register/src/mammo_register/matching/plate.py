@@ -121,7 +121,11 @@ def _squeezed_cells(nodes: np.ndarray) -> np.ndarray:
 
 
 def unfold(nodes: np.ndarray) -> np.ndarray:
-    """Return the nodes smoothed around any place that is nearly flat, ever more widely, until none is."""
+    """Return nodes that squeeze no checked place to less than `_LEAST_AREA` of its area.
+
+    They are smoothed around such places, ever more widely. If `_MOST_SMOOTHINGS` rounds do not show that
+    none is left, every node gets the mean shift, in a read-only array. The argument is not changed.
+    """
     for attempt in range(_MOST_SMOOTHINGS):
         squeezed = _squeezed_cells(nodes)
         if not squeezed.any():

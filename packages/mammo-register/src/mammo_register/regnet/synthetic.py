@@ -61,7 +61,10 @@ class Repositioning:
         )
 
     def _fields(self, image: Tensor) -> Tensor:
-        """Return the ``(2, 2, H, W)`` displacements that make the current canvas and the prior from one."""
+        """Return the ``(2, 2, H, W)`` displacements that make the current canvas and the prior from one.
+
+        They are in pixels, down and then across. ``image`` is as for `apply`.
+        """
         rows, columns = image.shape
         affine = torch.tensor(self.affine, dtype=torch.float32)[None]
         knots = torch.tensor(self.knots, dtype=torch.float32)[None]
@@ -81,7 +84,10 @@ class Repositioning:
         return fields
 
     def _cut_and_expose(self, pair: Tensor) -> None:
-        """Cut the top off each of ``(2, H, W)`` canvases, and change its contrast and noise, in place."""
+        """Cut the top off each of ``(2, H, W)`` canvases, and change its contrast and noise, in place.
+
+        They are the current image and then the prior, on the CPU, in 0..1. The background is 0 and stays so.
+        """
         rows = pair.shape[1]
         grain = torch.randn(pair.shape, generator=torch.Generator().manual_seed(self.noise_seed))
         for number, canvas in enumerate(pair):

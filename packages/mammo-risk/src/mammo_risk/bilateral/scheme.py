@@ -53,7 +53,10 @@ class Scheme(BinaryClassifier):
         return parts
 
     def _fit_selection(self, X: np.ndarray, is_case: np.ndarray) -> dict[str, np.ndarray]:
-        """Fit each image's scaling and selection, and return `_selected` for the same rows."""
+        """Fit each image's scaling and selection, and return `_selected` for the same rows.
+
+        ``X`` and ``is_case`` are as for `_learn`.
+        """
         selected = {}
         for image, columns in self._columns().items():
             scaled = self.parts_[f"{image}.scale"].fit_transform(X[:, columns], is_case)
@@ -61,7 +64,10 @@ class Scheme(BinaryClassifier):
         return selected
 
     def _selected(self, X: np.ndarray) -> dict[str, np.ndarray]:
-        """Return each image's ``(rows, selected)`` features, scaled to 0..1, by its name."""
+        """Return each image's ``(rows, selected)`` features, scaled to 0..1, by its name.
+
+        ``X`` is ``(rows, features)``, unscaled, with the columns of both images.
+        """
         selected = {}
         for image, columns in self._columns().items():
             scaled = self.parts_[f"{image}.scale"].transform(X[:, columns])
@@ -69,7 +75,13 @@ class Scheme(BinaryClassifier):
         return selected
 
     def _learn(self, X: np.ndarray, is_case: np.ndarray, groups: np.ndarray | None) -> None:
-        """Fit the new `parts_`, and anything else, to checked rows. ``groups`` is as for `fit`."""
+        """Fit `parts_`, which `fit` has just made anew, and anything else that the score needs.
+
+        Args:
+            X: ``(rows, features)`` finite floats, unscaled, with the columns of both images.
+            is_case: ``(rows,)`` booleans, with both classes.
+            groups: As for `fit`.
+        """
         raise NotImplementedError
 
     def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Self:

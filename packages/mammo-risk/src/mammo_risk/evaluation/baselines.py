@@ -73,15 +73,23 @@ def _has_training_cases(exams: pd.DataFrame) -> bool:
 
 
 def _fold_numbers(cohort: Cohort, is_training: np.ndarray) -> np.ndarray:
-    """Return each exam's fold. Women are dealt out in turn, those with cancer last, so folds are balanced."""
+    """Return each exam's fold, from 0 to ``_FOLDS - 1``. A woman's exams share one.
+
+    Women are dealt out in turn, those with cancer last, so folds are balanced. ``is_training`` is a mask over
+    ``cohort.exams``, and only a cancer among those exams counts.
+    """
     woman, _ = pd.factorize(cohort.women_of(cohort.exams.patient_id), sort=True)
     has_cancer = np.bincount(woman, is_training & (_outcome(cohort.exams) == 1)) > 0
-    place_in_line = np.argsort(has_cancer, kind="stable").argsort()
+    women_in_line = np.argsort(has_cancer, kind="stable")
+    place_in_line = women_in_line.argsort()
     return place_in_line[woman] % _FOLDS
 
 
 def _folds(cohort: Cohort, is_wanted: np.ndarray) -> Iterator[_Fold]:
-    """Yield folds that score each wanted exam once. A training woman is left out of her own fit."""
+    """Yield folds that score each wanted exam once. A training woman is left out of her own fit.
+
+    ``is_wanted`` is a mask over ``cohort.exams``.
+    """
     is_training = (cohort.exams.split == "train").to_numpy()
     wanted_new = is_wanted & ~is_training
     if wanted_new.any():
@@ -97,7 +105,14 @@ def _folds(cohort: Cohort, is_wanted: np.ndarray) -> Iterator[_Fold]:
 def _as_predictions(
     cohort: Cohort, scores: pd.DataFrame, is_wanted: np.ndarray, *, only_ranks: bool = False
 ) -> pd.DataFrame:
-    """Return the predictions table of the wanted exams, from ``scores`` with a row for every exam."""
+    """Return the predictions table of the wanted exams.
+
+    Args:
+        cohort: Its exams' columns are copied, and it decides the notes on simulation and sampling.
+        scores: ``score``, or ``risk_1`` to ``risk_5``, with the rows and the index of ``cohort.exams``.
+        is_wanted: A mask over those rows.
+        only_ranks: Add the note that the numbers rank women, and are not absolute risks.
+    """
     notes = []
     if cohort.info.simulated:
         notes.append(SIMULATED)
@@ -110,7 +125,10 @@ def _as_predictions(
 
 
 def _monthly_hazards(inputs: pd.DataFrame, years: pd.Series, happened: np.ndarray, fold: _Fold) -> np.ndarray:
-    """Return ``(months, scored exams)``, from a Cox model of the ``years`` until something ``happened``."""
+    """Return ``(months, scored exams)``, from a Cox model of the ``years`` until something ``happened``.
+
+    ``inputs``, ``years`` and the mask ``happened`` have a row for each exam; the first two share an index.
+    """
     from lifelines import CoxPHFitter  # Slow to import, and needed only with a cohort.
 
     if not happened[fold.fitted].any():
@@ -123,7 +141,10 @@ def _monthly_hazards(inputs: pd.DataFrame, years: pd.Series, happened: np.ndarra
 
 
 def _cox_risks(inputs: pd.DataFrame, exams: pd.DataFrame, fold: _Fold) -> np.ndarray:
-    """Return ``(scored exams, 5)`` risks. Deaths get a model of their own, and take women out of risk."""
+    """Return ``(scored exams, 5)`` risks. Deaths get a model of their own, and take women out of risk.
+
+    ``exams`` has ``years_to_event`` and ``event``, and ``inputs`` has numbers with the same index.
+    """
     cancer = _monthly_hazards(inputs, exams.years_to_event, exams.event.to_numpy() == 1, fold)
     death = _monthly_hazards(inputs, exams.years_to_event, deaths_in(exams), fold)
     either = cancer + death

@@ -3,6 +3,9 @@
 A C-index or an AUC is the share of concordant pairs: those in which the case has the higher risk. Equal
 risks count a half. Counts of pairs are ``(2, K)``: the concordant ones and all, in each of K resamples.
 G(t) is the chance that follow-up reaches t years (see `mammo_risk.censoring`).
+
+A ``year`` or a ``horizon`` is in years after the exam, and is one of ``scored.years``. A case has a diagnosis
+by then, and the risk that is compared with a ``threshold`` is the one for that year.
 """
 
 from collections.abc import Callable
@@ -184,7 +187,10 @@ def paper_c_index(scored: Scored, everyone: Scored) -> Statistic:
 
 
 def accuracy(scored: Scored, year: float, threshold: float) -> Statistic:
-    """Return the share of rows that are rightly called, if a risk above the threshold calls a case."""
+    """Return the share of rows that are rightly called, if a risk above the threshold calls a case.
+
+    Rows whose status at that year is unknown are left out, and each of the rest counts 1 / G times.
+    """
     is_case = scored.status(year) == 1
     is_called = scored.risk(year) > threshold
     values = ratio_of_sums(scored, year, is_called == is_case, np.ones(len(scored)))
@@ -192,7 +198,7 @@ def accuracy(scored: Scored, year: float, threshold: float) -> Statistic:
 
 
 def sensitivity(scored: Scored, year: float, threshold: float) -> Statistic:
-    """Return the share of that year's cases whose risk is above the threshold."""
+    """Return the share of that year's cases whose risk is above the threshold. Each counts 1 / G times."""
     is_case = scored.status(year) == 1
     is_called = scored.risk(year) > threshold
     values = ratio_of_sums(scored, year, is_case & is_called, is_case)
@@ -200,7 +206,10 @@ def sensitivity(scored: Scored, year: float, threshold: float) -> Statistic:
 
 
 def specificity(scored: Scored, year: float, threshold: float) -> Statistic:
-    """Return the share of the rows with no diagnosis by that year whose risk is not above the threshold."""
+    """Return the share of the rows with no diagnosis by that year whose risk is not above the threshold.
+
+    Rows whose status at that year is unknown are left out, and each of the rest counts 1 / G times.
+    """
     is_free = scored.status(year) == 0
     is_called = scored.risk(year) > threshold
     values = ratio_of_sums(scored, year, is_free & ~is_called, is_free)

@@ -43,7 +43,10 @@ def _check_years(name: str, years: pd.Series) -> None:
 
 
 def _check_one_outcome(name: str, rows: pd.DataFrame) -> None:
-    """Refuse rows that give one exam two outcomes. Each breast may have an outcome of its own."""
+    """Refuse rows that give one exam two outcomes. Each breast may have an outcome of its own.
+
+    ``name`` is the model's, for the message, and ``rows`` are its predictions with a known outcome.
+    """
     if "exam_id" not in rows:
         return
     key = [column for column in BREAST_KEY if column in rows]
@@ -60,7 +63,16 @@ def _check_one_outcome(name: str, rows: pd.DataFrame) -> None:
 
 
 def _checked_rows(name: str, table: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows with a known outcome, with identifiers as text. A table with a mistake is refused."""
+    """Return the rows with a known outcome, numbered from 0, with identifiers as text.
+
+    Args:
+        name: The model's, for messages.
+        table: Its predictions: ``patient_id``; yearly risks or a ``score``; and ``years_to_event`` with
+            ``event``, or a ``label``.
+
+    Raises:
+        InputError: A column is missing, no outcome is known, or the rows with one have a mistake.
+    """
     scores = score_columns(table)
     outcome = "event" if has_times(table) else "label"
     for column in ("patient_id", *scores, outcome):

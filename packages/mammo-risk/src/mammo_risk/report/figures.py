@@ -123,7 +123,10 @@ def decision_figure(names: Sequence[str], curves: pd.DataFrame) -> Figure:
 
 
 def _draw_incidence(axes: Axes, name: str, scored: Scored) -> None:
-    """Draw one model's panel: a curve for each third of the five-year risk, darker where that is higher."""
+    """Draw one model's panel: the share with a diagnosis over time, in each third of the five-year risk.
+
+    A higher third is darker. ``name`` is the model's, and ``scored`` must have times, not labels.
+    """
     groups = risk_groups(scored.risk(LAST_YEAR), 3)
     highest = groups.max()
     for number in range(highest, -1, -1):

@@ -34,7 +34,11 @@ def _images(table: Table) -> pd.DataFrame:
 
 
 def _outcomes(table: Table, images: pd.DataFrame) -> Outcomes:
-    """Return each woman's label and covariates. She is a case if any of her ``images`` shows cancer."""
+    """Return each woman's label and covariates. She is a case if any of her ``images`` shows cancer.
+
+    ``table`` is ``train.csv``, and ``images`` is `_images` of it, so the two share an index. Where her rows
+    differ in a covariate, she gets the value that sorts last as text.
+    """
     woman = images.patient_id
     cancer = table.flags("cancer")
     labels = cancer.groupby(woman).max().reset_index(name="label")

@@ -1,4 +1,7 @@
-"""Stored values, through imagecodecs, which is fast, releases the GIL and reads 12-bit JPEG."""
+"""Stored values, through imagecodecs, which is fast, releases the GIL and reads 12-bit JPEG.
+
+A *cell* is all the BitsAllocated bits of one pixel. Its stored value takes only BitsStored of them.
+"""
 
 import struct
 from typing import Any, NamedTuple
@@ -57,7 +60,7 @@ def _from_jpeg_family(stream: bytes, syntax: uid.UID, shape: tuple[int, int]) ->
 
 
 def _run_length_cells(stream: bytes, dataset: Dataset) -> np.ndarray:
-    """Return the ``(H, W)`` cells of a run-length encoded frame. A cell has BitsAllocated bits."""
+    """Return the ``(H, W)`` cells of a run-length encoded frame."""
     cell = np.dtype(f"<u{dataset.BitsAllocated // 8}")
     size = dataset.Rows * dataset.Columns * cell.itemsize
     unpacked = imagecodecs.dicomrle_decode(stream, cell, out=size)
@@ -65,7 +68,10 @@ def _run_length_cells(stream: bytes, dataset: Dataset) -> np.ndarray:
 
 
 def _uncompressed_cells(dataset: Dataset) -> np.ndarray:
-    """Return the ``(H, W)`` cells. A little padding is allowed, but not what another row or column needs."""
+    """Return the ``(H, W)`` cells of one uncompressed grey frame, perhaps as a read-only view of its bytes.
+
+    A little padding is allowed. Enough for another row or column raises a `ValueError`.
+    """
     spare_bytes = len(dataset.PixelData) - dataset.Rows * dataset.Columns * dataset.BitsAllocated // 8
     if spare_bytes >= max(2, min(dataset.Rows, dataset.Columns)):
         raise ValueError(_OTHER_SIZE)

@@ -38,7 +38,11 @@ def _is_signed(dataset: Dataset) -> bool:
 
 
 def _through_window(values: np.ndarray, centre: float, width: float, function: str) -> np.ndarray:
-    """Return the brightness by the standard's formula for a VOILUTFunction. An unknown one is linear."""
+    """Return the brightness by the standard's formula for a VOILUTFunction. An unknown one is linear.
+
+    Black is 0 and white is 1, and the result is not clipped to that. ``values`` have had the modality
+    transform. ``centre`` and ``width`` are in their unit, and ``width`` is positive.
+    """
     if function == "SIGMOID":
         return (1 + np.tanh(2 * (values - centre) / width)) / 2
     if function == "LINEAR_EXACT":
@@ -61,7 +65,10 @@ def _modality_values(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
 
 
 def _stated_curve(values: np.ndarray, dataset: Dataset) -> _Curve | None:
-    """Return the modality values through the file's first VOI table, else its first usable window."""
+    """Return the modality values through the file's first VOI table, else its first usable window.
+
+    Return ``None`` if it has neither.
+    """
     lut = Lut.first_in(dataset, "VOILUTSequence")
     if lut:
         return _Curve(lut(values) / lut.white, "VOI LUT")

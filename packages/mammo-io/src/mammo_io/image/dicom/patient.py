@@ -28,7 +28,7 @@ def disguised(text: str) -> str:
 
 
 def _plain_spelling(name: str) -> str:
-    """Return a name in lower case, without accents or apostrophes."""
+    """Return a name in lower case, without accents or apostrophes, and with ae, oe and ue as a, o and u."""
     decomposed = normalize("NFKD", name).casefold()
     plain = "".join(letter for letter in decomposed if not combining(letter))
     plain = re.sub(r"([aou])e", r"\1", plain)  # Müller is also written Mueller.

@@ -112,7 +112,10 @@ def spacing_of(dataset: Dataset) -> Spacing:
 
 
 def _acquired(dataset: Dataset) -> str:
-    """Return text that sorts by the moment of acquisition."""
+    """Return text that sorts by the moment of acquisition, such as ``20200131093000``.
+
+    It is empty if no tag gives the time, and is the time alone if none gives the day.
+    """
     for event in ("Acquisition", "Content"):
         time = text_of(dataset, f"{event}Time")
         if time:

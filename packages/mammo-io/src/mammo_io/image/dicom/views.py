@@ -74,7 +74,8 @@ class Orientation(NamedTuple):
 
     Attributes:
         sideways: The chest wall is at the top or the bottom. The rest holds for the transposed image.
-        downwards: The direction from top to bottom, in the tag's letters.
+        chest_wall: The side of the image on which it lies, or ``None`` if the tag does not say.
+        downwards: The direction from top to bottom, in the tag's letters. Empty if the tag does not say.
     """
 
     sideways: bool
@@ -95,7 +96,8 @@ def is_upside_down(downwards: str, side: str | None) -> bool:
     """Return whether down is towards the head or, as in a CC view, straight towards the armpit.
 
     Args:
-        downwards: As in `Orientation`.
-        side: The breast's, ``"L"`` or ``"R"``.
+        downwards: The body's direction towards the image's bottom, in PatientOrientation's letters, such as
+            ``"FR"``: H is the head, F the feet, L and R the woman's left and right. Empty if unknown.
+        side: The breast's, ``"L"`` or ``"R"``. If it is unknown, only the head counts.
     """
     return "H" in downwards or downwards == side
