@@ -48,7 +48,10 @@ class StoredField(NamedTuple):
 
 
 def _displacement(records: np.ndarray) -> Tensor:
-    """Return the ``(..., 2, h, w)`` fields of stored records, in the pixels of their own grid."""
+    """Return the ``(..., 2, h, w)`` fields of stored records, in the pixels of their own grid.
+
+    ``records`` are from `_aligned`. The result is float32, with channel 0 along rows.
+    """
     steps = records["steps"]
     pixels_per_step = np.float32(max(steps.shape[-2:]) / _STEPS)
     return torch.from_numpy(steps * pixels_per_step)
@@ -63,7 +66,8 @@ def _stored_shape(canvas: Canvas) -> tuple[int, int]:
 def _aligned(canvas: Canvas, aligner: Aligner, pairs: list[StoredPair]) -> np.ndarray:
     """Return a record for each of one woman's pairs. An image with no prior keeps the identity.
 
-    A record's ``change`` is `Fields.affine`, and its ``steps`` are the whole field in `_STEPS`.
+    A record's ``change`` is `Fields.affine`, and its ``steps`` are the whole ``(2, h, w)`` field as int16,
+    where `_STEPS` is the grid's longer side.
     """
     shape = _stored_shape(canvas)
     records = np.zeros(len(pairs), [("change", np.float32, (2, 3)), ("steps", np.int16, (2, *shape))])
@@ -80,7 +84,10 @@ def _aligned(canvas: Canvas, aligner: Aligner, pairs: list[StoredPair]) -> np.nd
 
 
 def _key(method: str, pairs: list[StoredPair]) -> Key:
-    """Return what one woman's fields depend on. ``method`` is an `Aligner.identity`."""
+    """Return what one woman's fields depend on. ``method`` is an `Aligner.identity`.
+
+    ``pairs`` are hers alone, and at least one.
+    """
     return [method, pairs[0].paintings.identity, [(pair.current, pair.prior) for pair in pairs]]
 
 

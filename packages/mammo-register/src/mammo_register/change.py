@@ -48,7 +48,10 @@ def _local_mean(values: Tensor, known: Tensor, width: float, fade_below: float) 
 
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:
-    """Return the ``(N, 1, 1)`` weighted mean of each of ``(N, H, W)`` images."""
+    """Return the ``(N, 1, 1)`` weighted mean of each of ``(N, H, W)`` images.
+
+    ``weights`` has their shape, and may be a mask. An image with no weight gets 0.
+    """
     return (values * weights).sum((1, 2), keepdim=True) / (weights.sum((1, 2), keepdim=True) + 1e-9)
 
 
@@ -76,7 +79,8 @@ def _brightening(current: Tensor, aligned: Tensor) -> tuple[Tensor, Tensor]:
     """Return how much brighter each place is now, in mean brightnesses, and a mask of where that is known.
 
     What exposure and processing explain is taken off: a line through the grey values, and a slow drift.
-    The arguments are ``(N, H, W)`` canvases. The results are shrunk to at most `_WORKING_ROWS`.
+    The arguments are ``(N, H, W)`` canvases. The results are ``(N, h, w)``, shrunk to at most
+    `_WORKING_ROWS` rows. Where it is not known, the brightening is 0.
     """
     _, rows, columns = current.shape
     small_rows = min(_WORKING_ROWS, rows)
@@ -96,6 +100,7 @@ def _gain_on_trend(gains: Tensor, known: Tensor, gap_years: Sequence[float]) -> 
     """Return ``(h, w)``: the gain since the earliest known prior, on each pixel's least-squares line in time.
 
     ``gains`` and the mask ``known`` are ``(N, h, w)``, for the N priors that were taken ``gap_years`` ago.
+    ``gains`` must be 0 where it is not known.
     """
     years = gains.new_tensor(gap_years)[:, None, None] * known
     images = 1 + known.sum(0)  # The current image counts too, with no gain at no gap.

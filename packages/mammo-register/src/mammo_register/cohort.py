@@ -81,7 +81,7 @@ def _quality_key(alignments: list[_StoredAlignment]) -> Key:
 
 
 def _measure_woman(alignments: list[_StoredAlignment]) -> np.ndarray:
-    """Return a row of `MEASURES` for each of one woman's alignments."""
+    """Return ``(alignments, measures)``: a row for each of one woman's, in the order of `MEASURES`."""
     rows = []
     for pair, field in alignments:
         canvases = canvas_to_tensor(canvases_of([pair]))
@@ -101,7 +101,11 @@ _QUALITY = ArrayProducer(
 
 
 def _quality_table(cohort: Cohort, aligned: AlignedPairs, pairs: pd.DataFrame) -> pd.DataFrame:
-    """Return the `MEASURES` and ``doubts`` of ``pairs``, which are rows of ``aligned``, in order of woman."""
+    """Return the `MEASURES` and ``doubts`` of ``pairs``, with their index.
+
+    ``pairs`` are rows of ``aligned.pairs.table``, which keep its index. They must be sorted by
+    ``patient_id``.
+    """
     by_woman = [
         [_StoredAlignment(aligned.pairs.stored[row], aligned.stored[row]) for row in rows]
         for rows in pairs.groupby("patient_id").groups.values()
@@ -114,7 +118,7 @@ def _quality_table(cohort: Cohort, aligned: AlignedPairs, pairs: pd.DataFrame) -
 
 
 def _check_images(images: pd.DataFrame) -> None:
-    """Raise if a cohort's ``images`` hold nothing to align, or one that cannot be."""
+    """Raise `InputError` if no row of `Cohort.images` has a prior, or if one lies on its side."""
     if (images.prior_exam_id == "").all():
         raise InputError("no woman has one side and view on two dates, so there is nothing to align")
     sideways = images.path[images.sideways == 1]

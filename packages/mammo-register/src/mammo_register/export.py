@@ -34,7 +34,10 @@ COHORT_REGISTRATION_FOLDER = OutputFolder(
 
 
 def _coordinates(table: Table, column: str, size: int, image_name: str) -> pd.Series:
-    """Return a column of pixel coordinates, refusing any outside an image with ``size`` pixels that way."""
+    """Return a column of pixel coordinates, refusing any outside an image with ``size`` pixels that way.
+
+    0 is the centre of the first pixel. ``image_name`` is "current" or "prior", for the message.
+    """
     values = table.numbers(column)
     outside = ~values.between(-0.5, size)
     table.refuse(outside, column, f"is not within the {image_name} image's {size} pixels")
@@ -44,7 +47,8 @@ def _coordinates(table: Table, column: str, size: int, image_name: str) -> pd.Se
 def _mapped_points(path: Path, registration: Registration, *, inverse: bool) -> pd.DataFrame:
     """Return a table of ``x,y`` on the current image, with ``prior_x`` and ``prior_y`` added.
 
-    With ``inverse`` the points are on the prior, and ``current_x`` and ``current_y`` are added.
+    With ``inverse`` the points are on the prior, and ``current_x`` and ``current_y`` are added. All are in
+    the image files' pixels, with x along columns. A point outside its image raises `InputError`.
     """
     if inverse:
         source, target = "prior", "current"

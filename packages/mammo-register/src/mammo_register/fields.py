@@ -11,6 +11,8 @@ from mammo_io import Canvas
 def pixel_matrix(affine: Tensor, shape: tuple[int, ...]) -> Tensor:
     """Return the ``(B, 2, 3)`` matrices that map (row, column, 1) in pixels, as `affine_warp` takes them.
 
+    They take a place in the current image to that in the prior.
+
     Args:
         affine: ``(B, 2, 3)``, as in `Fields`.
         shape: The grid's rows and columns.

@@ -75,7 +75,8 @@ class _PanelGrid:
 def _with_grey_values_of(reference: np.ndarray, image: np.ndarray, breast: np.ndarray) -> np.ndarray:
     """Return ``image`` with the histogram of ``reference``, so that a difference shows tissue, not exposure.
 
-    The histograms are taken where the mask ``breast`` is true and ``image`` is not background.
+    All are ``(h, w)``. The histograms are taken where the mask ``breast`` is true and ``image`` is not
+    background, which is 0 and stays so. If there is no such place, ``image`` itself is returned.
     """
     in_both = breast & (image > 0)
     if not in_both.any():
@@ -145,6 +146,7 @@ def _blank_overview(image_shape: tuple[int, ...]) -> tuple[Figure, dict[str, Axe
 
 
 def _caption(registration: Registration) -> str:
+    """Return the legend, then a note on a simulated training set, and a line for each doubt."""
     sentences = [_LEGEND]
     if registration.simulated:
         sentences.append("The network was trained on simulated images.")

@@ -10,6 +10,8 @@ _PIXEL_VARIANCE = 1 / 12  # Of a point anywhere within one pixel.
 def _from_unit_breast(breasts: Tensor) -> Tensor:
     """Return ``(B, 3, 3)`` maps from a breast of unit height and depth, with no droop, to each of these.
 
+    They act on (row, column, 1), and give pixels.
+
     Args:
         breasts: ``(B, H, W)`` shares of tissue, with the chest wall at the left.
     """
@@ -19,7 +21,7 @@ def _from_unit_breast(breasts: Tensor) -> Tensor:
     from_wall = torch.arange(columns, device=breasts.device) + 0.5
 
     def mean(values: Tensor) -> Tensor:
-        """Return the ``(B, 1, 1)`` mean over each breast's tissue."""
+        """Return the ``(B, 1, 1)`` mean over each breast's tissue, of what broadcasts to ``(B, H, W)``."""
         return (weights * values).sum((1, 2), keepdim=True)
 
     centre = mean(row)

@@ -83,7 +83,7 @@ class _Similarity(NamedTuple):
 
 
 def _count(mask: Tensor) -> Tensor:
-    """Return the number of true pixels. NumPy counts them much faster than torch."""
+    """Return the number of true pixels in a mask on the CPU. NumPy counts them much faster than torch."""
     return torch.tensor(np.count_nonzero(mask.numpy()))
 
 
@@ -107,7 +107,10 @@ def _similarity(current: Tensor, breast: Tensor, moved: Tensor) -> _Similarity:
 
 
 def _distorted_percent(displacement: Tensor, breast: Tensor) -> float:
-    """Return that measure of `Quality`, for a ``(1, 2, H, W)`` field and a ``(1, H, W)`` mask."""
+    """Return that measure of `Quality`, for a ``(1, 2, H, W)`` field and a ``(1, H, W)`` mask.
+
+    The field is in pixels. An empty mask gives NaN.
+    """
     cells_in_breast = breast[0, :-1, :-1]
     areas = jacobian_determinant(displacement)[0][cells_in_breast]
     typical = areas.median()  # The two images need not have one scale.
@@ -146,7 +149,7 @@ def measure(pair: Tensor, fields: Fields) -> Quality:
 
 
 def doubts(quality: Quality) -> list[str]:
-    """Return the reasons to look at an alignment before trusting it."""
+    """Return the reasons to look at an alignment before trusting it. With none, the list is empty."""
     # Each test is written as "not good enough", so that NaN fails it.
     reasons = []
     if not quality.texture_agreement >= _LEAST_AGREEMENT:

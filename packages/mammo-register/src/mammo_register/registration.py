@@ -64,7 +64,7 @@ class Registration:
 
 
 def aligner_for(model: Aligner | str | Path | None) -> Aligner:
-    """Return the method that the ``model`` argument of `register` stands for."""
+    """Return the `Matcher` for ``None``, the MammoRegNet in a folder, or else ``model`` itself."""
     if model is None:
         return Matcher()
     if isinstance(model, str | PathLike):
@@ -91,6 +91,7 @@ def _refuse_mismatch(current: Mammogram, prior: Mammogram) -> None:
 
 
 def _refuse_sideways(image: Mammogram) -> None:
+    """Raise `InputError` if the image's file lies on its side."""
     if image.sideways:
         raise InputError(
             "it lies on its side, and a transform could not map the file's own points; save it upright "

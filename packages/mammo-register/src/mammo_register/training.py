@@ -33,6 +33,7 @@ class RegNetModule(LightningModule):
         self.network = MammoRegNet()
 
     def _loss(self, pairs: Tensor, true_fields: Tensor) -> Tensor:
+        """Return a batch's mean loss, as a scalar. The arguments are as `RegNetData` gives them."""
         settings = self.settings
         current, prior = pairs.chunk(2, dim=1)
         fields = self.network(current, prior)

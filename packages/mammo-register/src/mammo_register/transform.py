@@ -28,7 +28,7 @@ def _write_metaimage(path: Path, shifts: np.ndarray, step: np.ndarray, first: np
 
     Args:
         path: The ``.mha`` file.
-        shifts: ``(2, h, w)``, channel 0 along rows.
+        shifts: ``(2, h, w)``, channel 0 along rows, in the unit of ``step`` and ``first``.
         step: The (row, column) distance from one of its points to the next.
         first: The (row, column) of its first point.
     """
@@ -167,6 +167,9 @@ class Transform:
 
         Args:
             path: A ``.npz`` file from `save` or from `mammo register`.
+
+        Raises:
+            InputError: Its format is that of a later release.
         """
         with np.load(path) as stored:
             if stored["format_version"] > FORMAT_VERSION:

@@ -12,7 +12,10 @@ _FITTED_ROWS = 64  # About this many rows are plenty to fit six numbers.
 
 
 def _nearest_affine(displacement: np.ndarray, breast: np.ndarray) -> np.ndarray:
-    """Return the ``(2, 3)`` `Fields.affine` that best fits a ``(2, H, W)`` field in an ``(H, W)`` mask."""
+    """Return the ``(2, 3)`` `Fields.affine` that best fits a ``(2, H, W)`` field in an ``(H, W)`` mask.
+
+    The field is in pixels, with channel 0 along rows. An empty mask gives zeros.
+    """
     size = np.array(breast.shape)
     step = max(1, len(breast) // _FITTED_ROWS)
     pixels = step * np.argwhere(breast[::step, ::step])

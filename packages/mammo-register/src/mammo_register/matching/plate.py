@@ -38,6 +38,7 @@ class Pull(NamedTuple):
     stiffness: np.ndarray
 
     def plus(self, other: "Pull") -> "Pull":
+        """Return both pulls together, which must be on the same nodes."""
         return Pull(self.force + other.force, self.stiffness + other.stiffness)
 
 
@@ -55,7 +56,10 @@ def _differences(size: int, order: int) -> sparse.csr_array:
 
 @lru_cache(32)
 def _energy(rows: int, columns: int, bending: float, stretching: float) -> _Energy:
-    """Return the energy of a grid of nodes: squared second and first differences, with these weights."""
+    """Return the energy of a grid of nodes: squared second and first differences, with these weights.
+
+    The result is cached, so do not modify it.
+    """
 
     def squared_differences(down: int, across: int) -> sparse.csr_array:
         """Return the quadratic form that sums the squared differences of these orders."""
@@ -92,7 +96,10 @@ def relax(nodes: np.ndarray, pull: Pull, bending: float, stretching: float) -> n
 
 @lru_cache(64)
 def _spline_weights(node_count: int, pixel_count: int) -> np.ndarray:
-    """Return the ``(pixel_count, node_count)`` matrix that interpolates one axis by a cubic spline."""
+    """Return the ``(pixel_count, node_count)`` matrix that interpolates one axis by a cubic spline.
+
+    Nodes and pixels lie at the centres of equal parts of the axis. It is cached, so do not modify it.
+    """
     node_centres = (np.arange(node_count) + 0.5) / node_count
     pixel_centres = (np.arange(pixel_count) + 0.5) / pixel_count
     weights = CubicSpline(node_centres, np.eye(node_count), bc_type="natural")(pixel_centres)

@@ -1,7 +1,8 @@
 """The search, from coarse to fine.
 
 Lengths are in the pixels of the search's canvas, which has about the area of 1024×512 whatever the size of
-the real one. ``nodes`` are the plate's, as `mammo_register.matching.plate` describes them.
+the real one. ``nodes`` are the plate's, as `mammo_register.matching.plate` describes them. A field has
+channel 0 along rows, and points from a place in the current image to that tissue in the prior.
 """
 
 from collections.abc import Sequence
@@ -67,7 +68,7 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
 
 
 class _Breast:
-    """One ``(H, W)`` canvas, with its texture and outline on grids of any shape."""
+    """One ``(H, W)`` float32 canvas, zero outside the breast, with its texture and outline on any grid."""
 
     def __init__(self, canvas: np.ndarray) -> None:
         self._image = canvas / np.float32(max(canvas.max(), 1e-30))
@@ -75,7 +76,7 @@ class _Breast:
         self._textures: dict[tuple[int, int], np.ndarray] = {}
 
     def texture(self, shape: tuple[int, int]) -> np.ndarray:
-        """Return the texture on a grid of this shape. It is computed once."""
+        """Return the `texture` on a grid of this shape. It is kept for later calls, so do not modify it."""
         if shape not in self._textures:
             wholly_inside = _resized(self._cover, shape) > 0.99
             self._textures[shape] = texture(_resized(self._image, shape), wholly_inside)
@@ -112,7 +113,10 @@ class Search:
         return rows, columns
 
     def _aligned_textures(self, field: np.ndarray, pixel: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the current texture, and the prior's warped by a ``(2, *self._grid(pixel))`` field."""
+        """Return the current texture, and the prior's warped by a ``(2, *self._grid(pixel))`` field.
+
+        The field is float32, in the search's pixels whatever ``pixel`` is. Both results are on its grid.
+        """
         grid = self._grid(pixel)
         rows, columns = field / pixel + np.indices(grid, np.float32)
         warped = cv2.remap(self._prior.texture(grid), columns, rows, cv2.INTER_LINEAR)

@@ -44,7 +44,10 @@ def _continued_past_frame(breast: np.ndarray, box: cv2.typing.Rect) -> tuple[np.
 
 
 def _depth_in(mask: np.ndarray) -> np.ndarray:
-    """Return each pixel's distance from the nearest false one. It is finite even if there is none."""
+    """Return each pixel's distance from the nearest false one. It is finite even if there is none.
+
+    ``mask`` is ``(h, w)`` boolean. The distances are float32, in its pixels.
+    """
     distances = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     return distances.clip(0, sum(mask.shape))
 
@@ -57,7 +60,11 @@ def _distance_outwards(breast: np.ndarray) -> np.ndarray:
 
 
 def _front(breast: np.ndarray, wall: int) -> np.ndarray:
-    """Return the (row, column) in a mask of its part that is furthest from the column ``wall``."""
+    """Return the (row, column) in a mask of its part that is furthest from the column ``wall``.
+
+    It is a mean that is weighted towards that part. The mask must not be empty, and ``wall`` is its first
+    column with any breast.
+    """
     rows, columns = np.nonzero(breast)
     weights = (columns - wall + 1.0) ** 4  # Steadier than the one furthest pixel.
     return np.array([np.average(rows, weights=weights), np.average(columns, weights=weights)])

@@ -31,7 +31,7 @@ def texture(image: np.ndarray, breast: np.ndarray) -> np.ndarray:
     """Return band-pass detail of about unit size, whatever the local contrast. It fades out at every edge.
 
     Args:
-        image: ``(h, w)`` float32, in 0..1. The result has its shape.
+        image: ``(h, w)`` float32, in 0..1. The result has its shape, and is 0 away from the breast.
         breast: An ``(h, w)`` boolean mask of the pixels to use.
     """
     inside = breast.astype(np.float32)

@@ -43,6 +43,7 @@ class SafeCheckpoints(CheckpointIO):
     """A checkpoint is its tensors, and in the file's metadata the JSON that holds them together."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        """Write it atomically. It may hold only tensors and JSON data. ``storage_options`` is ignored."""
         tensors: dict[str, torch.Tensor] = {}
         structure = json.dumps(_packed(checkpoint, tensors))
         with new_file(Path(path)) as draft:
@@ -51,6 +52,7 @@ class SafeCheckpoints(CheckpointIO):
     def load_checkpoint(
         self, path: Any, map_location: Any = None, weights_only: Any = None
     ) -> dict[str, Any]:
+        """Return it on the CPU, whatever the options, with tuples as lists. Damage raises `InputError`."""
         try:
             with safetensors.safe_open(path, "pt") as stored:
                 structure = json.loads(stored.metadata()["structure"])

@@ -21,6 +21,9 @@ def choose_preset(preset: str | None, presets: Mapping[str, object]) -> str:
     Args:
         preset: The caller's choice. By default it is ``paper`` with CUDA, and ``small`` without.
         presets: Those that exist, by name.
+
+    Raises:
+        InputError: There is no such preset.
     """
     if preset is None:
         return "paper" if best_device().type == "cuda" else "small"
@@ -65,6 +68,9 @@ def settings_for(
         preset: Otherwise, the preset to start from.
         config: A TOML file to lay over the preset.
         changes: Settings by name, which outrank all else.
+
+    Raises:
+        InputError: ``settings`` comes with a ``preset`` or a ``config``, or a setting is wrong.
     """
     if settings is None:
         return from_preset(preset, config, **changes)

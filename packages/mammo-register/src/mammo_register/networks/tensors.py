@@ -22,7 +22,7 @@ def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
     """Return a network's weights and buffers as arrays, by name.
 
     Args:
-        network: On any device.
+        network: On any device. On the CPU, the arrays share its memory.
     """
     return {name: tensor.numpy(force=True) for name, tensor in network.state_dict().items()}
 

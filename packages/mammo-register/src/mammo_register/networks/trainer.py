@@ -58,7 +58,8 @@ def announce(canvas: Canvas, preset: str | None) -> None:
 class _Epochs(Callback):
     """Reports each epoch, stops after ``patience`` stagnant ones, and ends with the best weights.
 
-    Without validation it keeps the last weights.
+    Without validation it keeps the last weights, and with a ``patience`` of ``None`` it never stops early.
+    Its state, ``best``, has the highest ``score`` so far, its ``weights``, and the ``stagnant`` epochs since.
     """
 
     def __init__(self, seed: int, patience: int | None) -> None:
@@ -80,11 +81,13 @@ class _Epochs(Callback):
         self._stop_if_stagnant(trainer)
 
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        """Seed torch's global random numbers for this epoch and process."""
         # An epoch's random numbers must not depend on whether the run was resumed before it.
         sequence = np.random.SeedSequence([self.seed, trainer.current_epoch, trainer.global_rank])
         torch.manual_seed(int(sequence.generate_state(1)[0]))
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        """Log the metrics, and keep a copy of the weights if ``validation_score`` is the highest yet."""
         metrics = {name: float(value) for name, value in sorted(trainer.callback_metrics.items())}
         figures = ", ".join(f"{name.replace('_', ' ')} {value:.3f}" for name, value in metrics.items())
         say(f"  epoch {trainer.current_epoch + 1}/{trainer.max_epochs}: {figures}")
@@ -107,7 +110,7 @@ class _Checkpoint(ModelCheckpoint):
 
 
 def _process_count(variable: str) -> int:
-    """Return a number of processes that torchrun states in the environment, or else 1."""
+    """Return torchrun's ``WORLD_SIZE`` or ``LOCAL_WORLD_SIZE``, as named. Without torchrun it is 1."""
     return int(os.environ[variable]) if _under_torchrun() else 1
 
 
@@ -179,6 +182,10 @@ class TrainingRun:
             raise InputError(f"training diverged, so no model was saved; try another {argument('seed')}")
 
     def _fit_with_ours(self, module: LightningModule, data: LightningDataModule, identity: str) -> None:
+        """Do `fit` with a new Trainer, and note its checkpoint for `discard_checkpoints`.
+
+        A checkpoint is resumed only if both ``identity`` and the number of processes are the same.
+        """
         callbacks: list[Callback] = [_Epochs(self.seed, self.patience)]
         epochs = self.epochs
         curves = None

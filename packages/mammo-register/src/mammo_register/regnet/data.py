@@ -30,7 +30,10 @@ def _shuffled(count: int, seed: tuple[int, ...]) -> np.ndarray:
 
 
 def _real_draws(size: int, real_pairs: int, synthetic_share: float | None) -> int:
-    """Return how many of an epoch's ``size`` draws are real. With no share, as many as there are pairs."""
+    """Return how many of an epoch's ``size`` draws are real. With no share, as many as there are pairs.
+
+    ``synthetic_share`` is in 0..1. With no ``real_pairs``, none is real whatever the share.
+    """
     if real_pairs == 0:
         return 0
     if synthetic_share is None:
@@ -64,7 +67,8 @@ class _Draws(Dataset[tuple[Tensor, Tensor]]):
     def __getitem__(self, number: int) -> tuple[Tensor, Tensor]:
         """Return ``(2, H, W)`` canvases, current then prior, and their true ``(2, H, W)`` field or NaN.
 
-        ``number`` counts on through all epochs. The draw depends only on it and the seed.
+        ``number`` counts on through all epochs. The draw depends only on it and the seed. The canvases are
+        float32 in 0..1. The field is in pixels, with channel 0 along rows.
         """
         epoch, position = divmod(number, self.size)
         draw = _shuffled(self.size, (self._seed, epoch))[position]
@@ -88,7 +92,10 @@ class _Draws(Dataset[tuple[Tensor, Tensor]]):
 
 
 class _EpochSampler(Sampler[int]):
-    """This process's numbers of `_Draws` in an epoch. All take equally many, as their steps must pair up."""
+    """This process's numbers of `_Draws` in an epoch. All take equally many, as their steps must pair up.
+
+    ``size`` is the draws in an epoch, of all processes together. ``epoch`` counts from 0.
+    """
 
     def __init__(self, size: int, epoch: int) -> None:
         self.size = size

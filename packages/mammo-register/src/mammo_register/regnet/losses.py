@@ -8,7 +8,10 @@ from mammo_register.fields import Fields
 
 
 def _centred(images: Tensor, mask: Tensor | None) -> Tensor:
-    """Return ``(B, ...)`` images as ``(B, pixels)``, less each one's mean in the mask, and 0 outside it."""
+    """Return ``(B, ...)`` images as ``(B, pixels)``, less each one's mean in the mask, and 0 outside it.
+
+    ``mask`` is as for `ncc`. With ``None``, all pixels count.
+    """
     if mask is None:
         pixels = images.flatten(1)
         return pixels - pixels.mean(1, keepdim=True)

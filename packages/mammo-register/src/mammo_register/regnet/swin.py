@@ -20,7 +20,10 @@ _RECOMPUTE_FROM = 1 << 20  # With more values than this, a block saves memory by
 
 
 def _offset_numbers() -> Tensor:
-    """Return ``(WINDOW², WINDOW²)``: for two tokens of a window, the number of the offset between them."""
+    """Return ``(WINDOW², WINDOW²)``: for two tokens of a window, the number of the offset between them.
+
+    It indexes the last axis of a block's ``position_bias``. Tokens are counted row by row.
+    """
     steps = torch.arange(WINDOW)
     places = (steps[:, None] * _OFFSETS_PER_AXIS + steps).flatten()
     no_offset = _OFFSETS_PER_AXIS**2 // 2

@@ -99,8 +99,11 @@ class Repositioning:
     def apply(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """Return ``(2, H, W)`` canvases, current then prior, and the ``(2, H, W)`` field that aligns them.
 
+        The field is as `Fields.final`: in pixels, with channel 0 along rows.
+
         Args:
-            image: An ``(H, W)`` canvas in 0..1, with the chest wall at the left and zero outside the breast.
+            image: An ``(H, W)`` canvas in 0..1 on the CPU, with the chest wall at the left and zero outside
+                the breast.
         """
         fields = self._fields(image)
         pair = warp(image.expand(2, 1, -1, -1), fields)[:, 0]

@@ -76,7 +76,10 @@ def padding(size: int) -> int:
 @lru_cache(16)
 @torch.inference_mode(False)  # The result is kept, and training may use it next.
 def plan_windows(batch: int, rows: int, columns: int, device: torch.device) -> Plan:
-    """Return the plan for maps of this size before padding. Their tokens start image by image, row by row."""
+    """Return the plan for maps of this size before padding. Their tokens start image by image, row by row.
+
+    The plan is cached, so do not modify it.
+    """
     height = rows + padding(rows)
     width = columns + padding(columns)
     numbers = torch.arange(batch * height * width, device=device)  # A token's place in the padded maps.

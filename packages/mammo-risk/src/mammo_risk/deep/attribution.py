@@ -77,7 +77,10 @@ def _without_priors(views: Views) -> Views:
 
 
 def _terms_by_evidence(fusion: LearnedFusion, maps: Maps, views: Views) -> dict[str, float]:
-    """Return the logit of a typical exam, whose evidence is all 0, and then what each group of it adds."""
+    """Return the logit of a typical exam, whose evidence is all 0, and then what each group of it adds.
+
+    The terms are parts of the five-year logit, and the groups have the labels of `_GROUP_OF`.
+    """
     evidence = fusion.evidence(maps, views)
 
     def logit_knowing(groups: Sequence[str]) -> float:
@@ -105,7 +108,8 @@ def _shapley_values(players: Sequence[str], value: Callable[[Sequence[str]], flo
 def _integrated_gradients(logit: Callable[[Tensor], Tensor], start: Tensor, end: Tensor) -> Tensor:
     """Return ``(N, h, w)``: each cell's part of ``logit(end) - logit(start)``.
 
-    ``end`` is ``(N, C, h, w)``, and ``start`` broadcasts to that.
+    ``end`` is ``(N, C, h, w)``, and ``start`` broadcasts to that. ``logit`` turns such maps into a scalar.
+    The parts are estimated along the straight line between the two, so their sum is approximate.
     """
 
     def slope_at(share: float) -> Tensor:

@@ -15,7 +15,8 @@ def load_regnet(regnet: RegNetModel | str | Path | None) -> RegNetModel | None:
 def check_regnet(regnet: RegNetModel, cohort: Cohort, canvas: Canvas, *, unrelated: bool) -> None:
     """Refuse a MammoRegNet that does not suit the canvas, or may have seen the cohort's test women.
 
-    ``unrelated`` vouches that it has not, for a model that cannot tell.
+    It suits if both canvases are cropped, or neither. ``cohort`` is whole, with its test split. ``unrelated``
+    vouches that it saw none of them, for a model that cannot tell. To refuse is to raise `InputError`.
     """
     its_name = f"the {argument('regnet')} model"
     if regnet.canvas.crop != canvas.crop:

@@ -68,9 +68,10 @@ class Calibration(BaseModel, frozen=True, allow_inf_nan=False):
 
         Args:
             logits: The network's ``(N, 5)`` output, for women whom it was not trained on.
-            outcomes: The N rows' ``patient_id``, ``years_to_event`` and ``event``.
+            outcomes: The N rows' ``patient_id``, ``years_to_event``, ``event`` and perhaps ``died``.
             screening: Whether the rows have a screening population's share of cases.
             incidence: The share of women diagnosed in a year, in the population for which risks should hold.
+                With ``None``, the rows' own share of cases stands.
 
         Returns:
             The calibration. It is the default if fewer than ten women are diagnosed within five years, or
@@ -114,7 +115,10 @@ def check_learned(logits: np.ndarray) -> None:
 
 
 def _design(logits: np.ndarray) -> np.ndarray:
-    """Return ``(N, 5, 6)``: how each year's calibrated logit depends on the shift, slope and four steps."""
+    """Return ``(N, 5, 6)``: how each year's calibrated logit depends on the shift, slope and four steps.
+
+    ``logits`` is the network's ``(N, 5)`` output.
+    """
     last_year = np.broadcast_to(logits[:, -1:, None], (*logits.shape, 1))
     still_to_come = np.triu(np.ones((len(YEARS), _STEPS)))
     steps_down = -np.diff(logits)[:, None] * still_to_come
@@ -122,7 +126,10 @@ def _design(logits: np.ndarray) -> np.ndarray:
 
 
 def _observed_weights(outcomes: pd.DataFrame) -> _Weights:
-    """Weight each row's known years to make up for the women who were lost to follow-up."""
+    """Weight each row's known years to make up for the women who were lost to follow-up.
+
+    ``outcomes`` has ``years_to_event``, ``event`` and perhaps ``died``. An unknown year has no weight.
+    """
     years, event = outcomes[["years_to_event", "event"]].to_numpy(float).T
     targets, weights = Censoring.of(outcomes).targets(years, event, deaths_in(outcomes))
     targets = targets.astype(float)
@@ -134,6 +141,7 @@ def _at_incidence(observed: _Weights, diagnosed: np.ndarray, incidence: float) -
     """Reweight each year's cases and healthy rows to the shares that a yearly incidence implies.
 
     ``diagnosed`` is ``(N,)``: whether a row's woman is diagnosed at any time, even after five years.
+    ``incidence`` is a share in 0..1. The last year must have both a case and a healthy row.
     """
     ill, well = observed
     share_ill = 1 - (1 - incidence) ** np.array(YEARS)
@@ -157,6 +165,7 @@ def _most_likely(design: np.ndarray, weights: _Weights) -> np.ndarray:
     bounds = [(None, None), (_LEAST_SLOPE, None)] + [(_LEAST_STEP, None)] * _STEPS
 
     def cost_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the penalised negative log-likelihood of the six parameters, and its ``(6,)`` gradient."""
         logits = design @ parameters
         departure = parameters - unchanged
         log_likelihood = (ill * log_expit(logits) + well * log_expit(-logits)).sum()

@@ -52,7 +52,11 @@ class Exam(NamedTuple):
 
 
 def _targets(exams: pd.DataFrame, reference: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Return the exams' targets and weights. The exams in ``reference`` show how far follow-up reaches."""
+    """Return `Exam.targets` and `Exam.weights` as float32, with a row for each of the ``exams``.
+
+    Both tables are rows of `Cohort.exams`. Those in ``reference`` show how far follow-up reaches. With
+    ``label`` the results are ``(N, 1)``, and otherwise ``(N, 5)``. With no outcomes, both are all 0.
+    """
     if "label" in exams:
         labels = exams[["label"]].to_numpy(np.float32)
         return np.nan_to_num(labels), np.isfinite(labels).astype(np.float32)
@@ -146,6 +150,7 @@ class ExamDataset(Dataset[Exam]):
         return Exam(images, has_image, priors, gap_years, targets, weights)
 
     def _trained_on(self) -> TrainedOn:
+        """Return what the network is taken to have learned from: this cohort, if it has training women."""
         if self._has_training_women:
             return TrainedOn.of(self._whole)
         # The network learned elsewhere, from women of whom nothing is known.

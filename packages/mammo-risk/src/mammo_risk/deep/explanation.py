@@ -105,7 +105,10 @@ def explain(
 
 
 def _contributions(model: RiskModel, of_images: dict[str, float], views: Views) -> pd.DataFrame:
-    """Return `Explanation.contributions`: the images' terms of the logit, then the factors', calibrated."""
+    """Return `Explanation.contributions`: the images' terms of the logit, then the factors', calibrated.
+
+    ``of_images`` is from `image_terms`, whose first term is the start. ``views`` are of that one exam.
+    """
     terms = pd.Series(of_images)
     factor_weights = model.network.factors
     if factor_weights is not None and views.factors is not None:
@@ -132,7 +135,7 @@ def _explained_views(model: RiskModel, exam: Cohort, coarse_risks: np.ndarray) -
 
 
 def _enlarged(canvas: Canvas) -> Canvas:
-    """Return the largest whole multiple of a canvas that is no longer than the matcher's own, if any is."""
+    """Return a canvas's largest whole multiple that is no longer than the matcher's, or else its own size."""
     zoom = max(1, Matcher.canvas.rows // max(canvas.shape))
     return Canvas(rows=zoom * canvas.rows, columns=zoom * canvas.columns, crop=canvas.crop)
 
@@ -140,7 +143,10 @@ def _enlarged(canvas: Canvas) -> Canvas:
 def _explained_view(
     aligned: AlignedPairs, pairs: pd.DataFrame, coarse_risk: np.ndarray, most_priors: int
 ) -> ExplainedView:
-    """Draw one image, given its rows of ``aligned.pairs.table`` and its ``(h, w)`` map of risk."""
+    """Draw one image, given its rows of ``aligned.pairs.table`` and its ``(h, w)`` map of risk.
+
+    The rows keep that table's index, latest prior first. No more than ``most_priors`` of them are shown.
+    """
     first = pairs.iloc[0]
     current = canvas_to_tensor(aligned.pairs[pairs.index[0]][0])
     used = pairs[(pairs.gap_years > 0) & (pairs.lag <= most_priors)]

@@ -49,7 +49,10 @@ def curve_figure(risks: np.ndarray, number_format: str) -> Figure:
 
 
 def risk_figure(views: Sequence[ExplainedView]) -> Figure:
-    """Draw each image under its map of risk."""
+    """Draw each image under its map of risk.
+
+    ``views`` are one to four images of an exam, drawn in the order given.
+    """
     risks = [view.risk for view in views]
     limit = max(_LEAST_RISK, _largest_magnitude(risks))
     figure, colour_bar = _overlays(views, risks, limit)
@@ -58,7 +61,7 @@ def risk_figure(views: Sequence[ExplainedView]) -> Figure:
 
 
 def change_figure(views: Sequence[ExplainedView]) -> Figure:
-    """Draw each image under its map of change. At least one must have a prior."""
+    """Draw each image under its map of change. ``views`` are as for `risk_figure`, and one needs a prior."""
     changes = [view.change for view in views]
     limit = max(_LEAST_CHANGE, _largest_magnitude(changes))
     figure, _ = _overlays(views, changes, limit)
@@ -66,7 +69,10 @@ def change_figure(views: Sequence[ExplainedView]) -> Figure:
 
 
 def series_figure(view: ExplainedView, slots: int) -> Figure:
-    """Draw an image and then its aligned priors, in a row with room for ``slots`` images."""
+    """Draw an image and then its aligned priors, in a row with room for ``slots`` images.
+
+    Any beyond that many are left out.
+    """
     images = [view.current, *view.priors]
     titles = [f"{view.laterality} {view.view}, now"]
     titles += [f"{gap:.1f} years before" for gap in view.gap_years]
@@ -83,7 +89,7 @@ def _overlays(
 ) -> tuple[Figure, Colorbar]:
     """Draw each image under its ``(H, W)`` map, from blue at ``-limit`` to red at ``limit``.
 
-    A map is ``None`` where the image has no prior.
+    There are one to `EXAM_SLOTS` views. A map is ``None`` where the image has no prior.
     """
     figure, slots = _empty_row(views[0].current.shape, EXAM_SLOTS)
     panels = slots[: len(views)]
@@ -114,16 +120,21 @@ def _empty_row(image_shape: tuple[int, ...], slots: int) -> tuple[Figure, list[A
 
 
 def _largest_magnitude(maps: Sequence[np.ndarray | None]) -> float:
+    """Return the largest absolute value in any map. At least one must not be ``None``."""
     return max(np.abs(values).max() for values in maps if values is not None)
 
 
 def _shared_white(images: Sequence[np.ndarray]) -> float:
-    """Return the value to draw as white, so that images side by side share their grey scale."""
+    """Return the value to draw as white, so that images side by side share their grey scale.
+
+    They are ``(H, W)``, and at least one. If all are black, it is 1.
+    """
     brightest = max(np.percentile(image[::2, ::2], _WHITE_PERCENTILE) for image in images)
     return float(brightest) or 1.0
 
 
 def _draw_image(axes: Axes, image: np.ndarray, title: str, white: float) -> None:
+    """Draw an ``(H, W)`` image, with 0 as black and the value ``white`` as white."""
     axes.imshow(image, cmap="gray", vmin=0, vmax=white)
     axes.set_title(title, size="medium")
 

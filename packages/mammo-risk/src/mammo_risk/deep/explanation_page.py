@@ -76,7 +76,10 @@ def _sections(explanation: Explanation) -> list[Section]:
 
 
 def _summary(prediction: pd.Series, wording: _Wording) -> Section:
-    """Say whose exam it is and what its numbers mean, and plot them."""
+    """Say whose exam it is and what its numbers mean, and plot them.
+
+    ``prediction`` has ``patient_id``, ``exam_id``, ``notes`` and ``risk_1`` … ``risk_5``.
+    """
     notice = f"For research, not for care. {wording.meaning}"
     if prediction.notes:
         notice += f" Notes: {prediction.notes}."
@@ -102,6 +105,7 @@ def _contributions(contributions: pd.DataFrame, wording: _Wording) -> Section:
 
 
 def _places(views: list[ExplainedView]) -> Section:
+    """Show where the risk comes from, with the images in the order given."""
     caption = (
         "Places that raise or lower the network's risk, beside this exam's average tissue. The "
         "map is as coarse as the features, and its strongest place always has the full colour."
@@ -110,6 +114,7 @@ def _places(views: list[ExplainedView]) -> Section:
 
 
 def _change(views: list[ExplainedView]) -> Section:
+    """Show what changed, with the images in the order given. At least one must have a prior."""
     caption = (
         "Red has become denser since the earliest prior, as a share of the breast's mean brightness. It is "
         "measured in the images, not by the network. Tissue that was positioned differently shows too."

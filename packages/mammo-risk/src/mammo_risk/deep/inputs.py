@@ -24,6 +24,7 @@ class Inputs:
         factors: Columns of the cohort, with their coding.
         bilateral: Classifiers that score each view from the two breasts' features.
         held_out: While training, the training women's bilateral scores, from fits that did not see them.
+            It is indexed by `EXAM_KEY`, with a column for each view. At other times it is empty.
     """
 
     factors: tuple[Factor, ...] = ()
@@ -55,7 +56,11 @@ class Inputs:
         return names
 
     def values(self, cohort: Cohort, rows: pd.DataFrame) -> np.ndarray:
-        """Return ``(rows, names)`` float32 for the exams that these rows name. 0 is typical, or missing."""
+        """Return ``(rows, names)`` float32 for the exams that these rows name. 0 is typical, or missing.
+
+        ``rows`` has the ``patient_id`` and ``exam_id`` of exams in ``cohort``, which may repeat. Their order
+        is kept.
+        """
         exams = rows[EXAM_KEY].merge(cohort.exams, how="left")
         columns = [factor.inputs(exams) for factor in self.factors]
         if self.bilateral:
@@ -67,7 +72,10 @@ class Inputs:
         return np.hstack(columns).astype(np.float32)
 
     def notes(self, exams: pd.DataFrame) -> dict[str, pd.Series]:
-        """Return each note on missing or unseen values, with the rows of ``exams`` that it applies to."""
+        """Return each note on missing or unseen values, with the rows of ``exams`` that it applies to.
+
+        ``exams`` are rows of `Cohort.exams`. Each note's text maps to booleans with their index.
+        """
         notes: dict[str, pd.Series] = {}
         for factor in self.factors:
             notes |= factor.notes(exams)

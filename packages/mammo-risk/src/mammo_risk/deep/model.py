@@ -56,6 +56,7 @@ class RiskCard(ModelCard):
 
 
 def _bilateral_scores(card: RiskCard, weights: Mapping[str, np.ndarray]) -> "BilateralScores | None":
+    """Return the bilateral classifiers among a model's stored arrays, or ``None`` if its card has none."""
     if not card.bilateral:
         return None
     from mammo_risk.bilateral.scores import BilateralScores
@@ -118,7 +119,10 @@ class RiskModel(Model):
         save_model(folder, self.card, weights)
 
     def _networks(self) -> nn.Module:
-        """The keys prefix the stored weights' names, so they are part of the format."""
+        """Return the risk network and any MammoRegNet as one module, which shares their weights.
+
+        The keys prefix the stored weights' names, so they are part of the format.
+        """
         networks = nn.ModuleDict({"risk": self.network})
         if self.regnet:
             networks["regnet"] = self.regnet.network
@@ -136,6 +140,8 @@ class RiskModel(Model):
     def heads(self, samples: Samples, numbers: Sequence[int] | None = None) -> Iterator[Heads]:
         """Yield the fused head's output for each batch, on the device that computed it.
 
+        The network is moved to the best device, and left in evaluation mode.
+
         Args:
             samples: From `samples`.
             numbers: Which of them. By default all.
@@ -147,7 +153,10 @@ class RiskModel(Model):
             yield network.heads(batch.views.to(device), fused_only=True)
 
     def _logits(self, samples: Samples, numbers: Sequence[int] | None = None) -> np.ndarray:
-        """Return ``(samples, 5)`` float64, before calibration."""
+        """Return ``(samples, 5)`` float64, before calibration.
+
+        ``numbers`` are as for `heads`. A logit that is not finite raises `InputError`.
+        """
         by_batch = [heads.logits[:, 0].cpu() for heads in self.heads(samples, numbers)]
         return _checked(torch.cat(by_batch).double().numpy())
 
@@ -210,6 +219,7 @@ class RiskModel(Model):
 
 
 def _checked(logits: np.ndarray) -> np.ndarray:
+    """Return the logits as they are, or raise `InputError` if any is not finite."""
     if not np.isfinite(logits).all():
         raise InputError(
             f"this model gives risks that are not numbers; train it again with another {argument('seed')}"

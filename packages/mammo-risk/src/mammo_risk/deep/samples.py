@@ -34,6 +34,7 @@ class Batch(NamedTuple):
             the current images, and that of the priors.
         weights: Of the same shape: each target's weight in the loss, 0 where it is unknown.
         outcome: ``(samples, 2)``: the years to a diagnosis or to the end of follow-up, and 1 for the former.
+            Both are NaN where it is unknown.
     """
 
     views: Views
@@ -53,7 +54,7 @@ class Samples(Dataset[Batch]):
         inputs: What the model takes besides images.
 
     Attributes:
-        table: The identifiers of each sample.
+        table: Each sample's ``patient_id`` and ``exam_id`` and, for a view, ``laterality`` and ``view``.
         pairs: Each image with each of its priors. A sample's pairs follow each other.
         batch_size: In samples.
     """
@@ -173,4 +174,5 @@ class Samples(Dataset[Batch]):
 
 
 def _as_it_is(batch: Batch) -> Batch:
+    """Stand in for a loader's collating, since `Samples.__getitems__` has made the batch already."""
     return batch

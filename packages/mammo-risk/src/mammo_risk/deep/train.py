@@ -24,6 +24,7 @@ from mammo_risk.deep.training import AlignmentModule, RiskModule
 
 
 def _check_incidence(cohort: Cohort, settings: RiskSettings) -> None:
+    """Raise `InputError` if an ``incidence`` is set, but the validation women cannot calibrate a model."""
     validation_exams = cohort.exams[cohort.exams.split == "validation"]
     if settings.incidence and not can_calibrate(validation_exams):
         raise InputError(
@@ -33,7 +34,10 @@ def _check_incidence(cohort: Cohort, settings: RiskSettings) -> None:
 
 
 def _check_out(out: Path, cohort: Cohort, inputs: list[object], *, overwrite: bool) -> None:
-    """Refuse a folder that cannot take the model, or in which it would replace one of the ``inputs``."""
+    """Refuse a folder that cannot take the model, or in which it would replace one of the ``inputs``.
+
+    ``inputs`` are files or model folders. Any that is not a path, such as ``None``, is ignored.
+    """
     paths = [Path(path) for path in inputs if isinstance(path, str | Path)]
     files = [file for path in paths for file in (path, *MODEL_FOLDER.files_in(path))]
     refuse_overwriting(files, MODEL_FOLDER.files_in(out))
@@ -41,7 +45,10 @@ def _check_out(out: Path, cohort: Cohort, inputs: list[object], *, overwrite: bo
 
 
 def _trained_on(cohort: Cohort, regnet: RegNetModel | None, shortcuts: tuple[str, ...]) -> TrainedOn:
-    """What its MammoRegNet has seen, a model has seen too."""
+    """Return what a model learned from. What its MammoRegNet has seen, it has seen too.
+
+    ``shortcuts`` are the facts that `check_shortcuts` found and the caller accepted.
+    """
     own = TrainedOn.of(cohort, shortcuts=shortcuts)
     borrowed = regnet.card.trained_on.seen_images if regnet else None
     if own.seen_images is None or borrowed is None:
@@ -50,13 +57,17 @@ def _trained_on(cohort: Cohort, regnet: RegNetModel | None, shortcuts: tuple[str
 
 
 def _identity(cohort: Cohort, data: RiskData, encoder_weights: Path | None) -> str:
-    """Return text that changes with all that a checkpoint depends on."""
+    """Return text that changes with all that a checkpoint depends on.
+
+    ``encoder_weights`` is the file that the encoder starts from, if any. Its contents count, not its name.
+    """
     fixed_settings = data.settings.model_dump(exclude={"epochs", "incidence"})
     start = sha256(encoder_weights.read_bytes()).hexdigest() if encoder_weights else ""
     return f"{fixed_settings} {cohort.info.fingerprint} {data.samples.identity}{start}"
 
 
 def _fit(run: TrainingRun, module: RiskModule, data: RiskData, identity: str) -> None:
+    """Train ``module`` in place, its alignment first if ``separate``. ``identity`` is from `_identity`."""
     if data.settings.separate:
         say("Training the alignment")
         run.fit(AlignmentModule(module.network.alignment), data, f"alignment {identity}")

@@ -37,6 +37,7 @@ class _ScoredModule(LightningModule):
         self._validation_batches: list[pd.DataFrame] = []
 
     def _log_loss(self, loss: Tensor, batch: Batch) -> None:
+        """Log a batch's scalar mean loss, to be averaged over the epoch's samples and all processes."""
         self.log("loss", loss, on_step=False, on_epoch=True, batch_size=len(batch.numbers), sync_dist=True)
 
     def _record(self, batch: Batch, **columns: Tensor) -> None:
@@ -45,7 +46,10 @@ class _ScoredModule(LightningModule):
         self._validation_batches.append(pd.DataFrame(values, index=batch.numbers.tolist()))
 
     def _score(self, samples: pd.DataFrame) -> float:
-        """Return the validation score, where higher is better, from one recorded row for each sample."""
+        """Return the validation score, where higher is better, from one recorded row for each sample.
+
+        By default it is minus the mean of the column ``loss``.
+        """
         return -float(samples.loss.mean())
 
     def _from_all_processes(self, own_rows: pd.DataFrame) -> pd.DataFrame:
@@ -57,6 +61,7 @@ class _ScoredModule(LightningModule):
         return pd.concat(shares)
 
     def on_validation_epoch_end(self) -> None:
+        """Fill ``validated`` and log its score. During a fit, that may halve the learning rate."""
         own_rows = pd.concat(self._validation_batches)
         self._validation_batches = []
         self.validated = self._from_all_processes(own_rows).sort_index()
@@ -70,6 +75,7 @@ class _ScoredModule(LightningModule):
         """Do nothing: Lightning would step after writing the checkpoint, so a resumed run would miss it."""
 
     def configure_optimizers(self) -> Any:
+        """Return Adam for the weights that are not frozen, with the scheduler that validation steps."""
         settings = self.settings
         weights = [weight for weight in self.parameters() if weight.requires_grad]
         adam = torch.optim.Adam(
@@ -129,6 +135,10 @@ class RiskModule(_ScoredModule):
         self._record(batch, years=years, event=event, risk=logits[:, -1].nan_to_num(), loss=loss)
 
     def _score(self, samples: pd.DataFrame) -> float:
+        """Return the five-year C-index or, if that is undefined, minus the mean loss.
+
+        ``samples`` has ``years``, ``event``, ``loss`` and ``risk``, which is the five-year logit.
+        """
         years, event, risk = samples[["years", "event", "risk"]].to_numpy().T
         horizon = YEARS[-1]
         diagnosed_in_time = (event == 1) & (years <= horizon)

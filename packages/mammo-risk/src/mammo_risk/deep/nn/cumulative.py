@@ -47,7 +47,7 @@ def mean_risk(logits: Tensor, members: Tensor) -> Tensor:
     """
 
     def log_total(log_odds: Tensor) -> Tensor:
-        """Return the log of the sum of each sample's probabilities."""
+        """Turn ``(views, 5)`` into ``(samples, 5)``: the log of the sum of each sample's probabilities."""
         return torch.where(members[..., None], logsigmoid(log_odds), -torch.inf).logsumexp(1)
 
     against = -logits

@@ -72,7 +72,10 @@ def make_encoder(settings: RiskSettings, pretrained: bool | Path) -> nn.Module:
 
 
 def _timm_options(settings: RiskSettings, pretrained: bool | Path) -> dict[str, Any]:
-    """Return those arguments of `timm.create_model` that only some encoders take."""
+    """Return those arguments of `timm.create_model` that only some encoders take.
+
+    ``pretrained`` is as for `make_encoder`. If it is a file, the weights are read here.
+    """
     options: dict[str, Any] = {}
     if settings.encoder_widths:
         options["stem_width"] = settings.encoder_widths[0]
@@ -85,7 +88,10 @@ def _timm_options(settings: RiskSettings, pretrained: bool | Path) -> dict[str, 
 
 
 def _local_weights(name: str, file: Path) -> dict[str, Tensor]:
-    """Read the weights of the timm model ``name``. Refuse another model's, which timm would silently skip."""
+    """Read the weights of the timm model ``name``. Refuse another model's, which timm would silently skip.
+
+    ``file`` is safetensors. To refuse is to raise `RuntimeError`, which `make_encoder` reports.
+    """
     weights = load_file(file)
     for key, _ in timm.create_model(name, num_classes=0).named_parameters():
         if key not in weights:
@@ -94,6 +100,7 @@ def _local_weights(name: str, file: Path) -> dict[str, Tensor]:
 
 
 def _first_line(error: Exception) -> str:
+    """Return the first line of an error's message, shortened, or its type's name if it has no message."""
     lines = str(error).splitlines()
     return lines[0][:_LONGEST_CAUSE] if lines else type(error).__name__
 
@@ -115,7 +122,11 @@ def encode(encoder: nn.Module, canvases: Tensor) -> Tensor:
 def encode_pairs(
     encoder: nn.Module, views: Views, priors: Priors | None, unwarped_priors: Priors | None = None
 ) -> Encoded:
-    """Encode each current image once, and these priors. All are one batch, and so share its statistics."""
+    """Encode each current image once, and these priors. All are one batch, and so share its statistics.
+
+    Without ``priors``, `Encoded.prior` is ``current``. Without ``unwarped_priors``, `Encoded.unwarped_prior`
+    is ``prior``.
+    """
     groups = [views.pairs[views.first, 0]]
     groups += [given.canvases for given in (priors, unwarped_priors) if given]
     sizes = [len(group) for group in groups]

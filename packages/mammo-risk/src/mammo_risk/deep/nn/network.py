@@ -78,7 +78,10 @@ class RiskNetwork(nn.Module):
         return self.alignment(maps, views)
 
     def add_factors(self, logits: Tensor, views: Views) -> Tensor:
-        """Shift ``(samples, 5)`` logits by each sample's weighted factors, alike in every year."""
+        """Shift ``(samples, 5)`` logits by each sample's weighted factors, alike in every year.
+
+        If the network or the views have no factors, the logits are returned as they are.
+        """
         if self.factors is None or views.factors is None:
             return logits
         return logits + (views.factors * self.factors).sum(1, keepdim=True)

@@ -23,15 +23,20 @@ def use_stored_names(network: nn.Module) -> None:
 
 
 def _after_saving(network: nn.Module, weights: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """Give ``weights`` their stored names, in place. It is a hook of ``state_dict``."""
     _rename(weights, prefix, _STORED_AS)
 
 
 def _before_loading(network: nn.Module, weights: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """Give ``weights`` the code's names, in place. It is a hook of ``load_state_dict``."""
     _rename(weights, prefix, _LOADED_AS)
 
 
 def _rename(weights: dict[str, Tensor], prefix: str, starts: Mapping[str, str]) -> None:
-    """Replace the starts of names, in place. ``prefix`` is the network's name in a module that holds it."""
+    """Replace the starts of names, in place. ``prefix`` is the network's name in a module that holds it.
+
+    ``starts`` maps each old start to its new one. ``prefix`` ends in a dot, or is empty if nothing holds it.
+    """
     for old, new in starts.items():
         for name in list(weights):
             if name.startswith(prefix + old):

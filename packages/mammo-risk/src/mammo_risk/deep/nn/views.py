@@ -19,8 +19,9 @@ class Views(NamedTuple):
     Attributes:
         pairs: ``(N, 2, H, W)`` canvases in 0..1, current then prior.
         gap_years: ``(N,)``. At 0 there is no prior, and the current image stands in for it.
-        fields: ``(N, 2, h, w)`` displacements on any grid. Only image-level alignment reads them.
-        members: ``(samples, N)``: which pairs belong to each sample.
+        fields: ``(N, 2, h, w)`` displacements on any grid, in its pixels, with channel 0 along rows. Only
+            image-level alignment reads them, and otherwise the tensor may be empty.
+        members: ``(samples, N)`` booleans: which pairs belong to each sample.
         latest: ``(N,)``: whether this is the first of an image's pairs, which follow each other from the
             latest prior to the earliest. By default all are.
         right: ``(N,)``: whether it is of the right breast. Only learned fusion reads it.

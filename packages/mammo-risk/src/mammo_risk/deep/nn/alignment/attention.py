@@ -25,6 +25,10 @@ class AttentionAlignment(Alignment):
         self.log_sharpness = nn.Parameter(torch.tensor(_INITIAL_LOG_SHARPNESS))
 
     def forward(self, maps: Maps, views: Views) -> Maps:
+        """Return maps with the prior gathered onto the current grid, and no `Maps.field`.
+
+        A pair with no prior gets its current image's features and tissue.
+        """
         count, width, rows, columns = maps.current.shape
         # The prior's tissue travels in the values' padding, so one pass moves it with the features.
         cover = maps.tissue.prior if maps.tissue else maps.prior.new_zeros(count, 1, rows, columns)
@@ -38,7 +42,10 @@ class AttentionAlignment(Alignment):
         return Maps(maps.current, prior, Tissue(maps.tissue.current, prior_tissue))
 
     def _gather(self, maps: Maps, padding: Tensor) -> Tensor:
-        """Return ``(N, C + 8, h, w)``: the prior's features, then ``padding``, on the current grid."""
+        """Return ``(N, C + 8, h, w)``: the prior's features, then ``padding``, on the current grid.
+
+        ``padding`` is ``(N, 8, h, w)``, on the prior's grid. It is moved as the features are.
+        """
         current = _as_sequence(maps.current)
         prior = _as_sequence(maps.prior)
         queries = self._directions(current, around=current)
@@ -50,7 +57,10 @@ class AttentionAlignment(Alignment):
         return gathered[:, 0].mT.reshape(len(gathered), -1, *maps.grid).float()
 
     def _directions(self, cells: Tensor, around: Tensor) -> Tensor:
-        """Project ``(N, 1, cells, C)`` features to unit vectors, measured from the mean of ``around``."""
+        """Project ``(N, 1, cells, C)`` features to unit vectors, measured from the mean of ``around``.
+
+        ``around`` has the same shape. The result is ``(N, 1, cells, C + 8)``.
+        """
         return normalize(self.projection(cells - around.mean(2, keepdim=True)), dim=3)
 
 

@@ -21,7 +21,10 @@ class Alignment(nn.Module, ABC):
     evidence_kinds: ClassVar[tuple[EvidenceKind, ...]] = ("current", "prior", "change")
 
     def priors(self, views: Views) -> Priors | None:
-        """Return the prior canvases that the encoder should see. By default they are as they were taken."""
+        """Return the prior canvases that the encoder should see. By default they are as they were taken.
+
+        ``None`` means that the model sees no priors.
+        """
         return Priors(views.pairs[views.has_prior, 1], views.has_prior)
 
     def unwarped_priors(self, views: Views) -> Priors | None:

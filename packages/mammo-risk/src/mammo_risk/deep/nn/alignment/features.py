@@ -43,11 +43,13 @@ class FeatureAlignment(Alignment):
         return self
 
     def forward(self, maps: Maps, views: Views) -> Maps:
+        """Return the maps warped by the predicted field, which is 0 for a pair with no prior."""
         compared = self._frozen_maps(views) if self.settings.separate else maps
         field = self._field(compared).where(views.has_prior[:, None, None, None], 0)
         return maps.warped(field)
 
     def loss(self, aligned: Maps) -> Tensor:
+        """Return the ``(N,)`` `_misalignment`, or zeros under separate training."""
         if self.settings.separate:  # It has been trained already, on `separate_loss`.
             return super().loss(aligned)
         return self._misalignment(aligned)
@@ -65,7 +67,7 @@ class FeatureAlignment(Alignment):
         return Maps(current=alternating[::2], prior=alternating[1::2])
 
     def _field(self, maps: Maps) -> Tensor:
-        """Return the ``(N, 2, h, w)`` displacement in cells."""
+        """Return the ``(N, 2, h, w)`` float32 displacement in cells that aligns these unaligned maps."""
         return self.layers(torch.cat([maps.current, maps.prior], 1)).float()
 
     def _misalignment(self, aligned: Maps) -> Tensor:
@@ -77,7 +79,10 @@ class RegularisedFeatureAlignment(FeatureAlignment):
     """The paper's FeatAlignReg: its loss also asks for a smooth field that does not fold."""
 
     def _misalignment(self, aligned: Maps) -> Tensor:
-        """Return ``(N,)``: all of the paper's equation 1."""
+        """Return ``(N,)``: all of the paper's equation 1.
+
+        ``aligned`` must have the `Maps.field` that warped it.
+        """
         assert aligned.field is not None
         error = super()._misalignment(aligned)
         if min(aligned.grid) == 1:  # A single row or column has no derivative across it.

@@ -11,6 +11,7 @@ class ImageAlignment(Alignment):
     """The paper's ImgAlign: the prior is warped, and then encoded."""
 
     def priors(self, views: Views) -> Priors:
+        """Return the real priors, each warped onto its current image."""
         has_prior = views.has_prior
         canvases = views.pairs[has_prior, 1:]
         rows, columns = canvases.shape[2:]
@@ -18,6 +19,7 @@ class ImageAlignment(Alignment):
         return Priors(warp(canvases, fields)[:, 0], has_prior)
 
     def unwarped_priors(self, views: Views) -> Priors:
+        """Return the latest prior of each image that has one, as it was taken."""
         latest = views.has_prior & views.first
         return Priors(views.pairs[latest, 1], latest)
 

@@ -34,7 +34,8 @@ def left_against_right(current: Tensor, tissue: Tensor, views: Views) -> Asymmet
     Args:
         current: ``(N, C, h, w)`` features, of canvases that are mirrored to face one way already.
         tissue: ``(N, 1, h, w)`` shares of tissue in them.
-        views: Their samples are exams, with one image at most of each side and view.
+        views: Their samples are exams, with one image at most of each side and view. They need ``right`` and
+            ``oblique``.
     """
     assert views.right is not None
     sample_of_pair = views.members.int().argmax(0)
@@ -58,7 +59,11 @@ def left_against_right(current: Tensor, tissue: Tensor, views: Views) -> Asymmet
 
 
 def _opposites(views: Views, sample_of_pair: Tensor) -> Tensor:
-    """Return ``(N,)``: the first pair of the same sample and view on the other side, or ``_ABSENT``."""
+    """Return ``(N,)``: the first pair of the same sample and view on the other side, or ``_ABSENT``.
+
+    ``sample_of_pair`` is ``(N,)``: each pair's row of ``views.members``. The views need ``right`` and
+    ``oblique``.
+    """
     assert views.right is not None and views.oblique is not None
     view = views.oblique.long()
     side = views.right.long()

@@ -24,7 +24,10 @@ class PooledDifference(nn.Module):
         return self.settings.pooling == "peak"
 
     def forward(self, maps: Maps, gap: Tensor | None = None) -> Tensor:
-        """Return ``(N, C)``. ``gap`` is an ``(N, C)`` encoding of the time gap, added before dropout."""
+        """Return each pair's ``(N, C)`` change, from aligned maps. Peak pooling needs their ``tissue``.
+
+        ``gap`` is an ``(N, C)`` encoding of the time gap, added before dropout. By default nothing is added.
+        """
         if gap is None:
             gap = maps.current.new_zeros(1, 1)
         change = self._difference(maps)
@@ -35,7 +38,7 @@ class PooledDifference(nn.Module):
         return self.dropout(peak + gap)
 
     def _difference(self, maps: Maps) -> Tensor:
-        """Return ``(N, C, h, w)``."""
+        """Return ``(N, C, h, w)``: current less prior or, if ``absolute``, its size after standardising."""
         if self.settings.difference == "signed":
             return maps.current - maps.prior
         return (_standardised(maps.current) - _standardised(maps.prior)).abs()

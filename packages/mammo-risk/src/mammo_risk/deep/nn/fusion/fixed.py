@@ -16,6 +16,7 @@ class FixedFusion(Fusion):
     """Averages the pairs' risks or, under peak pooling, scores each feature's greatest value among them.
 
     With priors it has the paper's two auxiliary heads, for the current images alone and the priors alone.
+    ``width`` is the maps' channels, and ``kinds`` is the alignment's ``evidence_kinds``.
     """
 
     def __init__(self, settings: RiskSettings, width: int, kinds: tuple[EvidenceKind, ...]) -> None:
@@ -41,7 +42,10 @@ class FixedFusion(Fusion):
         return self._sample_logits(self.head, torch.cat(features, 1), views.members)
 
     def auxiliary_logits(self, encoded: Encoded, views: Views) -> list[Tensor]:
-        """Return the logits from the current images alone, then from their latest priors alone."""
+        """Return the logits from the current images alone, then from their latest priors alone.
+
+        Without priors the list is empty. A sample with no prior gets finite logits that mean nothing.
+        """
         if not self.has_auxiliary_heads:
             return []
         images = views.members & views.first
@@ -52,7 +56,10 @@ class FixedFusion(Fusion):
         return [from_current, from_prior]
 
     def _sample_logits(self, head: CumulativeRisk, features: Tensor, members: Tensor) -> Tensor:
-        """Turn the pairs' ``(N, F)`` features into ``(samples, 5)``. ``members`` is ``(samples, N)``."""
+        """Turn the pairs' ``(N, F)`` features into ``(samples, 5)``. ``members`` is ``(samples, N)``.
+
+        ``members`` is boolean. A sample with none is scored on all N pairs.
+        """
         # A sample with no prior would get logits that are not finite. Its loss has no weight, so any will do.
         is_empty = ~members.any(1, keepdim=True)
         members = members | is_empty

@@ -19,7 +19,10 @@ _CONTEXT_WIDTH = 1 + _GAP_WIDTH  # The view, then the gap.
 
 
 class LearnedFusion(Fusion):
-    """Pools each kind of evidence over a sample's pairs by attention, and scores them together."""
+    """Pools each kind of evidence over a sample's pairs by attention, and scores them together.
+
+    ``width`` is the maps' channels, and ``kinds`` is the alignment's ``evidence_kinds``.
+    """
 
     needs_tissue = True
 
@@ -39,7 +42,11 @@ class LearnedFusion(Fusion):
         return self.score(self.evidence(maps, views))
 
     def evidence(self, maps: Maps, views: Views) -> dict[EvidenceKind, Tensor]:
-        """Return ``(samples, F)`` features of each kind. They are 0 where it is typical or missing."""
+        """Return ``(samples, F)`` features of each kind. They are 0 where it is typical or missing.
+
+        The order is current, prior, change, asymmetry, without those that the model lacks. F is the maps'
+        channels, and twice that for asymmetry. It needs `Maps.tissue` and `Views.oblique`.
+        """
         assert maps.tissue is not None and views.oblique is not None
         view = views.oblique[:, None].float() - 0.5
         gap = gap_encoding(views.gap_years, _GAP_WIDTH, self.settings.priors)

@@ -61,7 +61,10 @@ class _Standardiser(nn.Module):
         self.register_buffer("batches", torch.zeros(1))
 
     def forward(self, features: Tensor, present: Tensor) -> Tensor:
-        """Standardise ``(N, width)`` features. Rows where the ``(N,)`` ``present`` is false become 0."""
+        """Standardise ``(N, width)`` features. Rows where the ``(N,)`` ``present`` is false become 0.
+
+        Results are clipped to ±`_OUTLIER_SD`. In training, the statistics are updated first.
+        """
         if self.training:
             self._update(features, present)
         standard = (features - self.mean) * (self.square + 1e-6).rsqrt()
@@ -69,7 +72,10 @@ class _Standardiser(nn.Module):
 
     @torch.no_grad()
     def _update(self, features: Tensor, present: Tensor) -> None:
-        """Move the statistics towards those of the rows that are present. Early batches weigh alike."""
+        """Move the statistics towards those of the rows that are present. Early batches weigh alike.
+
+        The arguments are as for `forward`. If no row is present, nothing changes.
+        """
         any_present = present.any()  # It stays a tensor, since an `if` would wait for the GPU.
         self.batches += any_present.float()
         step = (1 / self.batches.clamp(min=1)).clamp(min=_MOMENTUM).where(any_present, 0)
