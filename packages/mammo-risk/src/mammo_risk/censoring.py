@@ -48,7 +48,7 @@ class Censoring:
 
     @classmethod
     def of(cls, outcomes: pd.DataFrame) -> "Censoring":
-        """Estimate it from rows with ``years_to_event``, ``event`` and perhaps ``died``."""
+        """Estimate it from rows with a known ``years_to_event`` and ``event``, and perhaps ``died``."""
         is_complete = (outcomes.event.to_numpy(float) == 1) | deaths_in(outcomes)
         return cls(outcomes.years_to_event.to_numpy(float), is_complete)
 
@@ -62,6 +62,9 @@ class Censoring:
         """Return the targets for these ``(N,)`` outcomes, in which NaN is unknown.
 
         With their weights, the cross-entropy is least at the true cumulative risk.
+
+        The outcomes are as for `year_status`, and need not be those that G was estimated from. G counts as at
+        least `MIN_OBSERVED`.
         """
         status = np.column_stack([year_status(years_to_event, event, year, died) for year in YEARS])
         # A year's answer is seen at the end of that year, or of follow-up if that comes first.
@@ -73,7 +76,11 @@ class Censoring:
 
 
 class Reach:
-    """G at fixed times, for many weightings at once. `Censoring.reaching` makes it."""
+    """G at fixed times, for many weightings at once. `Censoring.reaching` makes it.
+
+    ``years`` and ``group`` are as for `Censoring`. ``is_censored`` is an ``(N,)`` mask of the rows whose
+    follow-up was cut short, and ``times`` is ``(T,)`` years, in any order.
+    """
 
     def __init__(
         self, years: np.ndarray, is_censored: np.ndarray, group: np.ndarray, times: np.ndarray
@@ -86,6 +93,7 @@ class Reach:
         self._groups = group.max(initial=-1) + 1
 
         def count_by_step_and_group(rows: np.ndarray) -> sparse.csr_array:
+            """Return ``(steps, groups)`` counts of the rows in an ``(N,)`` mask."""
             places = (step_of_row[rows], group[rows])
             return sparse.csr_array((np.ones(rows.sum()), places), shape=(len(step_edges) + 1, self._groups))
 

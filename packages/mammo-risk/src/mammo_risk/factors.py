@@ -42,13 +42,19 @@ def _plain_text(values: pd.Series) -> pd.Series:
 
 
 def _numbers(text: pd.Series) -> pd.Series:
-    """Return the number that each text states, or NaN if it states none. A decimal comma is allowed."""
+    """Return the number that each text states, or NaN if it states none. A decimal comma is allowed.
+
+    ``text`` is from `_plain_text`. Infinity also gives NaN.
+    """
     numbers = pd.to_numeric(plain_numbers(text).str.replace(",", "."), errors="coerce").astype(float)
     return numbers.where(np.isfinite(numbers))
 
 
 def _find_column(exams: pd.DataFrame, name: str) -> str | None:
-    """Return the column of that name, or else the first that differs only in case, spaces or punctuation."""
+    """Return the column of that name, or else the first that differs only in case, spaces or punctuation.
+
+    If there is neither, return None.
+    """
     if name in exams:
         return name
     for column in exams:
@@ -58,7 +64,10 @@ def _find_column(exams: pd.DataFrame, name: str) -> str | None:
 
 
 def _factor_column(exams: pd.DataFrame, name: str) -> str:
-    """Return the column that is meant by ``name``. It must exist, and be no outcome or identifier."""
+    """Return the column that is meant by ``name``. It must exist, and be no outcome or identifier.
+
+    Otherwise it raises `UnfitFactor`.
+    """
     column = _find_column(exams, name)
     if column is None:
         offered = [other for other in exams if other not in _NOT_FACTORS]
@@ -74,7 +83,11 @@ def _healthy_share(exams: pd.DataFrame) -> float:
 
 
 def _unknown_code(numbers: pd.Series) -> float | None:
-    """Return a usual code for "unknown", such as 999, if one lies far outside a column of measurements."""
+    """Return a usual code for "unknown", such as 999, if one lies far outside a column of measurements.
+
+    ``numbers`` may have NaNs. The result is None if there is no such code, or if there are so few distinct
+    values that they could be categories.
+    """
     is_code = numbers.isin(UNKNOWN_CODES)
     measured = numbers[~is_code].dropna()
     if measured.nunique() <= MOST_CATEGORIES:
@@ -110,7 +123,12 @@ def _gives_outcome_away(text: pd.Series, numbers: pd.Series, exams: pd.DataFrame
 
 
 def _category_shares(name: str, text: pd.Series, numbers: pd.Series, women: pd.Series) -> dict[str, float]:
-    """Return the share of each category that enough women have. The series have a row for each exam."""
+    """Return the share of each category that enough women have, among the exams in those categories.
+
+    The series share an index, with a row for each exam that has a value: its `_plain_text`, its `_numbers`
+    and its ``patient_id``. Raises `UnfitFactor`, for the factor ``name``, if there are too many or too few
+    categories, or stray words among numbers.
+    """
     is_word = numbers.isna()
     if text.nunique() > MOST_CATEGORIES or 0 < is_word.mean() < _STRAY_SHARE:
         raise UnfitFactor(
@@ -179,7 +197,10 @@ class Factor(BaseModel, frozen=True, allow_inf_nan=False):
         return _plain_text(values)
 
     def _in_sds(self, text: pd.Series) -> pd.Series:
-        """Return how many SDs each value lies above the mean, or NaN where it is empty."""
+        """Return how many SDs each value lies above the mean, or NaN where it is empty.
+
+        ``text`` is from `text`. A value that is no number raises `InputError`.
+        """
         numbers = _numbers(text)
         words = text[numbers.isna() & (text != "")]
         if len(words):
@@ -187,7 +208,11 @@ class Factor(BaseModel, frozen=True, allow_inf_nan=False):
         return (numbers - self.mean) / self.sd
 
     def inputs(self, exams: pd.DataFrame) -> np.ndarray:
-        """Return ``(exams, width)`` centred inputs. A missing value or a new category gives zeros."""
+        """Return ``(exams, width)`` centred inputs. A missing value or a new category gives zeros.
+
+        A number is in SDs from the mean, clipped to ±4. Categories are in the order of ``shares``, each as 1
+        or 0 less its share. Text in place of a number raises `InputError`.
+        """
         text = self.text(exams)
         if not self.shares:
             sds = self._in_sds(text).fillna(0).clip(-_FURTHEST_SDS, _FURTHEST_SDS)
@@ -210,7 +235,10 @@ class Factor(BaseModel, frozen=True, allow_inf_nan=False):
 
 
 def fit_factor(name: str, train: Cohort) -> Factor:
-    """Describe a column among the training women. One that may tell the future is refused."""
+    """Describe a column among the training women. One that may tell the future is refused.
+
+    ``train`` holds only those women. It raises `UnfitFactor` for that, and where `Factor.fit` does.
+    """
     if _find_column(train.exams, name) in train.info.varying_covariates:
         raise UnfitFactor(
             name,
@@ -251,7 +279,10 @@ def read_factors(path: str | Path, names: Sequence[str], aliases: Aliases = ()) 
 
 
 def with_factors(cohort: Cohort, given: Outcomes) -> Cohort:
-    """Return the cohort with the values from `read_factors`, in place of any columns of those names."""
+    """Return the cohort with the values from `read_factors`, in place of any columns of those names.
+
+    ``given`` is `FactorFile.values`. Identifiers that do not fit the cohort's raise `InputError`.
+    """
     given.unmatched(cohort.exams)  # It refuses identifiers that do not fit the cohort's.
     columns = [_find_column(cohort.exams, name) for name in given.covariates.columns.difference(EXAM_KEY)]
     kept = cohort.exams.drop(columns=[column for column in columns if column])

@@ -44,6 +44,9 @@ def outcomes_of(rows: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
     """Return the row of ``cohort.exams`` for each of these exams or views, in their order.
 
     If ``rows`` has a ``laterality``, a breast's outcome is unknown where only the other one got cancer.
+
+    ``rows`` has ``patient_id`` and ``exam_id``. The result is numbered from 0, whatever the index of
+    ``rows``.
     """
     exams = rows[EXAM_KEY].merge(cohort.exams, how="left")
     if "laterality" in rows and "cancer_side" in exams:
@@ -54,7 +57,11 @@ def outcomes_of(rows: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
 
 
 def _vendors(keys: pd.DataFrame, images: pd.DataFrame) -> pd.Series:
-    """Return the vendor of the images of each row of ``keys``. Several are joined in alphabetical order."""
+    """Return the vendor of the images of each row of ``keys``. Several are joined in alphabetical order.
+
+    ``keys`` has only the identifiers of exams or views. ``images`` has those columns and ``manufacturer``.
+    The result is numbered from 0.
+    """
     key = list(keys)
     distinct = images[[*key, "manufacturer"]].drop_duplicates().sort_values("manufacturer")
     # Summing text joins it, without a Python call for each group.
@@ -66,7 +73,9 @@ def _vendors(keys: pd.DataFrame, images: pd.DataFrame) -> pd.Series:
 def _files_read(keys: pd.DataFrame, used: pd.DataFrame, unseen: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each row of ``keys``: its files, joined in ``file``, and the columns of ``unseen``.
 
-    ``unseen`` has booleans by path. A row gets true where any of its files has.
+    ``keys`` has only the identifiers of exams or views. ``used`` has those columns, ``path`` and perhaps
+    ``prior_path``. ``unseen`` has booleans by path, and a row gets true where any of its files has. The
+    result keeps the identifiers, and is numbered from 0.
     """
     key = list(keys)
     path_columns = [column for column in ("path", "prior_path") if column in used]
@@ -77,13 +86,20 @@ def _files_read(keys: pd.DataFrame, used: pd.DataFrame, unseen: pd.DataFrame) ->
 
 
 def _undated_among_several(exams: pd.DataFrame, images: pd.DataFrame) -> pd.Series:
-    """Return whether each exam has no date, though its woman has other exams that could be priors."""
+    """Return whether each exam has no date, though its woman has other exams that could be priors.
+
+    ``exams`` has ``patient_id`` and ``exam_date``. ``images`` has ``patient_id`` and ``exam_id`` for all of
+    those women's images.
+    """
     exam_counts = images.groupby("patient_id").exam_id.nunique()
     return exams.exam_date.isna() & (exams.patient_id.map(exam_counts) > 1)
 
 
 def _joined_notes(applies: dict[str, pd.Series | bool], index: pd.Index) -> pd.Series:
-    """Return the ``notes`` column, from whether each note applies to each row, or to all of them."""
+    """Return the ``notes`` column, from whether each note applies to each row, or to all of them.
+
+    ``applies`` is by the note's text, and its series have this ``index``. The result is numbered from 0.
+    """
     table = pd.DataFrame(applies, index)
     return pd.Series([NOTE_SEPARATOR.join(table.columns[row]) for row in table.to_numpy()], name="notes")
 

@@ -28,7 +28,11 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _training_data(self, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Note the classes and the number of features. Return the checked rows, and which are cases."""
+        """Note the classes and the number of features. Return the checked rows, and which are cases.
+
+        ``X`` is ``(rows, features)``, and is returned as finite floats. ``y`` is ``(rows,)``, and gives
+        booleans. Anything but two classes raises `ValueError`.
+        """
         X, y = validate_data(self, X, y, dtype=float)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
@@ -37,12 +41,12 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):
         return X, y == self.classes_[1]
 
     def _checked_rows(self, X: np.ndarray) -> np.ndarray:
-        """Return ``X`` as floats, if this is fitted, and to as many features."""
+        """Return ``(rows, features)`` as finite floats. Raise unless this is fitted to as many."""
         check_is_fitted(self)
         return validate_data(self, X, dtype=float, reset=False)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
-        """Return a score from 0 to 1 for each checked row."""
+        """Return ``(rows,)`` scores of being a case, from 0 to 1, for ``X`` from `_checked_rows`."""
         raise NotImplementedError
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:

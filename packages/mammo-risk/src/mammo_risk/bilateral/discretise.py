@@ -13,7 +13,10 @@ _ROUNDING_BITS = 1e-13  # Entropies that differ by less are equal.
 
 
 def entropy(counts: np.ndarray) -> np.ndarray:
-    """Return the entropy in bits of the counts along the last axis."""
+    """Return the entropy in bits of the counts along the last axis.
+
+    That axis is dropped. Counts that are all 0 give NaN.
+    """
     total = counts.sum(axis=-1)
     return (xlogy(total, total) - xlogy(counts, counts).sum(axis=-1)) / (total * np.log(2))
 

@@ -23,7 +23,11 @@ _FINAL_TOLERANCE = 1e-6
 
 
 def _safe_steps(design: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """Return ``(K,)`` step sizes for `elastic_nets`: 1 over a bound on each mean log loss's curvature."""
+    """Return ``(K,)`` step sizes for `elastic_nets`: 1 over a bound on each mean log loss's curvature.
+
+    ``design`` is ``(rows, 1 + features)``: a column of ones, then the inputs. ``used`` is as for
+    `elastic_nets`.
+    """
     rows, columns = design.shape
     # Both have the same largest eigenvalue, and the smaller is quicker.
     gram = design @ design.T if rows < columns else design.T @ design
@@ -91,7 +95,10 @@ class ElasticNetClassifier(Scheme):
         return {"scale": ClippingScaler()}
 
     def _inputs(self, X: np.ndarray) -> np.ndarray:
-        """Return centred features of about unit SD, and 0 for those of an image that is not used."""
+        """Return centred features of about unit SD, and 0 for those of an image that is not used.
+
+        ``X`` is ``(rows, features)``, unscaled, and the result has its shape. The scaler must be fitted.
+        """
         inputs = SPAN_IN_SDS * self.parts_["scale"].transform(X) - SPAN_IN_SDS / 2
         columns_in_use = np.concatenate(list(self._columns().values()))
         is_in_use = np.isin(np.arange(X.shape[1]), columns_in_use)
@@ -99,7 +106,10 @@ class ElasticNetClassifier(Scheme):
         return inputs
 
     def _best_penalty(self, inputs: np.ndarray, is_case: np.ndarray, groups: np.ndarray | None) -> float:
-        """Return the penalty with the least log loss on held-out women, given the `_inputs`."""
+        """Return the penalty with the least log loss on held-out women, given the `_inputs`.
+
+        ``is_case`` and ``groups`` are as for `Scheme._learn`.
+        """
         rows = len(inputs)
         least_that_zeroes = 2 * np.abs(inputs.T @ (is_case - is_case.mean())).max() / rows
         penalties = least_that_zeroes * _RELATIVE_PENALTIES

@@ -82,7 +82,11 @@ class _Fold(NamedTuple):
 
 
 def _labelled_features(cohort: Cohort, exams: pd.DataFrame, view: str) -> pd.DataFrame:
-    """Add the features and the ``woman`` to those of these labelled exams that have both breasts."""
+    """Add the features and the ``woman`` to those of these labelled exams that have both breasts.
+
+    ``exams`` has ``patient_id``, ``exam_id`` and ``label``. Those without this view of both breasts are
+    dropped. Women who must stay together, such as duplicates, share a ``woman``.
+    """
     settings = FeatureSettings(spacing_mm=usual_spacing_mm(cohort.images))
     features = feature_table(cohort.of_exams(exams), settings, view)
     table = exams.merge(features[[*EXAM_KEY, *FEATURE_NAMES]])
@@ -90,6 +94,10 @@ def _labelled_features(cohort: Cohort, exams: pd.DataFrame, view: str) -> pd.Dat
 
 
 def _check_enough_women(is_case: np.ndarray, women: np.ndarray, view: str) -> None:
+    """Raise `InputError` if either class has too few women to compare the schemes.
+
+    ``is_case`` and ``women`` have each row's boolean and woman. ``view`` is for the message.
+    """
     counts = count_women(is_case, women)
     if counts.in_rarer_class < _MIN_WOMEN_PER_CLASS:
         raise InputError(
@@ -100,7 +108,10 @@ def _check_enough_women(is_case: np.ndarray, women: np.ndarray, view: str) -> No
 
 
 def _repeated_folds(is_case: np.ndarray, women: np.ndarray, repeats: int, seed: int) -> list[_Fold]:
-    """Return all folds of all repeats. Each repeat divides the rows with a seed of its own."""
+    """Return all folds of all repeats. Each repeat divides the rows with a seed of its own.
+
+    ``is_case`` and ``women`` have each row's boolean and woman, whose rows stay together.
+    """
     folds = []
     for repeat in range(repeats):
         repeat_seed = (seed + 1 + repeat) % 2**32
@@ -111,6 +122,8 @@ def _repeated_folds(is_case: np.ndarray, women: np.ndarray, repeats: int, seed: 
 
 def _fit_schemes(table: pd.DataFrame, preset: Preset, seed: int, is_held_out: np.ndarray) -> np.ndarray:
     """Fit every scheme to the rows of `_labelled_features` that are not held out.
+
+    ``is_held_out`` has a boolean for each row. The schemes are in the order of `COMPARED_SCHEMES`.
 
     Returns:
         One record, so that the cache can keep it: the ``(held-out rows, schemes)`` ``scores``, and whether
@@ -132,7 +145,10 @@ def _fit_schemes(table: pd.DataFrame, preset: Preset, seed: int, is_held_out: np
 def _cached_fits(
     cohort: Cohort, table: pd.DataFrame, preset: Preset, seed: int, held_out: list[np.ndarray]
 ) -> list[np.ndarray]:
-    """Return the record of `_fit_schemes` for each mask of held-out rows, through the cohort's cache."""
+    """Return the record of `_fit_schemes` for each mask of held-out rows, through the cohort's cache.
+
+    ``table`` is from `_labelled_features`. The records are in the order of the masks.
+    """
     table_digest = sha256(pd.util.hash_pandas_object(table).to_numpy().tobytes()).hexdigest()
     producer = ArrayProducer[np.ndarray](
         "schemes",

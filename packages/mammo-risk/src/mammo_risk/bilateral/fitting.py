@@ -37,14 +37,20 @@ class _Division(NamedTuple):
 
 
 def _labelled_exams(cohort: Cohort, horizon_years: float) -> pd.DataFrame:
-    """Return the key, ``split`` and ``is_case`` of each exam whose outcome at the horizon is known."""
+    """Return the key, ``split`` and ``is_case`` of each exam whose outcome at the horizon is known.
+
+    They are in the cohort's order, and the key is ``patient_id`` and ``exam_id``.
+    """
     labels = labels_of(cohort.exams, horizon_years)
     exams = cohort.exams[[*EXAM_KEY, "split"]].assign(is_case=labels == 1)
     return exams[~np.isnan(labels)]
 
 
 def _divide(exams: pd.DataFrame, cohort: Cohort, settings: BilateralSettings) -> _Division:
-    """Divide rows of `_labelled_exams` by their split, or afresh under the ``paper`` preset."""
+    """Divide rows of `_labelled_exams` by their split, or afresh under the ``paper`` preset.
+
+    By their split, all but the training women are held out.
+    """
     if settings.preset == "paper" and len(exams):
         women = cohort.women_of(exams.patient_id)
         is_held_out = paper_split(exams.is_case.to_numpy(), women, settings.seed)
@@ -54,7 +60,10 @@ def _divide(exams: pd.DataFrame, cohort: Cohort, settings: BilateralSettings) ->
 
 
 def _check_enough_women(exams: pd.DataFrame, view: str) -> None:
-    """Refuse rows of `_labelled_exams` with too few women of either class to fit a scheme."""
+    """Refuse rows of `_labelled_exams` with too few women of either class to fit a scheme.
+
+    It raises `InputError`, in which ``view`` is named.
+    """
     women = count_women(exams.is_case.to_numpy(), exams.patient_id.to_numpy())
     if women.in_rarer_class < MIN_WOMEN_PER_CLASS:
         raise InputError(

@@ -55,7 +55,10 @@ def count_women(is_case: np.ndarray, groups: np.ndarray | None) -> WomenCounts:
 
 
 def folds_by_woman(is_case: np.ndarray, groups: np.ndarray | None, folds: int, seed: int) -> Iterator[Fold]:
-    """Yield stratified folds with each woman's rows on one side: fewer, if a class has fewer women."""
+    """Yield stratified folds with each woman's rows on one side: fewer, if a class has fewer women.
+
+    Each row is held out once. With under two women in a class, it raises `ValueError`.
+    """
     in_rarer_class = count_women(is_case, groups).in_rarer_class
     if in_rarer_class < MIN_WOMEN_PER_CLASS:
         raise ValueError(f"each class needs {MIN_WOMEN_PER_CLASS} women, but one has {in_rarer_class}")

@@ -28,7 +28,10 @@ class JavaRandom:
         return self._state >> (self._STATE_BITS - self._DRAWN_BITS)
 
     def below(self, bound: int) -> int:
-        """Return a number from 0 to ``bound - 1``, as ``nextInt(bound)`` does."""
+        """Return a number from 0 to ``bound - 1``, as ``nextInt(bound)`` does.
+
+        ``bound`` must be positive, and fit a Java int.
+        """
         is_power_of_two = bound.bit_count() == 1
         if is_power_of_two:
             return (bound * self._draw()) >> self._DRAWN_BITS
@@ -41,7 +44,10 @@ class JavaRandom:
 
 
 def _starting_points(points: np.ndarray, k: int, seed: int) -> np.ndarray:
-    """Return up to ``k`` distinct rows of ``points``, drawn without replacement as WEKA draws them."""
+    """Return up to ``k`` distinct rows of ``points``, drawn without replacement as WEKA draws them.
+
+    ``points`` is ``(n, F)``. There are fewer than ``k`` only if it has fewer distinct rows.
+    """
     random = JavaRandom(seed)
     undrawn = list(range(len(points)))
     centres: list[list[float]] = []

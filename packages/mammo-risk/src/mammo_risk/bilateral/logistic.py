@@ -1,4 +1,7 @@
-"""Ridge logistic regression, as the output layer of WEKA's RBFNetwork has it."""
+"""Ridge logistic regression, as the output layer of WEKA's RBFNetwork has it.
+
+``inputs`` is ``(rows, F)`` floats, without a column of ones, and ``is_case`` is ``(rows,)`` booleans.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -24,7 +27,10 @@ class Logistic(NamedTuple):
 def _damped_step(
     loss: Callable[[np.ndarray], float], weights: np.ndarray, step: np.ndarray, to_beat: float
 ) -> np.ndarray | None:
-    """Return ``weights - step``, with the step halved until the loss falls, or ``None`` if it never does."""
+    """Return ``weights - step``, with the step halved until the loss is below ``to_beat``.
+
+    If it never is, return ``None``.
+    """
     for halvings in range(_MOST_HALVINGS):
         trial = weights - step / 2**halvings
         if loss(trial) < to_beat:
@@ -33,12 +39,16 @@ def _damped_step(
 
 
 def _newton(inputs: np.ndarray, is_case: np.ndarray, ridge: float) -> Logistic:
-    """Minimise the summed log loss + ridge × ‖w‖². Damping copes with inputs that are exactly collinear."""
+    """Minimise the summed log loss + ridge × ‖w‖². Damping copes with inputs that are exactly collinear.
+
+    If it has not converged after `_MOST_STEPS`, the last weights are returned without a warning.
+    """
     design = np.column_stack([np.ones(len(inputs)), inputs])
     penalty = np.full(design.shape[1], ridge)
     penalty[0] = 0  # The intercept has none.
 
     def loss(weights: np.ndarray) -> float:
+        """Return the penalised loss at ``(1 + F,)`` weights, of which the first is the intercept."""
         return log_losses(design @ weights, is_case).sum() + penalty @ weights**2
 
     weights = np.zeros(design.shape[1])
@@ -58,7 +68,10 @@ def _newton(inputs: np.ndarray, is_case: np.ndarray, ridge: float) -> Logistic:
 
 
 def fit_logistic(inputs: np.ndarray, is_case: np.ndarray, ridge: float) -> Logistic:
-    """Fit to ``(rows, F)`` inputs. The ridge applies once they are standardised, and constant ones get 0."""
+    """Fit to ``(rows, F)`` inputs. The ridge applies once they are standardised, and constant ones get 0.
+
+    The result is for the inputs as they were given, not standardised.
+    """
     mean = inputs.mean(axis=0)
     sd = sample_sd(inputs)
     gain = 1 / np.where(sd > _LEAST_SD, sd, np.inf)

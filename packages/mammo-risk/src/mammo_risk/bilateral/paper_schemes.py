@@ -1,4 +1,7 @@
-"""The paper's five ways from features to a score."""
+"""The paper's five ways from features to a score.
+
+In the private methods, ``X``, ``is_case`` and ``groups`` are as for `Scheme._learn`.
+"""
 
 from collections.abc import Callable
 from typing import Literal
@@ -127,7 +130,10 @@ class TwoStageClassifier(Scheme):
     def _out_of_fold_scores(
         self, X: np.ndarray, is_case: np.ndarray, groups: np.ndarray | None, folds: int
     ) -> np.ndarray:
-        """Return `_first_scores` from fits that left each woman out. The last of those fits stays behind."""
+        """Return `_first_scores` from fits that left each woman out. The last of those fits stays behind.
+
+        So the first stage must be fitted again before it is used.
+        """
         scores = np.empty((len(X), len(self._columns())))
         for fold in folds_by_woman(is_case, groups, folds, self.seed):
             self._fit_first_stage(X[fold.training], is_case[fold.training])

@@ -1,4 +1,8 @@
-"""WEKA 3.6's RBFNetwork: Gaussian units from k-means in each class, then a logistic regression."""
+"""WEKA 3.6's RBFNetwork: Gaussian units from k-means in each class, then a logistic regression.
+
+``X`` is ``(rows, features)`` as given, and ``rows`` is such an array once it is standardised. ``is_case`` has
+a boolean for each row, with both classes.
+"""
 
 from typing import NamedTuple, Self
 
@@ -94,6 +98,7 @@ class RbfNetwork(BinaryClassifier):
         self.seed = seed
 
     def _standardised(self, X: np.ndarray) -> np.ndarray:
+        """Return ``X`` in SDs from the training mean. A feature that was constant is only centred."""
         return (X - self.mean_) / self.scale_
 
     def _fit_networks(self, rows: np.ndarray, is_case: np.ndarray) -> list[_Network]:

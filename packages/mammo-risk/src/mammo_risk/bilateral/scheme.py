@@ -98,7 +98,10 @@ class Scheme(BinaryClassifier):
         return self
 
     def informative_columns(self) -> np.ndarray:
-        """Return the columns in use that tell the classes apart. If none does, an arbitrary one is in use."""
+        """Return the numbers, ascending, of the selected columns that tell the classes apart.
+
+        It is empty if none does, although the score then still uses an arbitrary column of each image.
+        """
         informative = []
         for image, columns in self._columns().items():
             selector = self.parts_[f"{image}.select"]
@@ -110,7 +113,10 @@ class Scheme(BinaryClassifier):
         return {"model": self, **self.parts_}
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """Return all that was fitted, under names such as ``gv.scale.mean_``."""
+        """Return all that was fitted, under names such as ``gv.scale.mean_``.
+
+        A single number becomes an array of length 1.
+        """
         arrays = {}
         for part, estimator in self._estimators().items():
             for name, value in vars(estimator).items():

@@ -36,11 +36,15 @@ class ScoresCard(BaseModel, frozen=True, allow_inf_nan=False):
 
 
 def _exam_index(rows: pd.DataFrame) -> pd.MultiIndex:
+    """Return each row's ``patient_id`` and ``exam_id`` as an index, in the rows' order."""
     return pd.MultiIndex.from_frame(rows[EXAM_KEY])
 
 
 def _log_odds(classifier: Scheme, table: pd.DataFrame) -> np.ndarray:
-    """Return the log odds of being a case for each row of a `feature_table`."""
+    """Return the log odds of being a case for each row of a `feature_table`.
+
+    Probabilities are first clipped to 0.001 to 0.999.
+    """
     probabilities = classifier.predict_proba(feature_matrix(table))[:, 1]
     return logit(probabilities.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
 
@@ -52,7 +56,10 @@ def _fit_scheme(scheme: SchemeName, seed: int, table: pd.DataFrame) -> Scheme:
 
 
 def _features(cohort: Cohort, settings: FeatureSettings, view: str) -> pd.DataFrame:
-    """Return the `feature_table` of the exams that have this view of both breasts. It may be empty."""
+    """Return the `feature_table` of the exams that have this view of both breasts. It may be empty.
+
+    Then it has only the columns of `EXAM_KEY`.
+    """
     images = cohort.images[cohort.images.view == view]
     second_breasts = images[images.duplicated(EXAM_KEY)]
     if second_breasts.empty:
@@ -61,7 +68,11 @@ def _features(cohort: Cohort, settings: FeatureSettings, view: str) -> pd.DataFr
 
 
 def _status(exams: pd.DataFrame) -> np.ndarray:
-    """Return `year_status` at five years or, if few get that far, at the last year that many reach."""
+    """Return `year_status` at five years or, if few get that far, at the last year that many reach.
+
+    ``exams`` has a known ``years_to_event`` and ``event``, and perhaps ``died``. Many is a quarter of the
+    exams with no diagnosis. If no year has that many, it is year 1.
+    """
     years = exams.years_to_event.to_numpy(float)
     event = exams.event.to_numpy(float)
     follow_up = years[event == 0]
@@ -107,7 +118,10 @@ class BilateralScores:
 
     @classmethod
     def fit(cls, train: Cohort, scheme: SchemeName, seed: int) -> FittedScores:
-        """Fit each view that enough women have. ``train`` holds only training women, with follow-up times."""
+        """Fit each view that enough women have. ``train`` holds only training women, with follow-up times.
+
+        If no view has enough, it raises `InputError`.
+        """
         followed = train.exams.dropna(subset="event")
         exams = followed[EXAM_KEY].assign(
             is_case=_status(followed), woman=train.women_of(followed.patient_id)

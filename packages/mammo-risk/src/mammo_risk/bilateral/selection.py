@@ -2,6 +2,8 @@
 
 A feature's relevance is its symmetric uncertainty with the class, and its redundancy is that with another
 feature. Both run from 0, if one tells nothing about the other, to 1.
+
+As an argument, ``relevance`` is ``(features,)``.
 """
 
 from collections.abc import Callable
@@ -31,7 +33,10 @@ Redundancy = Callable[[int], np.ndarray]
 
 
 def _binned(X: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Return ``(features, rows)``: the bin, from 0, of each value between its feature's `cut_points`."""
+    """Return ``(features, rows)``: the bin, from 0, of each value between its feature's `cut_points`.
+
+    ``X`` is ``(rows, features)``, and ``classes`` is ``(rows,)``, numbered from 0.
+    """
     cuts_by_feature = cut_points(X, classes)
     return np.array(
         [np.searchsorted(cuts, values) for cuts, values in zip(cuts_by_feature, X.T, strict=True)]
@@ -75,7 +80,10 @@ def _merits_of_extending(subset: Subset, relevance: np.ndarray, redundancy: Redu
 
 
 def _best_first(relevance: np.ndarray, redundancy: Redundancy) -> Subset:
-    """Return the subset of highest merit that is found by always extending the best one still queued."""
+    """Return the subset of highest merit that is found by always extending the best one still queued.
+
+    It is empty if no column is relevant.
+    """
     best: Subset = ()
     best_merit = 0.0
     queue = [(best_merit, best)]  # The highest merit first.
@@ -99,7 +107,10 @@ def _best_first(relevance: np.ndarray, redundancy: Redundancy) -> Subset:
 
 
 def _with_locally_predictive(subset: Subset, relevance: np.ndarray, redundancy: Redundancy) -> list[int]:
-    """Add, the most relevant first, each column that is closer to the class than to anything selected."""
+    """Return the subset, then each column that is at least as close to the class as to anything selected.
+
+    The most relevant are tried first. An empty subset always gains one column.
+    """
     selected = list(subset)
     for column in np.argsort(-relevance, kind="stable").tolist():
         if column in selected:

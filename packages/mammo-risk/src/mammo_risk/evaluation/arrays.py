@@ -1,4 +1,7 @@
-"""Checking the arrays that `mammo_risk.metrics` is given. Each ``name`` is an argument's, for messages."""
+"""Checking the arrays that `mammo_risk.metrics` is given. Each ``name`` is an argument's, for messages.
+
+``rows`` is the number of rows, N. Whatever does not meet a function's description raises `InputError`.
+"""
 
 import math
 
@@ -58,7 +61,10 @@ def _flags(name: str, values: ArrayLike) -> np.ndarray:
 
 
 def _times(years: ArrayLike, rows: int, horizon: float) -> np.ndarray:
-    """Return ``(rows,)`` times. Their unit is not checked if there is no horizon, since only order counts."""
+    """Return ``(rows,)`` times, none negative. They must look like years, unless ``horizon`` is infinite.
+
+    Then their unit is not checked, since only their order counts.
+    """
     times = _finite_numbers("years", years)
     _check_length("years", times, rows)
     if times.min() < 0:
@@ -72,7 +78,10 @@ def _times(years: ArrayLike, rows: int, horizon: float) -> np.ndarray:
 
 
 def _deaths(died: ArrayLike | None, is_event: np.ndarray) -> np.ndarray:
-    """Return whether each row ended in death with no diagnosis. A death after a diagnosis does not count."""
+    """Return whether each row ended in death with no diagnosis. A death after a diagnosis does not count.
+
+    ``died`` has a 0 or 1 for each of the ``(N,)`` booleans ``is_event``. None means that nobody died.
+    """
     if died is None:
         return np.zeros(len(is_event), bool)
     is_dead = _flags("died", died)
@@ -81,7 +90,10 @@ def _deaths(died: ArrayLike | None, is_event: np.ndarray) -> np.ndarray:
 
 
 def _women(groups: ArrayLike | None, rows: int) -> np.ndarray:
-    """Return each row's woman as a number. Identifiers count as text, as they do in a predictions table."""
+    """Return each row's woman as a number. Identifiers count as text, as they do in a predictions table.
+
+    The numbers are from 0. Without ``groups``, each row is a woman of its own.
+    """
     if groups is None:
         return np.arange(rows)
     identifiers = _without_gaps("groups", np.ma.array(groups, dtype=object))
@@ -90,7 +102,11 @@ def _women(groups: ArrayLike | None, rows: int) -> np.ndarray:
 
 
 def _risks(name: str, risk: ArrayLike, rows: int, years: tuple[float, ...]) -> np.ndarray:
-    """Return ``(rows, len(years))``, from one score for each row or from risks for years 1 to 5."""
+    """Return ``(rows, len(years))``, from one score for each row or from risks for years 1 to 5.
+
+    ``years`` is the horizon of each column. One score is repeated in each, and yearly risks need ``years`` to
+    be `YEARS`.
+    """
     risks = _finite_numbers(name, risk)
     if risks.shape == (rows,):
         return np.column_stack([risks] * len(years))

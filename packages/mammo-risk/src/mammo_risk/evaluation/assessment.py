@@ -104,7 +104,11 @@ def _check_count(models: Models) -> None:
 
 
 def _baselines(cohort: Cohort | str | Path | None, models: Models, own_rows: bool) -> _Baselines:
-    """Return the cohort's baselines for the exams that the models will be judged on."""
+    """Return the cohort's baselines for the exams that the models will be judged on.
+
+    Without a cohort there are none. ``own_rows`` is as for `assess`. A model that has a baseline's name
+    raises `InputError`.
+    """
     if cohort is None:
         return _Baselines(cox={}, acquisition={})
     exams = judged_exams(models, own_rows=own_rows)
@@ -119,7 +123,10 @@ def _baselines(cohort: Cohort | str | Path | None, models: Models, own_rows: boo
 
 
 def _last_year_reached(scored: Mapping[str, Scored]) -> int:
-    """Return the last whole year, from 1 to 5, that some follow-up of every model reaches."""
+    """Return the last whole year, from 1 to 5, that some follow-up of every model reaches.
+
+    It is 1 even if follow-up is shorter.
+    """
     reached = min(rows.time.max() for rows in scored.values())
     return int(np.clip(reached, 1, LAST_YEAR))
 
@@ -148,6 +155,9 @@ def applicable_statistics(
     """Return all the statistics that these rows allow, in the order of `metrics.csv`.
 
     ``everyone`` is the rows of which ``scored`` is a subgroup, or ``scored`` itself.
+
+    ``threshold`` is applied to the risks for the year ``horizon``. If it is None, there is no accuracy,
+    sensitivity or specificity.
     """
     statistics = []
     if scored.has_times:
@@ -175,7 +185,10 @@ def _metric_rows(part: _Part, estimates: Mapping[str, Estimate]) -> list[dict[st
 
 
 def _joined_notes(notes: Mapping[str, list[str]], *models: str) -> str:
-    """Return the notes of these models as one cell, each note once."""
+    """Return the notes of these models as one cell, each note once.
+
+    ``notes`` is by the model's name.
+    """
     distinct = dict.fromkeys(note for model in models for note in notes[model])
     return NOTE_SEPARATOR.join(distinct)
 

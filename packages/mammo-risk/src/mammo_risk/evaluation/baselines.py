@@ -67,7 +67,10 @@ def _is_wanted(exams: pd.DataFrame, wanted: pd.DataFrame) -> np.ndarray:
 
 
 def _has_training_cases(exams: pd.DataFrame) -> bool:
-    """Return whether at least two training women have a diagnosis."""
+    """Return whether at least two training women have a diagnosis.
+
+    ``exams`` is rows of ``Cohort.exams``.
+    """
     is_training_case = (_outcome(exams) == 1) & (exams.split == "train")
     return exams.patient_id[is_training_case].nunique() >= 2
 
@@ -125,9 +128,11 @@ def _as_predictions(
 
 
 def _monthly_hazards(inputs: pd.DataFrame, years: pd.Series, happened: np.ndarray, fold: _Fold) -> np.ndarray:
-    """Return ``(months, scored exams)``, from a Cox model of the ``years`` until something ``happened``.
+    """Return ``(60, scored exams)``: the hazard in each month after the exam, from a Cox model.
 
-    ``inputs``, ``years`` and the mask ``happened`` have a row for each exam; the first two share an index.
+    The model is of the ``years`` until something ``happened``. If it happened in no fitted exam, the hazards
+    are 0. ``inputs``, ``years`` and the mask ``happened`` have a row for each exam; the first two share an
+    index.
     """
     from lifelines import CoxPHFitter  # Slow to import, and needed only with a cohort.
 
@@ -157,7 +162,12 @@ def _cox_risks(inputs: pd.DataFrame, exams: pd.DataFrame, fold: _Fold) -> np.nda
 
 
 def _cox_inputs(cohort: Cohort) -> dict[str, pd.DataFrame]:
-    """Return the inputs of each Cox model that can be fitted, by its columns' names. A row is an exam."""
+    """Return the inputs of each Cox model that can be fitted, by its columns' names. A row is an exam.
+
+    The names are like ``age``, ``density`` and ``age and density``. Rows are numbered from 0, in the order of
+    ``cohort.exams``, and hold `Factor.inputs` without the first category. The log says why a factor is left
+    out.
+    """
     inputs = {}
     for name in _COLUMN_PATTERNS:
         column = factor_column(cohort.exams, name)

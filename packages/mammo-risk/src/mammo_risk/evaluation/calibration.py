@@ -1,4 +1,8 @@
-"""Statistics of whether risks between 0 and 1 mean what they say. All correct for censoring."""
+"""Statistics of whether risks between 0 and 1 mean what they say. All correct for censoring.
+
+A ``year`` is one of ``scored.years``. ``logits`` and the mask ``is_case`` are ``(N,)``, for the rows of
+``scored``. Rows whose status at that year is unknown add nothing to a fit.
+"""
 
 from collections.abc import Callable
 
@@ -43,7 +47,10 @@ def _half_the_least_gap(gaps: np.ndarray) -> float:
 
 
 def _centred_logits(risks: np.ndarray) -> np.ndarray:
-    """Return logits with a mean of 0. A risk of 0 or 1 was rounded, so it moves halfway to the next one."""
+    """Return logits with a mean of 0. A risk of 0 or 1 was rounded, so it moves halfway to the next one.
+
+    ``risks`` is ``(N,)``, from 0 to 1.
+    """
     lowest = _half_the_least_gap(risks)
     highest = 1 - max(_half_the_least_gap(1 - risks), _LEAST_GAP_BELOW_1)
     logits = logit(risks.clip(lowest, highest))

@@ -1,4 +1,7 @@
-"""The numbers behind the report's curves."""
+"""The numbers behind the report's curves.
+
+A ``year`` is one of ``scored.years``.
+"""
 
 import numpy as np
 import pandas as pd
@@ -16,6 +19,8 @@ def risk_groups(risks: np.ndarray, count: int) -> np.ndarray:
     """Return each row's group, from 0 for the lowest risks.
 
     There are ``count`` groups of equal size, or fewer if many risks are equal, since those stay together.
+
+    ``risks`` is ``(N,)``, with at least one and no NaN. The groups' numbers have no gaps.
     """
     cuts = np.unique(np.quantile(risks, np.arange(1, count) / count))
     _, groups = np.unique(np.searchsorted(cuts, risks), return_inverse=True)
@@ -27,6 +32,9 @@ def incidence(scored: Scored, rows: np.ndarray) -> pd.Series:
 
     This is Aalen–Johansen's estimate, which without deaths is one minus Kaplan–Meier's. It runs from 0 to the
     end of follow-up or the last year.
+
+    The index is years, ascending and perhaps repeated, and each share holds from then on. The mask must have
+    a true row.
     """
     time = scored.time[rows]
     has_ended = scored.has_ended_by(LAST_YEAR)[rows]
@@ -46,6 +54,8 @@ def calibration_curve(scored: Scored, year: int) -> pd.DataFrame:
 
     It has the group's mean ``predicted`` risk, the ``observed`` one, and its size ``n``. The observed risk is
     NaN if the group's follow-up ends before that year.
+
+    The lowest risks come first.
     """
     risks = scored.risk(year)
     status = scored.status(year)
@@ -70,10 +80,10 @@ def _censoring_weights(scored: Scored, year: int) -> np.ndarray:
 
 
 def decision_curve(scored: Scored, year: int, thresholds: np.ndarray) -> pd.DataFrame:
-    """Return a row for each threshold below 1.
+    """Return a row for each of the ``(T,)`` thresholds, which are risks and must be below 1.
 
     It has the ``net_benefit`` of acting on those whose risk is above the ``threshold``, and that of
-    ``acting_on_all``. Both are in true positives for each row.
+    ``acting_on_all``. Both are in true positives for each row, corrected for censoring.
     """
     status = scored.status(year)
     risks = scored.risk(year)

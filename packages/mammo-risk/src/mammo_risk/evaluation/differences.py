@@ -37,7 +37,11 @@ class Difference:
 
 
 def bootstrap_p(differences: np.ndarray) -> float:
-    """Return twice the share of the resampled differences on the rarer side of zero. NaNs are skipped."""
+    """Return twice the share of the resampled differences on the rarer side of zero. NaNs are skipped.
+
+    Zeros count on both sides, and 1 is added to both counts, so it is never 0. It is at most 1, and NaN if no
+    difference is defined.
+    """
     defined = differences[np.isfinite(differences)]
     if not len(defined):
         return np.nan
@@ -49,6 +53,8 @@ def _placement_gaps(scores: pd.DataFrame, ranks: pd.DataFrame, in_class: np.ndar
     """For each row of one class, return the share of the other class that it outranks: first minus second.
 
     ``scores`` has a column for each of two models, and ``ranks`` is their ranks among all rows.
+
+    ``in_class`` is an ``(N,)`` mask over those rows, which must leave some out. Ties count a half.
     """
     others_below = ranks[in_class] - scores[in_class].rank()
     first, second = others_below.to_numpy().T / (~in_class).sum()
@@ -58,7 +64,8 @@ def _placement_gaps(scores: pd.DataFrame, ranks: pd.DataFrame, in_class: np.ndar
 def delong_p(is_case: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
     """Return the two-sided p-value for equal AUCs of two ``(N,)`` scores (DeLong et al. 1988).
 
-    Rows must be independent. It is NaN with fewer than two cases or two others.
+    ``is_case`` is ``(N,)`` booleans. Rows must be independent. It is NaN with fewer than two cases or two
+    others.
     """
     if min(is_case.sum(), (~is_case).sum()) < 2:
         return np.nan

@@ -24,7 +24,10 @@ PairCounter = Callable[[Resamples], np.ndarray]
 
 
 def _concordant_share(counters: list[PairCounter]) -> Values:
-    """Return the share of concordant pairs among all that these count."""
+    """Return a function that gives the share of concordant pairs among all that these count.
+
+    The share is NaN in a resample that has no pair.
+    """
 
     def values(resamples: Resamples) -> np.ndarray:
         counts = np.zeros((2, resamples.weights.shape[1]))
@@ -39,7 +42,11 @@ def _concordant_share(counters: list[PairCounter]) -> Values:
 def _c_statistic(
     kind: Kind, scored: Scored, horizon: float, is_case: np.ndarray, counters: list[PairCounter]
 ) -> Statistic:
-    """Return a C-index. It uses all rows, and a case also serves as the other for any earlier case."""
+    """Return a C-index. It uses all rows, and a case also serves as the other for any earlier case.
+
+    ``is_case`` is the ``(N,)`` mask of its cases. The ``counters`` must together cover each comparable pair
+    once.
+    """
     first_diagnosis = scored.time[is_case].min(initial=np.inf)
     return Statistic(
         name=kind.value,
@@ -55,7 +62,10 @@ def _c_statistic(
 def _pairs_between(
     scored: Scored, cases: np.ndarray, others: np.ndarray, year: float, weight: float = 1
 ) -> PairCounter:
-    """Pair every case with every other, by their risks for that year. The ``(N,)`` masks do not overlap."""
+    """Pair every case with every other, by their risks for that year. The ``(N,)`` masks do not overlap.
+
+    Each pair counts ``weight`` times.
+    """
     rows = cases | others
     # As if the cases were all diagnosed at time 0, and the others censored at time 1.
     ranking = Concordance(others[rows], cases[rows], scored.risk(year)[rows], scored.woman[rows])
@@ -104,7 +114,11 @@ def _pairs_with_later_rows(
 
 
 def _pairs_with_earlier_deaths(scored: Scored, year: float, cases: np.ndarray) -> PairCounter:
-    """Pair one year's cases with the women who died before them. Each of the two counts 1 / G times."""
+    """Pair one year's cases with the women who died before them. Each of the two counts 1 / G times.
+
+    ``cases`` is an ``(N,)`` mask of the rows that were diagnosed during that year, whose risks rank the
+    pairs.
+    """
     is_case = cases[scored.ended]
     died = scored.died[scored.ended]
     risk = scored.risk(year)[scored.ended]
@@ -144,14 +158,20 @@ def uno_c_index(scored: Scored, horizon: float = LAST_YEAR) -> Statistic:
 
 
 class _WholeYears(NamedTuple):
-    """Outcomes as the alignment paper counts them: each row's ``year``, from 1 to 5, and ``is_case``."""
+    """Outcomes as the alignment paper counts them: each row's ``year``, from 1 to 5, and ``is_case``.
+
+    Both are ``(N,)``.
+    """
 
     year: np.ndarray
     is_case: np.ndarray
 
 
 def _in_whole_years(scored: Scored) -> _WholeYears:
-    """Round the times down. So a diagnosis after 5.9 years still makes a case."""
+    """Round the times down. So a diagnosis after 5.9 years still makes a case.
+
+    The years are then clipped to 1 to 5.
+    """
     rounded = np.floor(scored.time)
     return _WholeYears(year=rounded.clip(1, LAST_YEAR), is_case=scored.event & (rounded <= LAST_YEAR))
 
@@ -171,6 +191,9 @@ def paper_c_index(scored: Scored, everyone: Scored) -> Statistic:
 
     Times are whole years. A pair is ranked by the risks for the later row's year, and counts 1 / S² times.
     S is the cancer-free survival of ``everyone`` at that year, and stays fixed in resamples and subgroups.
+
+    ``everyone`` is the rows of which ``scored`` is a subgroup, or ``scored`` itself. Both must have times,
+    and risks for years 1 to 5.
     """
     survival_by_year = _cancer_free_survival(_in_whole_years(everyone))
     year_of_row, is_case = _in_whole_years(scored)

@@ -76,7 +76,10 @@ class Estimate:
 
 
 def interval(samples: np.ndarray) -> Interval:
-    """Return the percentiles over the resamples in which the statistic is defined, or NaNs if it never is."""
+    """Return the 95% interval of a statistic's values in the resamples, or NaNs if none is finite.
+
+    It is the percentiles of the finite values.
+    """
     defined = samples[np.isfinite(samples)]
     if not len(defined):
         return Interval(np.nan, np.nan)
@@ -86,7 +89,11 @@ def interval(samples: np.ndarray) -> Interval:
 def _summarise(
     statistic: Statistic, scored: Scored, seed: int, value: float, samples: np.ndarray
 ) -> Estimate:
-    """Return the estimate from a statistic's value on all rows and its values in the resamples."""
+    """Return the estimate from a statistic's value on all rows and its values in the resamples.
+
+    ``samples`` is ``(RESAMPLES,)``, drawn with ``seed``. An undefined statistic gets NaN for its value and
+    its samples. With under two women among the cases or the others, only the samples become NaN.
+    """
     women_with_event = scored.women_among(statistic.cases)
     women_in_smaller_class = min(women_with_event, scored.women_among(statistic.others))
     remark = ""
@@ -122,7 +129,7 @@ def _summarise(
 
 
 def _values_in(resamples: Resamples, statistics: Sequence[Statistic]) -> np.ndarray:
-    """Return ``(statistics, K)``."""
+    """Return ``(statistics, K)``: each one's value in each resample, not finite where it is undefined."""
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # What is undefined becomes NaN.
         return np.array([statistic.values(resamples) for statistic in statistics])
 
@@ -142,7 +149,10 @@ def estimate(scored: Scored, statistics: Sequence[Statistic], seed: int = 0) -> 
 
 
 def _mean_of(repeats: Sequence[Statistic]) -> Statistic:
-    """Return the mean of one statistic over several sets of scores for the same rows."""
+    """Return the mean of one statistic over several sets of scores for the same rows.
+
+    All but its values are those of the first.
+    """
 
     def values(resamples: Resamples) -> np.ndarray:
         return np.mean([statistic.values(resamples) for statistic in repeats], axis=0)

@@ -30,12 +30,18 @@ def _notes_column(table: pd.DataFrame) -> pd.Series:
 
 
 def has_note(table: pd.DataFrame, note: str) -> pd.Series:
-    """Return whether each row has the note."""
+    """Return whether each row has the note.
+
+    It may be anywhere in the text of ``notes``. Without that column, no row has it.
+    """
     return _notes_column(table).str.contains(note, regex=False)
 
 
 def counted_notes(table: pd.DataFrame) -> list[str]:
-    """Return the notes on single rows in alphabetical order, like "unseen vendor in 7 of 300 rows"."""
+    """Return the notes on single rows in alphabetical order, like "unseen vendor in 7 of 300 rows".
+
+    Only notes of the kinds that our models write are counted.
+    """
     rows_with: Counter[str] = Counter()
     for cell, rows in _notes_column(table).value_counts().items():
         for note in set(cell.split(NOTE_SEPARATOR)):

@@ -42,7 +42,10 @@ class _CannotPair(Exception):
 
 
 def _check_keys(first: pd.DataFrame, second: pd.DataFrame, common_key: list[str]) -> None:
-    """Raise `_CannotPair` unless it is clear which rows of the two tables belong together."""
+    """Raise `_CannotPair` unless it is clear which rows of the two tables belong together.
+
+    The tables are predictions, and ``common_key`` is the columns of `VIEW_KEY` that both have.
+    """
     for table in (first, second):
         own_key = [column for column in VIEW_KEY if column in table]
         if table.duplicated(own_key).any():
@@ -53,7 +56,11 @@ def _check_keys(first: pd.DataFrame, second: pd.DataFrame, common_key: list[str]
 
 
 def _shared_rows(first: pd.DataFrame, second: pd.DataFrame) -> tuple[Scored, Scored]:
-    """Return each table's part of the rows that both have, in one order. An exam serves each of its views."""
+    """Return each table's part of the rows that both have, in one order. An exam serves each of its views.
+
+    The tables are predictions with known outcomes, and each has a unique index. If no rows can be paired, it
+    raises `_CannotPair`.
+    """
     key = [column for column in VIEW_KEY if column in first and column in second]
     _check_keys(first, second, key)
     matches = (
@@ -69,7 +76,10 @@ def _shared_rows(first: pd.DataFrame, second: pd.DataFrame) -> tuple[Scored, Sco
 
 
 def _count_disagreements(first: Scored, second: Scored) -> int:
-    """Return how many of the same rows have different outcomes within the first five years."""
+    """Return how many of the same rows have different outcomes within the first five years.
+
+    The two must have the same rows in the same order. Times within `SAME_YEARS` agree.
+    """
     time_gaps = np.abs(first.time.clip(max=LAST_YEAR) - second.time.clip(max=LAST_YEAR))
     both_end_early = np.maximum(first.time, second.time) < LAST_YEAR
     events_differ = both_end_early & (first.event != second.event)
@@ -77,7 +87,10 @@ def _count_disagreements(first: Scored, second: Scored) -> int:
 
 
 def _check_outcomes(pair: _Pair, model_rows: Scored, reference_rows: Scored, own_rows: bool) -> None:
-    """Refuse outcomes that disagree. With ``own_rows``, that only stops this comparison."""
+    """Raise `InputError` if the outcomes disagree or, with ``own_rows``, only `_CannotPair`.
+
+    The two `Scored` are the pair's `_shared_rows`.
+    """
     count = _count_disagreements(model_rows, reference_rows)
     if not count:
         return
@@ -102,7 +115,11 @@ def _compared_statistics(scored: Scored, with_brier: bool) -> list[Statistic]:
 
 
 def _compare(pair: _Pair, seed: int, own_rows: bool) -> list[dict[str, Any]]:
-    """Return the pair's rows of the table: one for each statistic, or one that says why there are none."""
+    """Return the pair's rows of the table: one for each statistic, or one that says why there are none.
+
+    A row is a dict by `_COLUMNS`. One that says why has only the two names and ``remark``. ``seed`` is as for
+    `differences_table`, and ``own_rows`` as for `_check_outcomes`.
+    """
     model = pair.model
     reference = pair.reference
     names = {"model": model.name, "reference": reference.name}
@@ -154,6 +171,8 @@ def differences_table(models: Sequence[Judged], *, seed: int, own_rows: bool) ->
     """Return `differences.csv` without its notes. An earlier model is the reference for a later one.
 
     ``seed`` must be the one that the models' estimates were made with.
+
+    Outcomes that disagree raise `InputError` or, with ``own_rows``, only leave that pair with a remark.
     """
     if len(models) <= MOST_FULLY_PAIRED:
         pairs = [_Pair(reference, model) for reference, model in combinations(models, 2)]

@@ -1,4 +1,8 @@
-"""Reading any program's predictions."""
+"""Reading any program's predictions.
+
+``by`` is the columns to keep for subgroups. ``aliases`` is pairs of our name for a column and the file's. To
+refuse is to raise `InputError`.
+"""
 
 import os
 import re
@@ -33,7 +37,10 @@ class FilePredictions(NamedTuple):
 
 
 def _identifiers(table: Table) -> pd.DataFrame:
-    """Return ``patient_id`` and ``notes``, with ``exam_id``, ``laterality`` and ``view`` if filled in."""
+    """Return ``patient_id`` and ``notes``, with ``exam_id``, ``laterality`` and ``view`` if filled in.
+
+    All are text, with the side and the view in upper case. An empty ``patient_id`` is refused.
+    """
     frame = pd.DataFrame({"patient_id": table.filled("patient_id"), "notes": table.text("notes")})
     if table.text("exam_id").any():
         frame["exam_id"] = table.text("exam_id")
@@ -53,7 +60,10 @@ def _subgroup_values(table: Table, column: str) -> pd.Series:
 
 
 def _scores(table: Table, prefer_score: bool) -> dict[str, pd.Series]:
-    """Return the five risks or the one score, by column. None may be missing."""
+    """Return the five risks or the one score, by column. None may be missing.
+
+    With ``prefer_score``, it is ``score`` even if the file also has the risks.
+    """
     columns = ["score"] if prefer_score else score_columns(table)
     if columns[0] not in table:
         raise InputError("it needs the columns risk_1 to risk_5, or score", table.path)
@@ -65,7 +75,11 @@ def _scores(table: Table, prefer_score: bool) -> dict[str, pd.Series]:
 
 
 def _outcomes(table: Table, prefer_label: bool) -> dict[str, pd.Series]:
-    """Return the times with their events and any deaths, or the label, by column. NaN is unknown."""
+    """Return the times with their events and any deaths, or the label, by column. NaN is unknown.
+
+    With ``prefer_label``, it is ``label`` even if the file also has times. A file with neither is refused,
+    and so is a negative time, or a time or an event without the other.
+    """
     if has_times(table) and not prefer_label:
         years = table.numbers("years_to_event")
         event = table.flags("event")
@@ -81,7 +95,11 @@ def _outcomes(table: Table, prefer_label: bool) -> dict[str, pd.Series]:
 
 
 def _as_predictions(table: Table, by: Sequence[str], aliases: Aliases) -> pd.DataFrame:
-    """Return the columns that evaluation uses. A score or a label that the user has named is preferred."""
+    """Return the columns that evaluation uses. A score or a label that the user has named is preferred.
+
+    They are the `_identifiers`, those of ``by`` that the file has, the `_scores` and the `_outcomes`. Rows
+    are numbered from 0.
+    """
     frame = _identifiers(table)
     for column in by:
         if column in table and column not in frame:

@@ -1,4 +1,8 @@
-"""Which rows the models are judged on: those with an outcome, of new women, that all of them scored."""
+"""Which rows the models are judged on: those with an outcome, of new women, that all of them scored.
+
+After `_checked_rows`, a table has only known outcomes, its identifiers are text, and its rows are numbered
+from 0. The helpers that take `Models` expect such tables.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -28,7 +32,10 @@ class ChosenRows(NamedTuple):
 
 
 def could_be_years(times: pd.Series) -> bool:
-    """Return whether these could be years of follow-up. Months or days would be larger."""
+    """Return whether these could be years of follow-up. Months or days would be larger.
+
+    A negative time or a NaN gives False.
+    """
     return bool(times.between(0, _LONGEST_YEARS).all() and times.quantile(0.75) <= _LONG_YEARS)
 
 
@@ -98,7 +105,10 @@ def _checked_rows(name: str, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _usable_rows(given: Mapping[str, pd.DataFrame]) -> ChosenRows:
-    """Keep each model's rows that have an outcome, and are of women whom it was not trained on."""
+    """Keep each model's rows that have an outcome, and are of women whom it was not trained on.
+
+    The tables are checked by `_checked_rows`. A model that has no row left raises `InputError`.
+    """
     usable = ChosenRows(models={}, remarks={})
     for name, table in given.items():
         rows = _checked_rows(name, table)
@@ -123,7 +133,11 @@ def _common_key(models: Models, key: Sequence[str] = VIEW_KEY) -> list[str]:
 
 
 def _row_numbers(models: Models) -> dict[str, np.ndarray]:
-    """Return a number for each row, which is the same wherever the models have that exam or view."""
+    """Return a number for each row, which is the same wherever the models have that exam or view.
+
+    Each model gets an array in the order of its rows. Only the identifiers that all tables have are compared,
+    so a number may repeat within a table.
+    """
     key = _common_key(models)
     together = pd.concat([table[key] for table in models.values()])
     numbers = together.groupby(key, sort=False, dropna=False).ngroup().to_numpy()
@@ -160,7 +174,10 @@ def _have_same_exams(models: Models) -> bool:
 
 
 def _with_deaths(models: Models) -> Models:
-    """Return the tables, in which one that does not say who died takes that from the first that does."""
+    """Return the tables, in which one that does not say who died takes that from the first that does.
+
+    Only tables with times give or take ``died``. It is NaN for a row that the giver lacks.
+    """
     lenders = [table for table in models.values() if "died" in table and has_times(table)]
     if not lenders:
         return models
@@ -174,7 +191,11 @@ def _with_deaths(models: Models) -> Models:
 
 
 def chosen_rows(given: Mapping[str, pd.DataFrame], *, own_rows: bool) -> ChosenRows:
-    """Check the tables and choose their rows. With ``own_rows``, each keeps those that the others lack."""
+    """Check the tables and choose their rows. With ``own_rows``, each keeps those that the others lack.
+
+    Otherwise only the rows that all have are kept, if there are any. ``given`` is predictions by the model's
+    name, and `_checked_rows` says what each needs and what raises `InputError`.
+    """
     usable = _usable_rows(given)
     if len(given) == 1:
         return usable
@@ -191,7 +212,10 @@ def chosen_rows(given: Mapping[str, pd.DataFrame], *, own_rows: bool) -> ChosenR
 
 
 def judged_exams(given: Mapping[str, pd.DataFrame], *, own_rows: bool) -> pd.DataFrame:
-    """Return ``patient_id``, and ``exam_id`` if all models have it, for the rows that will count."""
+    """Return ``patient_id``, and ``exam_id`` if all models have it, for the rows that will count.
+
+    The arguments are as for `chosen_rows`. The models' rows are stacked, so exams may repeat.
+    """
     models = chosen_rows(given, own_rows=own_rows).models
     key = _common_key(models, EXAM_KEY)
     return pd.concat(table[key] for table in models.values())

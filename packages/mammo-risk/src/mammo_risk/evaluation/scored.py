@@ -15,7 +15,10 @@ LAST_YEAR = YEARS[-1]
 
 
 def known_rows(predictions: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows whose outcome is not missing."""
+    """Return the rows whose outcome is not missing.
+
+    The outcome is ``event`` if the table has times, and otherwise ``label``. The index is kept.
+    """
     return predictions.dropna(subset="event" if has_times(predictions) else "label")
 
 
@@ -56,7 +59,11 @@ class Scored:
 
     @classmethod
     def of(cls, predictions: pd.DataFrame) -> "Scored":
-        """Take the rows with a known outcome from a predictions table."""
+        """Take the rows with a known outcome from a predictions table.
+
+        It needs ``patient_id``; ``risk_1`` to ``risk_5``, or else ``score``; and ``years_to_event`` with
+        ``event`` and perhaps ``died``, or else ``label``. The rows keep their order, and are not checked.
+        """
         rows = known_rows(predictions)
         if has_times(rows):
             event = rows.event.to_numpy(float) == 1
@@ -96,12 +103,15 @@ class Scored:
         return self.years if self.has_times else (LAST_YEAR,)
 
     def year_for(self, horizon: int) -> int:
-        """Return the year at which a report with this horizon judges these rows."""
+        """Return the year at which a report with this horizon judges these rows.
+
+        For labels, that is always the last year.
+        """
         return horizon if self.has_times else LAST_YEAR
 
     @property
     def within_0_and_1(self) -> bool:
-        """Whether all risks are."""
+        """Whether all risks are from 0 to 1, inclusive."""
         return bool(((self.risks >= 0) & (self.risks <= 1)).all())
 
     @property

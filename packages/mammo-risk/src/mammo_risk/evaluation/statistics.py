@@ -98,7 +98,10 @@ def statistic_at_year(
     needs_others: bool = True,
     other_cause: str = _NO_OTHERS,
 ) -> Statistic:
-    """Return a statistic that contrasts the rows with a diagnosis by that year and those with none."""
+    """Return a statistic that contrasts the rows with a diagnosis by that year and those with none.
+
+    ``year`` is in years after the exam. The arguments from ``values`` on are as in `Statistic`.
+    """
     status = scored.status(year)
     return Statistic(
         name=metric_name(kind, scored, year),
@@ -115,7 +118,11 @@ def statistic_at_year(
 
 
 def ratio_of_sums(scored: Scored, year: float, numerators: np.ndarray, denominators: np.ndarray) -> Values:
-    """Return the ratio of two sums of ``(N,)`` terms, each corrected for censoring before that year."""
+    """Return a function that gives, in each resample, the ratio of two sums of ``(N,)`` terms.
+
+    The sums are `YearSums`: they leave out the rows whose status at that year is unknown, and are corrected
+    for censoring.
+    """
     sums = YearSums(scored, year, np.array([numerators, denominators], float))
 
     def values(resamples: Resamples) -> np.ndarray:

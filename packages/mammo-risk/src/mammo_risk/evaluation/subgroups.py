@@ -1,4 +1,8 @@
-"""Dividing exams by a column."""
+"""Dividing exams by a column.
+
+``values`` is a column's cells, and ``women`` the ``patient_id`` of each, with the same index. Beside those,
+``column`` is only the name for messages.
+"""
 
 import re
 from collections.abc import Mapping
@@ -41,7 +45,11 @@ def _as_numbers(values: pd.Series) -> pd.Series | None:
 
 
 def _groups_of_text(values: pd.Series, women: pd.Series, column: str) -> pd.Series:
-    """Return a category for each row. Spellings that differ in letter case all become the commonest one."""
+    """Return a category for each row. Spellings that differ in letter case all become the commonest one.
+
+    Text that only one woman has becomes "other", and an empty value NaN. Too many different values raise
+    `InputError`.
+    """
     text = values.astype(str).where(values.notna(), "").str.strip()
     spelled = text.groupby(text.str.casefold()).transform(lambda spellings: spellings.mode().iloc[0])
     count = spelled.nunique()
@@ -55,7 +63,10 @@ def _groups_of_text(values: pd.Series, women: pd.Series, column: str) -> pd.Seri
 
 
 def _thirds(numbers: pd.Series) -> pd.Series:
-    """Return each row's third as a category. If both cuts fall on one value, there is no middle one."""
+    """Return each row's third as a category. If both cuts fall on one value, there is no middle one.
+
+    A value on a cut belongs to the lower third, and NaN stays NaN. At least one number must be known.
+    """
     cuts = np.unique(numbers.quantile([1 / 3, 2 / 3], interpolation="lower"))
     labels = [f"up to {cuts[0]:.6g}"]
     if len(cuts) > 1:
@@ -65,7 +76,10 @@ def _thirds(numbers: pd.Series) -> pd.Series:
 
 
 def _groups(values: pd.Series, women: pd.Series, column: str) -> pd.Series:
-    """Return a category for each row, from its value in the column. Empty values are a group too."""
+    """Return a category for each row, from its value in the column. Empty values are a group too.
+
+    Text and a few different numbers are groups as they are, and more numbers are cut into `_thirds`.
+    """
     numbers = _as_numbers(values)
     if numbers is None:
         groups = _groups_of_text(values, women, column)
@@ -88,7 +102,10 @@ def _identifies_women(table: pd.DataFrame, column: str) -> bool:
 
 
 def _borrowed(table: pd.DataFrame, lender: pd.DataFrame, column: str) -> pd.Series:
-    """Return the lender's value for each row of the table, or NaN where it has none or more than one."""
+    """Return the lender's value for each row of the table, or NaN where it has none or more than one.
+
+    Rows are matched by ``patient_id``, and by ``exam_id`` if both have it. The result has the table's index.
+    """
     key = [identifier for identifier in EXAM_KEY if identifier in table and identifier in lender]
     distinct = lender[[*key, column]].drop_duplicates()
     unambiguous = distinct.drop_duplicates(key, keep=False)
@@ -99,6 +116,9 @@ def groups_of_rows(models: Mapping[str, pd.DataFrame], column: str) -> dict[str,
     """Return, for each model, the group of each of its rows, as a category.
 
     All models share the cuts. One that lacks the column borrows it from the first that has it.
+
+    Each series has its table's index, and "missing" for an empty value. It raises `InputError` if no table
+    has the column, if it identifies women, or if it has too many different texts.
     """
     with_column = [table for table in models.values() if column in table]
     if not with_column:

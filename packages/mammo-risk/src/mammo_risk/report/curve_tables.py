@@ -26,7 +26,10 @@ class AtYear(NamedTuple):
 
 
 class CurveTables(NamedTuple):
-    """The points of all models' curves, each with its ``model`` and ``notes``. None if no model has one."""
+    """The points of all models' curves, each with its ``model`` and ``notes``. None if no model has one.
+
+    The other columns are those of `calibration_curve` and of `decision_curve`.
+    """
 
     calibration: pd.DataFrame | None
     decision: pd.DataFrame | None
@@ -51,7 +54,10 @@ def _could_guide_decisions(assessment: Assessment, name: str) -> bool:
 
 
 def _decision_thresholds(models: Mapping[str, AtYear]) -> np.ndarray:
-    """Return evenly spaced thresholds above 0, which cover nearly all of these models' risks."""
+    """Return evenly spaced thresholds above 0, which cover nearly all of these models' risks.
+
+    They ascend, and stay below 1. There must be at least one model.
+    """
     top = max(np.quantile(scored.risk(year), _TOP_QUANTILE) for scored, year in models.values())
     return np.linspace(0, np.clip(top, *_TOP_LIMITS), _THRESHOLD_COUNT + 1)[1:]
 

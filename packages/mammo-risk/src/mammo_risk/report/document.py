@@ -84,13 +84,20 @@ def _with_notes_column(table: pd.DataFrame, notes: Sequence[str]) -> pd.DataFram
 
 
 def _save_table(table: pd.DataFrame, notes: Sequence[str], stem: Path) -> None:
-    """Save a table as CSV and as LaTeX. Its notes go with it, since it will be read without the page."""
+    """Save a table as CSV and as LaTeX. Its notes go with it, since it will be read without the page.
+
+    ``stem`` is the files' path without a suffix, in a folder that exists.
+    """
     write_table(_with_notes_column(table, notes), stem.with_suffix(".csv"))
     stem.with_suffix(".tex").write_text(_as_latex(table, notes), encoding="utf-8", errors="replace")
 
 
 def _save_figure(figure: Figure, stem: str, folder: Path) -> str:
-    """Save a figure in the report's folder, and return a URL that holds it, for the page."""
+    """Save a figure in the report's folder, and return a URL that holds it, for the page.
+
+    It is saved as ``stem``, in SVG and PDF, in the subfolder for figures, which must exist. The one called
+    ``roc`` also gets a PNG beside the page. The figure's layout engine is switched off.
+    """
     svg = folder / _FIGURES_FOLDER / f"{stem}.svg"
     # With no dates or random identifiers, each run writes the same bytes. Font type 42 keeps text editable.
     with rc_context({"svg.hashsalt": "", "pdf.fonttype": 42}):
@@ -103,7 +110,10 @@ def _save_figure(figure: Figure, stem: str, folder: Path) -> str:
 
 
 def _save_exhibit(exhibit: Exhibit, folder: Path, general_notes: Sequence[str]) -> Section:
-    """Save an exhibit's files in the report's folder, and return its section with the figures in it."""
+    """Save an exhibit's files in the report's folder, and return its section with the figures in it.
+
+    ``general_notes`` go with the saved table, before the section's own. The subfolders must exist.
+    """
     section = exhibit.section
     if section.table is not None:
         notes = [note for note in (*general_notes, section.notice, *section.notes) if note]

@@ -44,7 +44,10 @@ def _drawable(name: str) -> str:
 
 
 def _style(names: Sequence[str], name: str) -> dict[str, Any]:
-    """Return a model's colour and dashes. They are the same in every figure, and differ in print too."""
+    """Return a model's colour and dashes. They are the same in every figure, and differ in print too.
+
+    They are keyword arguments for a matplotlib line. ``name`` must be among ``names``.
+    """
     number = list(names).index(name)
     colours = colormaps["tab10"]
     return {"color": colours(number % colours.N), "linestyle": _LINE_STYLES[number % len(_LINE_STYLES)]}
@@ -68,7 +71,11 @@ def _legend_of_models(rows: pd.DataFrame) -> dict[str, str]:
 
 
 def _share_called(score_ranks: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return the share of the masked rows that is called, as the threshold falls past each score in turn."""
+    """Return the share of the masked rows that is called, as the threshold falls past each score in turn.
+
+    ``score_ranks`` is ``(N,)`` integers, from 0 for the highest score, and ``rows`` is an ``(N,)`` mask with
+    a true row. The result rises from 0 to 1, and has one more value than there are distinct scores.
+    """
     called = np.bincount(score_ranks, rows).cumsum()
     return np.r_[0, called / rows.sum()]
 
@@ -93,7 +100,10 @@ def roc_figure(names: Sequence[str], curves: Mapping[str, RocCurve]) -> Figure:
 
 
 def calibration_figure(names: Sequence[str], curves: pd.DataFrame) -> Figure:
-    """Draw the ``observed`` against the ``predicted`` risks, with a line for each ``model``."""
+    """Draw the ``observed`` against the ``predicted`` risks, with a line for each ``model``.
+
+    ``curves`` is `CurveTables.calibration`, with risks from 0 to 1.
+    """
     figure, axes = _figure_with_legend("Predicted risk", "Observed risk", names, _legend_of_models(curves))
     highest = curves[["predicted", "observed"]].max(axis=None)
     top = 1.05 * highest if highest else 1
@@ -107,7 +117,10 @@ def calibration_figure(names: Sequence[str], curves: pd.DataFrame) -> Figure:
 
 
 def decision_figure(names: Sequence[str], curves: pd.DataFrame) -> Figure:
-    """Draw each ``model``'s ``net_benefit`` by ``threshold``, beside the first one's ``acting_on_all``."""
+    """Draw each ``model``'s ``net_benefit`` by ``threshold``, beside the first one's ``acting_on_all``.
+
+    ``curves`` is `CurveTables.decision`, with at least one row.
+    """
     legend = _legend_of_models(curves)
     figure, axes = _figure_with_legend("Risk above which one would act", "Net benefit", names, legend)
     first = curves[curves.model == curves.model.iloc[0]]
@@ -142,7 +155,10 @@ def _draw_incidence(axes: Axes, name: str, scored: Scored) -> None:
 
 
 def incidence_figure(models: Mapping[str, Scored]) -> Figure:
-    """Draw the share with a diagnosis over time, in a panel for each model. All must have times."""
+    """Draw the share with a diagnosis over time, in a panel for each model. All must have times.
+
+    ``models`` has at least one, by name.
+    """
     most_columns = 4 if len(models) > 6 else 3
     columns = min(len(models), most_columns)
     rows = math.ceil(len(models) / columns)
@@ -160,7 +176,11 @@ def incidence_figure(models: Mapping[str, Scored]) -> Figure:
 
 
 def subgroup_figure(names: Sequence[str], rows: pd.DataFrame, measure: str) -> Figure:
-    """Draw a forest plot of ``measure``. ``rows`` has a row of metrics for each model and subgroup."""
+    """Draw a forest plot, with a guide at 0.5 and ``measure`` as the label of its axis.
+
+    ``rows`` has one row for each ``model`` and ``subgroup``, with its ``value``, ``low`` and ``high``.
+    Subgroups run from the top in the order in which they first appear.
+    """
     figure, axes = _figure_with_legend(measure, "", names, _legend_of_models(rows))
     groups = list(rows.subgroup.unique())
     models = list(rows.model.unique())

@@ -43,7 +43,10 @@ def year_in_captions(assessment: Assessment) -> int | None:
 
 
 def explain_notes(models: Mapping[str, pd.DataFrame], *notes: str) -> list[str]:
-    """Return a sentence for each of these notes that some model has: which models, and what it means."""
+    """Return a sentence for each of these notes that some model has: which models, and what it means.
+
+    ``models`` is predictions tables by name. Each note must be a key of `_EXPLANATIONS`.
+    """
     sentences = []
     for note in notes:
         names = [name for name, table in models.items() if has_note(table, note).any()]

@@ -35,7 +35,18 @@ def _metrics_exhibit(
     notes: Sequence[str] = (),
     drawn: Mapping[str, CaptionedFigure] | None = None,
 ) -> Exhibit | None:
-    """Return a table of the ``wanted`` metrics with a line for each value of ``keys``, and their remarks."""
+    """Return a table of the ``wanted`` metrics with a line for each value of ``keys``, and their remarks.
+
+    Args:
+        name: The stem of the table's files.
+        title: The section's heading.
+        metrics: Rows of `metrics.csv`. If none is wanted, the result is None.
+        wanted: Names of metrics, in the order of the columns.
+        keys: Columns of ``metrics``.
+        notice: The section's notice, or empty for none.
+        notes: They come before the remarks.
+        drawn: Any figures, by the stem of their files.
+    """
     shown = metrics[metrics.metric.isin(wanted)]
     if shown.empty:
         return None
@@ -91,7 +102,10 @@ def at_threshold(assessment: Assessment) -> Exhibit | None:
 
 
 def _calibration_notice(assessment: Assessment, curves: CurveTables) -> str:
-    """Return what a reader must know before she trusts the calibration."""
+    """Return what a reader must know before she trusts the calibration.
+
+    It is empty if there is nothing to say.
+    """
     judged = {name: rows for name, rows in assessment.models.items() if assessment.scored[name].has_chances}
     sentences = explain_notes(judged, RANKING) + explain_notes(assessment.models, ENRICHED)
     if not all(assessment.scored[name].has_times for name in judged):
@@ -146,7 +160,10 @@ def differences(assessment: Assessment) -> Exhibit | None:
 
 
 def _metrics_by(assessment: Assessment, column: str) -> pd.DataFrame:
-    """Return the metrics of one column's subgroups, group by group, with just the group in ``subgroup``."""
+    """Return the metrics of one column's subgroups, group by group, with just the group in ``subgroup``.
+
+    ``column`` must be one that the assessment has subgroups of. A group called "all" keeps its full label.
+    """
     shown_as = {}
     for label, subgroup in assessment.subgroups.items():
         if subgroup.column == column:
@@ -158,7 +175,10 @@ def _metrics_by(assessment: Assessment, column: str) -> pd.DataFrame:
 
 
 def by_subgroup(assessment: Assessment, column: str, file_name: str) -> Exhibit | None:
-    """Return the main metrics in each group of a column, with a figure. Both are saved as ``file_name``."""
+    """Return the main metrics in each group of a column, with a figure. Both are saved as ``file_name``.
+
+    ``column`` is as for `_metrics_by`, and ``file_name`` has no suffix.
+    """
     metrics = _metrics_by(assessment, column)
     plotted = metrics[metrics.metric.isin([Kind.C_INDEX, Kind.AUC])]
     measure = " or ".join(metric_label(metric) for metric in plotted.metric.unique())

@@ -1,4 +1,7 @@
-"""Rows of `metrics.csv` and `differences.csv`, as tables for people."""
+"""Rows of `metrics.csv` and `differences.csv`, as tables for people.
+
+``metrics`` is rows of `Assessment.metrics`, and ``differences`` is rows of `Assessment.differences`.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -79,7 +82,11 @@ def without_repeated_auc(metrics: pd.DataFrame) -> pd.DataFrame:
 
 
 def _counted_row(shown: Sequence[Any]) -> Any:
-    """Return the row whose counts stand for a line: the first, or among yearly AUCs the last with a value."""
+    """Return the row whose counts stand for a line: the first, or among yearly AUCs the last with a value.
+
+    ``shown`` is one or more rows of `metrics.csv`, from ``itertuples``, in the order of the line's columns.
+    If no yearly AUC has a value, the last is returned.
+    """
     if shown[0].metric != YEARLY_AUCS[0]:
         return shown[0]
     defined = [row for row in shown if pd.notna(row.value)]
@@ -89,7 +96,8 @@ def _counted_row(shown: Sequence[Any]) -> Any:
 def wide_table(metrics: pd.DataFrame, wanted: Sequence[str], keys: Sequence[str]) -> pd.DataFrame:
     """Return a line for each value of the columns ``keys``, with counts and a column for each wanted metric.
 
-    ``metrics`` must have only wanted metrics.
+    ``metrics`` must have only wanted metrics, each at most once for a line. The counts and the metrics are
+    text, and a cell is empty where its line lacks that metric.
     """
     lines = []
     for key_values, rows in metrics.groupby(list(keys), sort=False):
@@ -140,7 +148,10 @@ def _p_value(p: float) -> str:
 
 
 def difference_table(differences: pd.DataFrame) -> pd.DataFrame:
-    """Return a line for each of these rows of `differences.csv`. A test that none has gets no column."""
+    """Return a line for each of these rows of `differences.csv`. A test that none has gets no column.
+
+    Rows of pairs that were not compared must be left out.
+    """
     cells = [with_interval(row.difference, row.low, row.high) for row in differences.itertuples()]
     table = pd.DataFrame(
         {
