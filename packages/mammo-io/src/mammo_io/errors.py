@@ -60,6 +60,7 @@ def failures_reported(path: Path, cause: str, *, with_detail: bool = False) -> I
 
 
 def _as_python(name: str, value: object) -> str:
+    """The default `Spelling`. A ``value`` of ``None`` gives the name alone."""
     if value is None:
         return f"`{name}`"
     return f"`{name}={value!r}`"

@@ -48,6 +48,7 @@ _workers = ContextVar("workers", default=_Workers())  # noqa: B039
 
 
 def _connected(scheduler: str) -> Any:
+    """Return a Dask client for this address, which the caller must close, or raise an `InputError`."""
     try:
         from distributed import Client
     except ImportError as error:
@@ -108,6 +109,7 @@ def _in_worker(job: Callable[[Item], Result], item: Item) -> Result:
 
 
 def _in_threads(job: Callable[[Item], Result], items: Iterable[Item], cores: int) -> Iterator[Result]:
+    """Yield the results in order. Meanwhile BLAS has one thread, in the whole process."""
     from joblib import Parallel, delayed
     from threadpoolctl import threadpool_limits
 
@@ -119,7 +121,11 @@ def _in_threads(job: Callable[[Item], Result], items: Iterable[Item], cores: int
 def _in_workers(
     job: Callable[[Item], Result], items: Iterable[Item], death: type[Exception], **backend: Any
 ) -> Iterator[Result]:
-    """Run the jobs on a joblib back end, which raises ``death`` when one kills its worker."""
+    """Run the jobs on a joblib back end, which raises ``death`` when one kills its worker.
+
+    Results are yielded in order, and ``death`` becomes an `OSError`. ``backend`` is the arguments for
+    joblib's ``parallel_config``.
+    """
     from joblib import Parallel, delayed, parallel_config
 
     # joblib replaces a worker that has grown, as one does that goes on to import torch, and loses no job.
@@ -139,6 +145,7 @@ def _in_workers(
 def _results(
     job: Callable[[Item], Result], items: Iterable[Item], total: int, work: Work
 ) -> Iterator[Result]:
+    """Yield the results in order, from where ``work`` and `workers` say. ``total`` must be at least 1."""
     from joblib import cpu_count
 
     chosen = _workers.get()

@@ -54,6 +54,7 @@ class Settings(BaseModel):
 
 
 def _first_problem(error: ValidationError, names: list[str]) -> str:
+    """Return ``setting: cause`` for the first error. A misspelt setting gets a hint from ``names``."""
     problem = error.errors()[0]
     name = ".".join(map(str, problem["loc"])) or "settings"
     if problem["type"] == "extra_forbidden":

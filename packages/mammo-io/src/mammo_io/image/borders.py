@@ -23,7 +23,10 @@ def _varied_rows(pixels: np.ndarray) -> slice:
 
 
 def _is_straight_edge(columns: np.ndarray) -> np.ndarray:
-    """Return at which of the ``(W, LINES_SAMPLED)`` sampled columns most rows jump in brightness."""
+    """Return at which of the ``(W, LINES_SAMPLED)`` sampled columns most rows jump in brightness.
+
+    ``columns`` is brightness as a share of the image's range. The result is ``(W,)`` booleans.
+    """
     padded = columns.take(np.arange(-REACH, len(columns) + REACH), axis=0, mode="clip")
     jumps = padded[2 * REACH :] - padded[: -2 * REACH]
     median_jump = np.sort(jumps)[:, LINES_SAMPLED // 2]  # Several times as fast as `np.median`.
@@ -35,6 +38,8 @@ def _striped_columns(pixels: np.ndarray, darkest: int, brightest: int) -> np.nda
 
     A stripe is bright from top to bottom, and ends at straight edges or at the frame. The columns at the
     chest wall may be as bright, but they fade towards the nipple.
+
+    ``pixels`` is the ``(H, W)`` image inside its padding. ``darkest`` and ``brightest`` are its extremes.
     """
     rows = np.linspace(0, len(pixels) - 1, LINES_SAMPLED).round().astype(int)
     columns = (pixels[rows].T.astype(np.float32) - darkest) / max(brightest - darkest, 1)

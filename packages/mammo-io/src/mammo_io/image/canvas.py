@@ -57,6 +57,7 @@ class Breast:
         box: The rows and columns that go on the canvas.
         flipped: Whether the columns must be reversed, to bring the chest wall to the left.
         upended: Whether the rows must be reversed.
+        spacing_mm: As in `Mammogram`.
     """
 
     pixels: np.ndarray
@@ -67,7 +68,10 @@ class Breast:
 
     @classmethod
     def of(cls, image: Mammogram, canvas: Canvas) -> "Breast":
-        """Find the breast. Of the canvas, only ``crop`` matters."""
+        """Find the breast. Of the canvas, only ``crop`` matters.
+
+        An image that shows no breast raises an `InputError`.
+        """
         outline = Outline.of(image)
         mask = enlarged(outline.mask, image.pixels.shape)
         rows, columns = mask.shape
@@ -89,7 +93,10 @@ class Breast:
         return Length(size, file_shape=None if self.spacing_mm else self.pixels.shape)
 
     def _upright(self, height: int, width: int) -> np.ndarray:
-        """Return the box resized, the right way up, and with the chest wall at the left."""
+        """Return the box resized, the right way up, and with the chest wall at the left.
+
+        ``height`` and ``width`` are those of the uint16 result, in canvas pixels.
+        """
         kept = self.pixels[self.box]
         method = cv2.INTER_AREA if height <= len(kept) else cv2.INTER_LINEAR
         resized = cv2.resize(kept, (width, height), interpolation=method)
@@ -131,7 +138,10 @@ class Breast:
 
 
 def shared_pixel(needs: Sequence[Length]) -> float | None:
-    """Return the pixel with which all breasts fit, given each `Breast.finest_pixel`, if the units agree."""
+    """Return the pixel with which all breasts fit, given each `Breast.finest_pixel`, if the units agree.
+
+    Its size is in their unit. It is ``None`` if they differ in that, or if there are no ``needs``.
+    """
     if len({need.file_shape for need in needs}) != 1:
         return None
     return max(need.size for need in needs)

@@ -9,13 +9,16 @@ _SAMPLES = 64  # Along each side.
 
 
 def _places(size: int) -> np.ndarray:
-    """Return evenly spread positions along a side of ``size`` pixels, which a mirror maps onto each other."""
+    """Return evenly spread positions along a side of ``size`` pixels, which a mirror maps onto each other.
+
+    They are `_SAMPLES` indices, from low to high. On a short side some repeat.
+    """
     first_half = (2 * np.arange(_SAMPLES // 2) + 1) * size // (2 * _SAMPLES)
     return np.concatenate([first_half, size - 1 - first_half[::-1]])
 
 
 def pixel_digest(pixels: np.ndarray) -> str:
-    """Return 16 hexadecimal digits for an ``(H, W)`` image.
+    """Return 16 hexadecimal digits for an ``(H, W)`` image of integers.
 
     They depend on which of two neighbouring samples is the brighter. So they survive mirroring, turning,
     inversion and any change of brightness that keeps the order, but not resizing or lossy compression.

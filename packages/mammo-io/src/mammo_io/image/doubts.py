@@ -35,19 +35,25 @@ class _Coverages(NamedTuple):
 
 
 def _doubt(value: float, *, usual: float, wrong: float) -> float:
-    """Return 0 for a value up to ``usual``, 1 from ``wrong`` on, and its place between them otherwise."""
+    """Return where a value lies between ``usual`` (0) and ``wrong`` (1), clipped to that range.
+
+    ``wrong`` may be less than ``usual``, and then the doubt grows as the value falls.
+    """
     return float(np.clip((value - usual) / (wrong - usual), 0, 1))
 
 
 def _percentiles(pixels: np.ndarray, breast: np.ndarray, percents: list[int]) -> np.ndarray:
-    """Return the breast's values at these percentiles, several times as fast as `numpy.percentile`."""
+    """Return the breast's values at these percentiles, several times as fast as `numpy.percentile`.
+
+    ``percents`` run from 0 to 100, and each gives a float. ``breast`` must not be empty.
+    """
     ordered = np.sort(pixels[breast][::SAMPLE_STEP])
     ranks = (len(ordered) - 1) * np.array(percents) // 100
     return ordered[ranks].astype(float)
 
 
 def _solidity(mask: np.ndarray) -> float:
-    """Return the share of its convex hull that a mask fills."""
+    """Return the share of its convex hull that a boolean mask fills. It must not be empty."""
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     hull = cv2.convexHull(np.concatenate(contours))
     return np.count_nonzero(mask) / max(cv2.contourArea(hull), 1)
@@ -115,7 +121,11 @@ def stands_upright(outline: Outline) -> bool:
 def pixel_doubts(outline: Outline, view: str | None, *, air_checked: bool = False) -> dict[str, float]:
     """Return possible faults, each with a doubt from 0 (looks usual) to 1, which is not a probability.
 
+    The keys are the faults in words, and are the same for every image.
+
     Args:
+        outline: The breast. Its ``chest_wall`` and ``upside_down`` are believed.
+        view: Such as ``"CC"``, or ``None`` if unknown. Only ``"MLO"`` can be found to be upside down.
         air_checked: `read` has already found that the background is not white.
     """
     breast = outline.crop_upright(outline.mask)

@@ -19,7 +19,10 @@ _BACKWARDS = slice(None, None, -1)
 
 
 def _reduced(pixels: np.ndarray) -> np.ndarray:
-    """Return an image that is smaller by a whole factor, and about `WORKING_SIDE` long."""
+    """Return an image that is smaller by a whole factor, and about `WORKING_SIDE` long.
+
+    It stays ``(h, w)`` uint16. An image less than 1.5 times that long keeps its size.
+    """
     factor = max(1, round(max(pixels.shape) / WORKING_SIDE))
     rows = max(1, pixels.shape[0] // factor)
     columns = max(1, pixels.shape[1] // factor)
@@ -29,7 +32,10 @@ def _reduced(pixels: np.ndarray) -> np.ndarray:
 
 
 def _without_neighbours(breast: np.ndarray, image: Mammogram) -> np.ndarray:
-    """Cut the abdomen, the cleavage and the other breast off a mask of the reduced ``image``."""
+    """Cut the abdomen, the cleavage and the other breast off a mask of the reduced ``image``.
+
+    ``breast`` is ``(h, w)`` booleans, not all false. It lies as the image does, and so does the result.
+    """
     upright = np.flipud(breast) if image.upside_down else breast
     rows = rows_of_breast(upright, both_ends=image.view == "CC")
     kept = np.zeros(breast.shape, bool)

@@ -7,7 +7,10 @@ import numpy as np
 
 
 def depth(region: np.ndarray) -> np.ndarray:
-    """Return each pixel's distance from the outside. What lies beyond the frame counts as inside."""
+    """Return each pixel's distance from the outside. What lies beyond the frame counts as inside.
+
+    It is float32, and 0 outside the region.
+    """
     return cv2.distanceTransform(region.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
 
 
@@ -29,13 +32,16 @@ def closed(region: np.ndarray, radius: float) -> np.ndarray:
 
 
 def contours_of(region: np.ndarray) -> Sequence[np.ndarray]:
-    """Return the outlines of a region's pieces and of their holes, as OpenCV's lists of points."""
+    """Return the outlines of a region's pieces and of their holes, as OpenCV's lists of points.
+
+    Each is ``(N, 1, 2)`` int32, and a point is (column, row).
+    """
     contours, _ = cv2.findContours(region.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     return contours
 
 
 def filled(contours: Iterable[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
-    """Return the region that lies inside any of the contours."""
+    """Return the region of ``shape`` that lies on or inside any of the contours from `contours_of`."""
     inside = np.zeros(shape, np.uint8)
     for contour in contours:
         cv2.fillPoly(inside, [contour], (1,))

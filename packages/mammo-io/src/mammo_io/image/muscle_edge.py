@@ -48,6 +48,7 @@ class _Curves(NamedTuple):
 
 
 def _blurred(image: np.ndarray, sigma: float) -> np.ndarray:
+    """Blur an ``(H, W)`` image, or each channel of an ``(H, W, C)`` one, by a Gaussian."""
     return cv2.GaussianBlur(image, (0, 0), sigma)
 
 
@@ -55,6 +56,8 @@ def _downhill(pixels: np.ndarray, mask: np.ndarray, blur: float) -> np.ndarray:
     """Return ``(H, W, 2)`` vectors towards the dark, whose length nears 1 at a clear edge of any contrast.
 
     Their parts are (column, row). They are zero outside the breast, at the skin and at the chest wall.
+
+    ``pixels`` and ``mask`` are as for `best_edge`, and ``blur`` is a Gaussian's standard deviation.
     """
     inner = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_3) > SKIN
     inner[:, :WALL] = False
@@ -87,7 +90,10 @@ def _curves(lines: np.ndarray) -> _Curves:
 
 
 def _scores(lines: np.ndarray, downhill: np.ndarray, breast_area: int) -> np.ndarray:
-    """Return how well each of ``(N, 3)`` lines fits the vectors from `_downhill`. Higher is better."""
+    """Return how well each of ``(N, 3)`` lines fits the vectors from `_downhill`. Higher is better.
+
+    ``lines`` and ``downhill`` must be float32. ``breast_area`` is in pixels, and positive.
+    """
     points, tangents = _curves(lines)
     downhill_at_points = cv2.remap(downhill, points.real, points.imag, cv2.INTER_LINEAR)
     directions = downhill_at_points.view(np.complex64)[..., 0]
@@ -111,7 +117,7 @@ def _combinations(*axes: np.ndarray) -> np.ndarray:
 
 
 def _coarse_lines(mask: np.ndarray) -> np.ndarray:
-    """Return ``(N, 3)`` lines that cover all plausible edges in a breast."""
+    """Return ``(N, 3)`` float32 lines that cover all plausible edges in a ``(HEIGHT, W)`` boolean mask."""
     breast_width_at_top = np.count_nonzero(mask[:SKIN].any(axis=0))
     tops = np.arange(4, breast_width_at_top + SKIN, 2.5)
     bottoms = np.geomspace(0.12, 0.95, 30) * HEIGHT
@@ -122,7 +128,10 @@ def _coarse_lines(mask: np.ndarray) -> np.ndarray:
 
 
 def _lines_near(lines: np.ndarray) -> np.ndarray:
-    """Return 125 lines around each of the coarse ones, which fill the gaps to its neighbours."""
+    """Return 125 lines around each of the coarse ones, which fill the gaps to its neighbours.
+
+    ``(N, 3)`` lines give ``(125 * N, 3)`` float32.
+    """
     offsets = np.linspace(-1, 1, 5)
     steps = _combinations(offsets, offsets, offsets)
     stretch = 1 + steps * [0, 0.05, 0]  # The coarse bottoms are spaced by a factor.

@@ -13,7 +13,10 @@ WEAKEST_EDGE = 0.09  # Views that show no muscle score less.
 
 
 def _scaled(outline: Outline) -> tuple[np.ndarray, np.ndarray]:
-    """Return the breast's pixels and mask: cropped, upright, and `HEIGHT` rows tall."""
+    """Return the breast's pixels and mask: cropped, upright, and `HEIGHT` rows tall.
+
+    Both are ``(HEIGHT, W)``: uint16, and booleans. They keep their proportions, up to a W of ``2 * HEIGHT``.
+    """
     pixels = outline.crop_upright(outline.pixels)
     mask = outline.crop_upright(outline.mask)
     rows, columns = mask.shape
@@ -26,13 +29,19 @@ def _is_side_view(mask: np.ndarray, edge: Edge) -> bool:
     """Return whether a cropped, upright breast looks like an MLO view.
 
     The weights are rounded from a logistic regression that tells real MLO views from CC views.
+
+    ``mask`` is from `_scaled`, and ``edge`` is the `best_edge` in it.
     """
     posture = Posture.of(mask)
     return posture.top + 1.5 * posture.nipple + edge.score > 1.3
 
 
 def _behind(edge: Edge, scaled_width: int, shape: tuple[int, ...]) -> np.ndarray:
-    """Return, as booleans of ``shape``, what lies behind an edge that was found on the scaled breast."""
+    """Return, as booleans of ``shape``, what lies behind an edge that was found on the scaled breast.
+
+    ``scaled_width`` is that breast's number of columns. ``shape`` is its rows and columns before `_scaled`
+    resized it, so the result is cropped and upright too.
+    """
     rows, columns = shape
     scaled_rows = (np.arange(rows) + 0.5) * HEIGHT / rows - 0.5
     scaled_reach = np.interp(scaled_rows, edge.points.imag, edge.points.real + 0.5, right=0)

@@ -2,6 +2,8 @@
 
 Air is even, lies at one end of the grey range, and takes up much of the frame's rim. So do padding and the
 clear edge of a film, but those end at a straight line.
+
+A ``sample`` is ``(h, w)`` uint16: the image at every few pixels. A ``region`` is booleans on that grid.
 """
 
 from typing import NamedTuple
@@ -31,6 +33,7 @@ class _Greys(NamedTuple):
 
     @classmethod
     def of(cls, sample: np.ndarray) -> "_Greys":
+        """Return levels that are float32 in the shape of ``sample``, and not clipped."""
         ordered = np.sort(sample, axis=None, kind="stable")  # A radix sort, four times as quick here.
         one_percent = len(ordered) // 100
         darkest = int(ordered[one_percent])
@@ -45,7 +48,7 @@ def _column_shares(region: np.ndarray) -> np.ndarray:
 
 
 def _band_columns(region: np.ndarray) -> np.ndarray:
-    """Return which columns of a boolean region form bands that end abruptly."""
+    """Return, as ``(w,)`` booleans, which columns of a region form bands that end abruptly."""
     share = _column_shares(region)
     is_full = np.concatenate([[False], share > FULL_COLUMN, [False]])
     starts_and_stops = np.flatnonzero(np.diff(is_full)).reshape(-1, 2)
@@ -81,7 +84,10 @@ def _has_curved_edge(region: np.ndarray) -> bool:
 
 
 def _rim(shape: tuple[int, ...]) -> np.ndarray:
-    """Return booleans that are true along the frame's four sides."""
+    """Return booleans that are true along the frame's four sides.
+
+    The rim is `RIM` of the shorter side wide, which must round to at least one sample.
+    """
     width = round(RIM * min(shape))
     rim = np.ones(shape, bool)
     rim[width:-width, width:-width] = False

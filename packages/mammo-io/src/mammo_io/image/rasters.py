@@ -39,6 +39,7 @@ def is_raster(path: Path) -> bool:
 
 
 def _header_of(path: Path) -> _Header:
+    """Read a header, or raise an `InputError`. Beyond Pillow's limit, it just exceeds `MAX_PIXELS`."""
     with failures_reported(path, "not a readable DICOM, PNG, TIFF, JPEG or PGM image"):
         try:
             with Image.open(path, formats=_FORMATS) as image:
@@ -53,7 +54,10 @@ def _header_of(path: Path) -> _Header:
 
 
 def _grey_values(content: bytes, path: Path) -> np.ndarray:
-    """Return a file's ``(H, W)`` uint8 or uint16 values. ``path`` is for messages."""
+    """Decode a file's bytes to ``(H, W)`` uint8 or uint16 values.
+
+    Damage, colour or another type of value raises an `InputError` about ``path``.
+    """
     # OpenCV decodes, because Pillow cuts 16-bit RGB to 8 bits.
     try:
         stored = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
@@ -83,7 +87,10 @@ def _white(stored: np.ndarray, brightest: int, content: bytes) -> int:
 
 
 def raster_pixels(path: Path, bits: int | None) -> Displayed:
-    """Read a file, and scale its values so that ``bits`` span black to white. By default the file decides."""
+    """Read a file, and scale its values so that ``bits`` span black to white. By default the file decides.
+
+    Anything but one grey frame that fits into ``bits`` raises an `InputError`.
+    """
     header = _header_of(path)
     check_size(header.pixel_count, header.frames, path)
     content = path.read_bytes()

@@ -1,6 +1,7 @@
 """What a breast's outline says row by row: where it ends along the chest wall, and how it hangs.
 
 A row's *reach* is how many of its pixels lie inside the outline. It is greatest at the nipple.
+``reach`` has one for each row from the outline's first to its last, and rows are counted from that first.
 """
 
 from typing import NamedTuple
@@ -19,6 +20,8 @@ def _notch_depths(reach: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """Return how deep a notch each candidate row would be, in pixels. The rows ascend, below the nipple.
 
     A notch lies behind the line from the breast's lower edge to some later point of the outline.
+
+    ``candidates`` are indices into ``reach``, at least one.
     """
     lower_edge = max(reach.argmax(), candidates[0] - len(reach) // 20)
     down = candidates - lower_edge

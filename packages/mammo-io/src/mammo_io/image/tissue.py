@@ -1,6 +1,7 @@
 """Telling the breast from air, labels and film borders, by brightness and shape, in a reduced image.
 
-A *level* is a brightness from 0 in the background to 1 in the brightest tissue.
+A *level* is a brightness from 0 in the background to 1 in the brightest tissue. Masks, such as
+``region`` and ``breast``, are ``(H, W)`` booleans, and radii that are passed are in pixels.
 """
 
 from typing import NamedTuple
@@ -101,13 +102,14 @@ def _with_faint_rim(
 
 
 def _small_holes(region: np.ndarray) -> np.ndarray:
-    """Return the pieces outside a region that are smaller than `LARGEST_HOLE`."""
+    """Return a mask of the pieces outside a region that are smaller than `LARGEST_HOLE` of the frame."""
     largest = LARGEST_HOLE * region.size
     small = [contour for contour in contours_of(~region) if cv2.contourArea(contour) < largest]
     return filled(small, region.shape)
 
 
 def _longer_side(contour: np.ndarray) -> int:
+    """Return the longer side of the box around one of `contours_of`, in pixels."""
     _, _, width, height = cv2.boundingRect(contour)
     return max(width, height)
 

@@ -18,7 +18,10 @@ class Displayed(NamedTuple):
 
 
 def check_size(pixel_count: int, frames: int, path: Path) -> None:
-    """Refuse, by what a header claims, anything but one frame of a plausible size."""
+    """Refuse, by what a header claims, anything but one frame of a plausible size.
+
+    ``pixel_count`` is that of one frame. The `InputError` names ``path``.
+    """
     if frames > 1:
         raise InputError("it holds several frames, as tomosynthesis does; one is needed", path)
     if pixel_count > MAX_PIXELS:

@@ -128,7 +128,8 @@ class TrainedOn(BaseModel):
         """Return the boolean columns ``unseen vendor`` and ``unseen spacing``. What is unknown is not unseen.
 
         Args:
-            images: Rows of ``Cohort.images``.
+            images: Rows of ``Cohort.images``, with ``manufacturer`` and ``spacing_mm``. The result has their
+                index.
         """
         vendors = images.manufacturer.str.casefold()
         seen_vendors = {name.casefold() for name in self.manufacturers or () if name}

@@ -29,10 +29,12 @@ Card = TypeVar("Card", bound=ModelCard)
 
 
 def _digests_to_array(digests: frozenset[str]) -> np.ndarray:
+    """Return hexadecimal pixel digests as 1-D uint8, sorted, with `DIGEST_BYTES` for each."""
     return np.frombuffer(bytes.fromhex("".join(sorted(digests))), np.uint8)
 
 
 def _array_to_digests(array: np.ndarray) -> frozenset[str]:
+    """Undo `_digests_to_array`."""
     content = array.tobytes()
     starts = range(0, len(content), DIGEST_BYTES)
     return frozenset(content[start : start + DIGEST_BYTES].hex() for start in starts)
@@ -68,7 +70,10 @@ def strip_prefix(prefix: str, weights: Mapping[str, np.ndarray]) -> dict[str, np
 
 
 def own_part(folder: Path, name: str) -> Path:
-    """Return the path of an entry, unless it is a link that leaves the folder, as a stranger's might."""
+    """Return the path of an entry, unless it is a link that leaves the folder, as a stranger's might.
+
+    Such a link raises an `InputError`. The entry need not exist.
+    """
     entry = folder / name
     if not Path(os.path.realpath(entry)).is_relative_to(folder.resolve()):
         raise InputError("a link that leaves the model's folder; copy the folder with `cp -rL`", entry)
@@ -85,6 +90,7 @@ def mismatch_reported(folder: Path) -> AbstractContextManager[None]:
 
 
 def _common_card(folder: Path) -> ModelCard:
+    """Return the fields that all kinds of model have, without migration and without ``seen_images``."""
     return load_description(own_part(folder, MODEL_FOLDER.marker), ModelCard, "mammo train")
 
 
@@ -120,6 +126,10 @@ def check_model_folder(folder: str | Path, kind: str, cohort: Cohort, *, overwri
 
 
 def _checked_weights(folder: Path, checksum: str) -> bytes:
+    """Return the bytes of a model's weights, whose SHA-256 in hexadecimal must be ``checksum``.
+
+    A file that is missing, too large, different or a link out of the folder raises an `InputError`.
+    """
     file = own_part(folder, _WEIGHTS)
     require_file(file)
     if file.stat().st_size > MAX_WEIGHTS_BYTES:

@@ -88,7 +88,10 @@ class _Frame:
 
 
 def _noise(rng: np.random.Generator, shape: tuple[int, int], slope: float) -> np.ndarray:
-    """Return noise of unit variance whose amplitude falls with frequency to the power ``slope``."""
+    """Return noise of unit variance whose amplitude falls with frequency to the power ``slope``.
+
+    It is float32 of ``shape``, with a mean of 0.
+    """
     rows, columns = shape
     frequency = np.hypot(np.fft.fftfreq(rows)[:, None], np.fft.rfftfreq(columns)) * rows
     white_spectrum = np.fft.rfft2(rng.normal(size=shape))
@@ -110,7 +113,7 @@ def _with_armpit(below_skin: np.ndarray, frame: _Frame) -> np.ndarray:
 
 
 def _draw_muscle(rng: np.random.Generator, frame: _Frame) -> np.ndarray:
-    """Return ``(H, W)`` values that are 1 on a triangle in the upper corner, and 0 elsewhere."""
+    """Return ``(H, W)`` values that are 1 on a triangle in the upper corner, and fade to 0 at its edge."""
     width = rng.uniform(0.3, 0.42)
     height = rng.uniform(0.5, 0.68)
     behind_edge = width * (1 - frame.y / height) - frame.forward
@@ -120,7 +123,11 @@ def _draw_muscle(rng: np.random.Generator, frame: _Frame) -> np.ndarray:
 def _draw_layer(
     rng: np.random.Generator, gland: np.ndarray, muscle: np.ndarray, density: float
 ) -> np.ndarray:
-    """Return the ``(H, W)`` brightness of dense tissue, which is likeliest where ``gland`` nears 1."""
+    """Return the ``(H, W)`` brightness of dense tissue, which is likeliest where ``gland`` nears 1.
+
+    ``gland`` and ``muscle`` are ``(H, W)``, from 0 to 1, and it is 0 where ``muscle`` is 1. ``density`` is
+    about standard normal.
+    """
     rows, columns = gland.shape
     log_odds = 1.3 * _noise(rng, (rows, columns), slope=1.5) + 4 * gland - 2.8 + 0.8 * density
     dense = 1 / (1 + np.exp(-log_odds))
@@ -138,7 +145,10 @@ def _draw_patch(rng: np.random.Generator, frame: _Frame, forward: float) -> Patc
 
 
 def _draw_other_patches(rng: np.random.Generator, frame: _Frame) -> np.ndarray | float:
-    """Return the brightness of up to two patches that never change, which any breast may have."""
+    """Return the brightness of up to two patches that never change, which any breast may have.
+
+    It is ``(H, W)``, or the number 0 if none is drawn.
+    """
     brightness: np.ndarray | float = 0.0
     for _ in range(rng.integers(3)):
         peak = rng.uniform(0.03, 0.15)
@@ -150,7 +160,10 @@ def _draw_other_patches(rng: np.random.Generator, frame: _Frame) -> np.ndarray |
 def draw_projection(
     rng: np.random.Generator, shape: tuple[int, int], view: str, build: Build, density: float
 ) -> Projection:
-    """Return a ``"CC"`` or ``"MLO"`` view of a breast whose ``density`` is about standard normal."""
+    """Return a ``"CC"`` or ``"MLO"`` view of a breast whose ``density`` is about standard normal.
+
+    ``shape`` is the rows and columns of its images.
+    """
     frame = _Frame(shape, view, build)
     below_skin = _below_skin(frame, build.roundness)
     muscle = np.zeros(shape, np.float32)

@@ -24,7 +24,10 @@ LATTICE = (25, 19)  # The points at which a true field is stored, from the first
 
 
 class ImageTruth(NamedTuple):
-    """A row of ``truth/images.csv``. The patch's place is in the file's pixels, if this breast has it."""
+    """A row of ``truth/images.csv``. The patch's place is in the file's pixels, if this breast has it.
+
+    ``patch_x`` is its column and ``patch_y`` its row. ``path`` is relative to ``dicom/``.
+    """
 
     path: str
     patient_id: str
@@ -46,6 +49,7 @@ def _uid(*parts: object) -> str:
 
 
 def study_uid(patient_id: str, day: date) -> str:
+    """Return an exam's StudyInstanceUID, which is also its ``exam_id``. It is the same in every run."""
     return _uid(patient_id, day)
 
 
@@ -70,7 +74,10 @@ def _drawn_shape(shape: tuple[int, int]) -> tuple[int, int]:
 
 
 def _drawing_in_file(shape: tuple[int, int], *, mirrored: bool) -> Geometry:
-    """Return the geometry whose source is the drawn image, and whose canvas is a file of ``shape``."""
+    """Return the geometry whose source is the drawn image, and whose canvas is a file of ``shape``.
+
+    ``shape`` is rows and columns. If ``mirrored``, the file's columns run the other way.
+    """
     drawn_shape = np.array(_drawn_shape(shape))
     scale = shape / drawn_shape
     if mirrored:
@@ -110,9 +117,12 @@ def _density_on(side: str, woman: Woman) -> float:
 class _ImageWriter:
     """Writes one woman's DICOMs into ``folder``, and collects what is true of them.
 
+    ``shape`` is each file's rows and columns. ``patch_side`` is the breast with the patch, ``"L"`` or
+    ``"R"``.
+
     Attributes:
         images: A row for each file so far.
-        fields: The true field of each file that has a prior, by the file's stem.
+        fields: The `_true_field` of each file that has a prior, by the file's stem.
     """
 
     def __init__(self, folder: Path, patient_id: str, shape: tuple[int, int], patch_side: str) -> None:
@@ -178,6 +188,9 @@ def write_exams(
     Args:
         dates: One for each of ``woman.exam_times``.
         shape: The rows and columns of each image.
+
+    Returns:
+        A row for each file, by side, then view, then date. A few images are left out at random.
     """
     build = Build.draw(rng)
     vendors = draw_vendors(rng, len(dates))

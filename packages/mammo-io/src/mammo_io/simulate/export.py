@@ -56,7 +56,10 @@ def _woman_row(patient_id: str, woman: Woman, entry: date) -> dict[str, Any]:
 
 
 def _exam_row(patient_id: str, woman: Woman, entry: date, exam_date: date) -> dict[str, Any]:
-    """Return an exam's true risks and its outcome, as in a table of predictions."""
+    """Return an exam's true risks and its outcome, as in a table of predictions.
+
+    ``entry`` is the day of her first exam. ``risk_k`` is her chance of cancer within k years.
+    """
     risks = {f"risk_{year}": -np.expm1(-woman.hazard * year) for year in RISK_YEARS}
     end = _date_after(entry, woman.diagnosis or woman.followup)
     return {
@@ -70,7 +73,10 @@ def _exam_row(patient_id: str, woman: Woman, entry: date, exam_date: date) -> di
 
 
 def _simulate_woman(out: Path, settings: SimulationSettings, number: int) -> _Truth:
-    """Write one woman's files. They depend on her number and the seed, and not on the other women."""
+    """Write one woman's files. They depend on her number and the seed, and not on the other women.
+
+    ``out`` is the simulation's folder, in which ``truth/fields`` must exist.
+    """
     rng = np.random.default_rng([settings.seed, number])
     patient_id = f"SIM{settings.seed}-{number:05}"
     woman = draw_woman(rng, settings.signal)
@@ -84,6 +90,7 @@ def _simulate_woman(out: Path, settings: SimulationSettings, number: int) -> _Tr
 
 
 def _write_tables(out: Path, truths: list[_Truth]) -> None:
+    """Write ``outcomes.csv``, and the tables of women, risks and images in ``truth/``, under ``out``."""
     women = pd.DataFrame([truth.woman for truth in truths])
     exams = pd.DataFrame([exam for truth in truths for exam in truth.exams])
     images = pd.DataFrame([image for truth in truths for image in truth.images])

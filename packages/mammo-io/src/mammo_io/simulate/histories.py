@@ -26,6 +26,10 @@ class Woman:
     Every woman has a patch in the breast on ``side``, which is also her denser one. It is either ``growing``,
     or stable at a brightness that a growing one has at some exam. Her hazard is constant, so her past does
     not foretell her outcome except through it.
+
+    ``age`` is in years at her first exam, and ``hazard`` is per year. ``patch_brightness`` has a value for
+    each of ``exam_times``, which ascend. If no cancer is found before ``followup``, ``diagnosis`` is ``None``
+    and ``cancer_side`` is empty. A side is ``"L"`` or ``"R"``.
     """
 
     age: float
@@ -42,7 +46,7 @@ class Woman:
 
 
 def _log_hazard_ratio(age: float, density: float, asymmetry: float, growing: bool) -> float:
-    """Return it relative to the average woman."""
+    """Return it relative to the average woman. The arguments are as in `Woman`."""
     mean_age = (YOUNGEST + OLDEST) / 2
     return (
         PER_YEAR_OF_AGE * (age - mean_age)
@@ -61,7 +65,7 @@ def _draw_visits(rng: np.random.Generator) -> np.ndarray:
 
 
 def _draw_patch_brightness(rng: np.random.Generator, visits: np.ndarray, growing: bool) -> np.ndarray:
-    """Return the patch's brightness at each visit."""
+    """Return the patch's brightness, from 0 to `BRIGHTEST_PATCH`, at each time from `_draw_visits`."""
     years_grown = visits if growing else np.full(len(visits), rng.choice(visits))
     growth_per_year = rng.uniform(0.04, 0.08)
     head_start = rng.uniform(0, 1.5)
@@ -70,7 +74,10 @@ def _draw_patch_brightness(rng: np.random.Generator, visits: np.ndarray, growing
 
 
 def _draw_cancer_side(rng: np.random.Generator, patch_side: str, growing: bool, signal: float) -> str:
-    """Return the side on which a cancer would arise. The patch's side is the likelier."""
+    """Return the side on which a cancer would arise. The patch's side is the likelier.
+
+    A side is ``"L"`` or ``"R"``. At a ``signal`` of 0 they are equally likely, and above 1 it adds no more.
+    """
     preference = 0.35 if growing else 0.1
     if rng.random() < 0.5 + min(signal, 1) * preference:
         return patch_side

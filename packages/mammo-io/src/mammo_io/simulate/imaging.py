@@ -39,7 +39,7 @@ class Bends(NamedTuple):
         return cls(frequencies=waves[:, :2], phases=waves[:, 2], amplitudes=waves[:, 3:])
 
     def at(self, points: np.ndarray) -> np.ndarray:
-        """Return the displacement of ``(..., 2)`` points."""
+        """Return the displacement of ``(..., 2)`` points, in that shape. Both are (row, column) in pixels."""
         angles = points @ self.frequencies.T + self.phases
         return np.sin(angles.astype(np.float32)) @ self.amplitudes
 
@@ -50,7 +50,7 @@ class Positioning:
 
     Attributes:
         linear: ``(2, 2)``. With ``shift`` and ``bends``, it takes the image to the breast at rest.
-        slide: How far the overlying tissue has moved over the rest.
+        slide: ``(2,)``: how far the overlying tissue has moved over the rest, in pixels.
         thinning: Under harder compression a breast spreads, and each ray meets less of it.
     """
 
@@ -90,7 +90,10 @@ class Positioning:
 
 
 def _sampled(layer: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Return a layer's float32 values at ``(H, W, 2)`` places, which are (row, column)."""
+    """Return a layer's float32 values at ``(H, W, 2)`` places, which are (row, column).
+
+    They are in the pixels of the 2-D ``layer``, whose edge continues beyond it. The result is ``(H, W)``.
+    """
     rows, columns = places.astype(np.float32).transpose(2, 0, 1)
     return cv2.remap(
         layer.astype(np.float32), columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
@@ -105,7 +108,11 @@ def expose(
     vendor: Vendor,
     shape: tuple[int, int],
 ) -> np.ndarray:
-    """Return the brightness from 0 to 1, resized to ``shape``, with its own exposure and noise."""
+    """Return the brightness from 0 to 1, resized to ``shape``, with its own exposure and noise.
+
+    ``shape`` is rows and columns, and the chest wall is at the left. ``positioning`` is in the pixels of
+    ``projection``. ``patch_brightness`` is what the patch adds to the tissue at its peak: 0 for no patch.
+    """
     drawn_shape = projection.tissue.shape
     points = np.moveaxis(np.indices(drawn_shape, np.float32), 0, 2)
     places = positioning.at_rest(points)

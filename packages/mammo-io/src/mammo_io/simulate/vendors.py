@@ -34,7 +34,10 @@ class Vendor:
     inverted: bool
 
     def _stored(self, brightness: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
-        """Return the stored values, and the tags that display them as ``brightness``."""
+        """Return the stored values, and the tags that display them as ``brightness``.
+
+        ``brightness`` is ``(H, W)``, from 0 to 1. The values are whole numbers of ``bits`` bits, as floats.
+        """
         levels = 2**self.bits
         centre = levels // 2
         if not self.inverted:
@@ -45,7 +48,10 @@ class Vendor:
         return stored, {"WindowCenter": centre, "WindowWidth": width, "VOILUTFunction": "SIGMOID"}
 
     def write_dicom(self, path: Path, brightness: np.ndarray, **tags: Any) -> None:
-        """Write an ``(H, W)`` image of values from 0 to 1, with further tags by their DICOM keywords."""
+        """Write an ``(H, W)`` image of values from 0 to 1, with further tags by their DICOM keywords.
+
+        The file's folder is made if need be.
+        """
         stored, window = self._stored(brightness)
         spacing_mm = round(FRAME_MM * self.field_of_view / len(stored), 6)
         dataset = Dataset()
@@ -71,7 +77,10 @@ VENDORS = (
 
 
 def draw_vendors(rng: np.random.Generator, exam_count: int) -> list[Vendor]:
-    """Return the machine of each of a woman's exams, in order. She tends to stay with one."""
+    """Return the machine of each of a woman's exams, in order. She tends to stay with one.
+
+    ``exam_count`` must be at least 1.
+    """
     chance_of_change = np.full(exam_count, CHANGE_BETWEEN_EXAMS)
     chance_of_change[0] = B_AT_FIRST_EXAM
     changes_so_far = np.cumsum(rng.random(exam_count) < chance_of_change)

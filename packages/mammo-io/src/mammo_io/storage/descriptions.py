@@ -35,7 +35,7 @@ Description = TypeVar("Description", bound=Versioned)
 
 
 def _check_file(path: Path, made_by: str) -> None:
-    """Refuse a description that is absent or too large."""
+    """Refuse a description that is absent or too large. ``made_by`` is as for `load_description`."""
     if not path.is_file():
         if set_aside(path).exists():
             raise InputError(f"it is being written, or that was interrupted; repeat `{made_by}`", path.parent)
@@ -54,7 +54,10 @@ def load_description(
 
     Args:
         made_by: What makes such a folder, for messages.
-        migrate: Brings the fields of an older version up to date.
+        migrate: Brings the fields of an older version up to date. It is given those of any version.
+
+    Raises:
+        InputError: The file is absent, damaged, or newer than ``schema``.
     """
     _check_file(path, made_by)
     content = path.read_bytes()

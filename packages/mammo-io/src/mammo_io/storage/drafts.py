@@ -73,7 +73,10 @@ def failures_named(path: Path) -> Iterator[None]:
 
 
 def _copy_access(earlier: Path, draft: Path) -> None:
-    """Let nobody read the draft who may not read the earlier file."""
+    """Let nobody read the draft who may not read the earlier file.
+
+    The draft gets that file's permissions and group. If it cannot get the group, its own gets no access.
+    """
     status = earlier.stat()
     with suppress(OSError):  # Some drives have no permissions.
         shutil.copystat(earlier, draft)  # This copies access lists too.
@@ -86,7 +89,11 @@ def _copy_access(earlier: Path, draft: Path) -> None:
 
 
 def put_in_place(draft: Path, file: Path) -> None:
-    """Move a finished draft to ``file``."""
+    """Move a finished draft to ``file``.
+
+    An earlier file's permissions are kept. One with hard links is overwritten by a copy instead, which is not
+    atomic and leaves the draft where it is. Otherwise both must be on one file system.
+    """
     if not file.exists():
         draft.replace(file)
     elif file.stat().st_nlink > 1:  # A move would leave its other names with the old content.

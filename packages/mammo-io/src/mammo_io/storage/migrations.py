@@ -28,7 +28,11 @@ _BILATERAL_SINCE_2 = {"scheme": "two-stage", "images": "both", "preset": "defaul
 
 
 def migrate_model(card: Description) -> Description:
-    """Return the contents of a `model.json`. Before version 4, a model cannot recognise its images."""
+    """Return the parsed contents of a `model.json`, with the settings that its version lacked filled in.
+
+    ``card`` is not changed, and its ``format_version`` is kept. Before version 4, a model cannot recognise
+    its images.
+    """
     version = card.get("format_version", 1)
     if card.get("kind") == "bilateral" and version < 2:
         return _BILATERAL_SINCE_2 | card
@@ -42,7 +46,11 @@ def migrate_model(card: Description) -> Description:
 
 
 def migrate_cohort_tables(version: int, tables: dict[str, "pd.DataFrame"]) -> dict[str, "pd.DataFrame"]:
-    """Return a cohort's tables, by name and as text. A column that is absent will read as empty."""
+    """Return a cohort's tables, by name and as text. A column that is absent will read as empty.
+
+    ``version`` is the format in which ``tables`` were stored. They include ``images`` and ``exams``, and are
+    not changed.
+    """
     if version >= 2:
         return tables
     images = tables["images"]

@@ -76,6 +76,9 @@ def _remove_emptied_folders(folder: Path, removed: set[str]) -> None:
 class OutputFolder:
     """The entries that one kind of result consists of, and a safe way to write them.
 
+    In the private methods, a set of names holds POSIX paths relative to the folder. The *inventory* is a
+    hidden file that lists those which were written.
+
     Attributes:
         marker: The name of the file that shows that a folder holds a whole result. It is written last.
         others: The names of its other files and folders.
@@ -169,7 +172,10 @@ class OutputFolder:
         return set(file.read_text("utf-8").splitlines())
 
     def _write_inventory(self, folder: Path, names: set[str]) -> None:
-        """List the files that were written. A result that is exactly this kind's names needs no list."""
+        """List the files that were written. A result that is exactly this kind's names needs no list.
+
+        An earlier list is then removed.
+        """
         file = self._inventory_file(folder)
         if names == set(self.names):
             file.unlink(missing_ok=True)
@@ -203,7 +209,10 @@ class OutputFolder:
             _refuse_replacing(folder, unlisted)
 
     def _earlier_files(self, folder: Path, new: set[str]) -> set[str]:
-        """Return the earlier result's files. With no inventory, those with a suffix of a new file count."""
+        """Return the earlier result's files. With no inventory, those with a suffix of a new file count.
+
+        ``new`` names the files that are about to be written.
+        """
         present = self._file_names(folder)
         inventory = self._read_inventory(folder)
         if inventory is not None:
@@ -215,6 +224,9 @@ class OutputFolder:
         """Move a finished draft's files into an existing folder, in place of any earlier result.
 
         The marker leaves first and returns last, so a mixture of two results never passes for one.
+
+        The caller takes the folder's lock. If a user's file is in the way, an `InputError` is raised before
+        anything moves.
         """
         self._check_entries(folder)
         new = self._file_names(draft)

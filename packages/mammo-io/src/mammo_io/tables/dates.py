@@ -53,6 +53,7 @@ def _plausible_date(text: str, *, day_first: bool) -> datetime | None:
 
 
 def _with_slashes(numbers: re.Match[str]) -> str:
+    """Return the matched date with a slash for each separator, without what follows it in the text."""
     return re.sub(_SEPARATOR, "/", numbers[0])
 
 
@@ -67,7 +68,10 @@ def _year_last_date(numbers: re.Match[str], order: DateOrder) -> datetime | None
 
 
 def _date_in(text: str, order: DateOrder) -> datetime | None:
-    """Return the date, or ``None`` if the text is not a whole date in that order."""
+    """Return the date, or ``None`` if the text is not a whole date in that order.
+
+    The time is midnight. ``order`` matters only if the date is all numbers, with the year last.
+    """
     looks_iso = len(text) == len("2020-03-15") and text[7] == "-" and "1900" <= text < "2201"
     if looks_iso:  # Most dates are, and this is much faster.
         with suppress(ValueError):
@@ -82,7 +86,11 @@ def _date_in(text: str, order: DateOrder) -> datetime | None:
 
 
 def _best_reading(spellings: set[str], order: DateOrder | None) -> tuple[_Reading, list[str]]:
-    """Return the reading with the most valid dates, and the spellings that a valid rival reads otherwise."""
+    """Return the reading with the most valid dates, and the spellings that a valid rival reads otherwise.
+
+    ``spellings`` are the distinct cells that are not empty. With no ``order`` both are tried, and day-first
+    wins a tie. The rival is the other order, and is valid if it reads every spelling as a date.
+    """
     orders: list[DateOrder] = [order] if order else ["day-first", "month-first"]
     readings = [{spelling: _date_in(spelling, candidate) for spelling in spellings} for candidate in orders]
     readings.sort(key=lambda reading: list(reading.values()).count(None))
@@ -96,7 +104,10 @@ def _best_reading(spellings: set[str], order: DateOrder | None) -> tuple[_Readin
 def _check_column(
     table: Table, column: str, text: pd.Series, invalid: list[str], ambiguous: list[str]
 ) -> None:
-    """Refuse the first cell of a column's ``text`` that is a day number, or has one of these spellings."""
+    """Refuse the first cell of a column's ``text`` that is a day number, or has one of these spellings.
+
+    ``text`` is its `Table.stated`. ``invalid`` spellings are no date, and ``ambiguous`` ones could be two.
+    """
     table.refuse(
         text.str.fullmatch(_DAY_NUMBER),
         column,
@@ -114,6 +125,8 @@ def _check_half_converted(table: Table, text: pd.DataFrame) -> None:
     """Refuse columns of ``text`` that went through a spreadsheet which expected the other order.
 
     That swaps the day and the month of dates up to the 12th, and leaves later ones as they were typed.
+
+    ``text`` holds the `Table.stated` of columns that are judged together, under their names in ``table``.
     """
     spellings = text.stack().drop_duplicates().astype(str)
     typed = spellings.str.extract(rf"^{_YEAR_LAST.pattern}")[["first", "second"]].dropna().astype(int)

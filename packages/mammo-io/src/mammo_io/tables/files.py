@@ -33,7 +33,10 @@ def _text_rows(text: str, separator: str, path: Path) -> NumberedRows:
 
 
 def _text_table(search: TableSearch) -> Table:
-    """Return the table in a text file, under the first separator that reveals its header."""
+    """Return the table in a text file, under the first separator that reveals its header.
+
+    If none does, it raises an `InputError`.
+    """
     decoded = UnicodeDammit(search.path.read_bytes(), user_encodings=["utf-8", "cp1252"])
     text = decoded.unicode_markup or ""
     filled_lines = sum(1 for _ in _FILLED_LINE.finditer(text))
@@ -45,6 +48,7 @@ def _text_table(search: TableSearch) -> Table:
 
 
 def _table_on(sheet: Sheet, search: TableSearch) -> Table | None:
+    """Return the sheet's table, or ``None`` if it lacks the header."""
     filled_rows = sum(1 for cells in sheet.rows if any(cells))
     return search.table_in(enumerate(sheet.rows, start=1), most_rows=filled_rows)
 
@@ -71,6 +75,7 @@ def _has_optional_data(table: Table, search: TableSearch) -> bool:
 
 
 def _required_values(table: Table, search: TableSearch) -> set[tuple[str, ...]]:
+    """Return the distinct rows of the required columns, with cells in the order of ``search.required``."""
     return set(table.cells[list(search.required)].itertuples(index=False))
 
 
@@ -84,7 +89,10 @@ def _adds_nothing(other: Table, main: Table, search: TableSearch) -> bool:
 
 
 def _main_table(tables: dict[str, Table], search: TableSearch) -> Table:
-    """Return the sheet with the most optional columns, provided that the other sheets add nothing to it."""
+    """Return the sheet with the most optional columns, provided that the other sheets add nothing to it.
+
+    ``tables`` is from `_visible_tables`. Sheets with rows come first. A rival raises an `InputError`.
+    """
     with_rows = [name for name, table in tables.items() if not table.cells.empty]
     candidates = with_rows or list(tables)
     main_name = max(candidates, key=lambda name: sum(column in tables[name] for column in search.optional))
@@ -102,7 +110,10 @@ def _main_table(tables: dict[str, Table], search: TableSearch) -> Table:
 
 
 def _workbook_table(search: TableSearch) -> Table:
-    """Return the one table of a workbook, without its totals."""
+    """Return the one table of a workbook, without its totals.
+
+    A formula with no stored value raises an `InputError`, as does no such table, or several.
+    """
     table = without_totals(_main_table(_visible_tables(search), search))
     for column in table.cells:
         table.refuse(

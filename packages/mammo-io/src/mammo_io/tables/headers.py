@@ -33,7 +33,11 @@ class _Header(NamedTuple):
 
 
 def _our_names(header: list[str], known: Sequence[str], aliases: Aliases) -> list[str]:
-    """Return what we call each column. One that a user's alias stands for displaces one with our name."""
+    """Return what we call each column. One that a user's alias stands for displaces one with our name.
+
+    There is a name for each cell of ``header``. ``known`` are our names, which match by their `letters`. A
+    displaced column becomes ``original_<name>``, and any other is put in lower case with underscores.
+    """
     keys = [letters(cell) for cell in header]
     aliased = {letters(theirs): ours for ours, theirs in aliases if ours in known and letters(theirs) in keys}
     name_of = {}
@@ -61,7 +65,11 @@ def _check_header(header: _Header, most_rows: int, path: Path) -> None:
 
 
 def _table_below(header: _Header, rows: NumberedRows, path: Path) -> Table:
-    """Return the table that the remaining rows make. Repeats of the header are skipped."""
+    """Return the table that the remaining rows make. Repeats of the header are skipped.
+
+    A short row is padded in place with empty cells. Text beyond the header's width raises an `InputError`.
+    ``path`` is the file that the rows are from.
+    """
     width = len(header.names)
     columns: dict[int, list[str]] = {position: [] for position, name in enumerate(header.names) if name}
     lines = []
@@ -107,7 +115,10 @@ class TableSearch:
         self._missing_there = list(required)
 
     def table_in(self, rows: NumberedRows, most_rows: int) -> Table | None:
-        """Return the table, if the rows have the header. At most ``most_rows`` of them are not empty."""
+        """Return the table, if the rows have the header. At most ``most_rows`` of them are not empty.
+
+        It consumes ``rows``. The table is indexed by their line numbers, and leaves out the empty ones.
+        """
         filled_rows = ((line, cells) for line, cells in rows if any(map(str.strip, cells)))
         header = self._find_header(filled_rows)
         if header is None:
@@ -116,7 +127,11 @@ class TableSearch:
         return _table_below(header, filled_rows, self.path)
 
     def _find_header(self, rows: NumberedRows) -> _Header | None:
-        """Return the first row that has the required columns, and leave ``rows`` at the line below."""
+        """Return the first row that has the required columns, and leave ``rows`` at the line below.
+
+        It is ``None`` if that is not among the first `HEADER_WITHIN` rows, or if a misplaced quote comes
+        first.
+        """
         known = [*self.required, *self.optional]
         with suppress(InputError):  # Under the wrong separator, quotes look misplaced.
             for _, cells in islice(rows, HEADER_WITHIN):
@@ -131,7 +146,10 @@ class TableSearch:
         return None
 
     def _remember_if_nearest(self, cells: list[str], missing: list[str]) -> None:
-        """The nearest row lacks the fewest columns. Among equals it is the widest, and more than one cell."""
+        """Keep a row and the required columns that it is ``missing`` for `failure`, if none was nearer.
+
+        The nearest row lacks the fewest columns. Among equals it is the widest, and more than one cell.
+        """
         lacks_fewer = len(missing) < len(self._missing_there)
         lacks_as_many = len(missing) == len(self._missing_there)
         is_wider = len(cells) > max(len(self._nearest_row), 1)

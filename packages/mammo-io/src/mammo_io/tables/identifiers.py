@@ -28,7 +28,10 @@ def _matching(cells: pd.Series, pattern: str | re.Pattern[str]) -> pd.Series:
 
 
 def without_totals(table: Table) -> Table:
-    """Drop the rows that sum up the others. One is named in the first column, or in place of a woman."""
+    """Drop the rows that sum up the others. One is named in the first column, or in place of a woman.
+
+    A table with no ``patient_id`` is returned as it is. The other rows keep their line numbers.
+    """
     if "patient_id" not in table:
         return table
     is_total = _matching(table.text("patient_id"), f"{_TOTAL}|{_STATISTIC}")
@@ -42,13 +45,16 @@ def without_totals(table: Table) -> Table:
 
 
 def identifiers_in(table: Table, column: str) -> pd.Series:
-    """Return identifiers that every row must have."""
+    """Return a column's text by line number. An empty or spoilt identifier raises an `InputError`."""
     check_identifiers(table, column)
     return table.filled(column)
 
 
 def check_identifiers(table: Table, column: str) -> None:
-    """Refuse identifiers under which different women, or exams, would become one."""
+    """Refuse identifiers under which different women, or exams, would become one.
+
+    Empty cells pass, and so does an absent column.
+    """
     distinct = table.text(column).drop_duplicates()
     table.refuse(_matching(distinct, _SPOILT), column, f"was spoilt by a spreadsheet; {_AS_TEXT}")
     long_numbers = distinct[(distinct.str.len() > EXACT_DIGITS) & distinct.str.isdigit()]

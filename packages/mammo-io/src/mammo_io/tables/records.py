@@ -28,7 +28,7 @@ class RecordGroups(Sequence[list[Record]]):
 
     Args:
         table: Within a group, its rows keep their order.
-        by: The columns that a group's rows share. The groups are sorted by them.
+        by: The columns that a group's rows share, with no value missing. The groups are sorted by them.
 
     Example:
         >>> groups = RecordGroups(pd.DataFrame({"woman": ["b", "a", "b"], "age": [50, 60, 52]}), ["woman"])

@@ -46,7 +46,10 @@ def plain_numbers(values: pd.Series) -> pd.Series:
 
 
 def _floats_if_plain(cells: np.ndarray) -> np.ndarray | None:
-    """Return texts as floats, or ``None`` unless each is a finite number as Python would write it."""
+    """Return texts as floats, or ``None`` unless each is a finite number as Python would write it.
+
+    ``cells`` is a 1-D array of ``str`` objects. An empty cell is no number.
+    """
     if not _NUMBER_CHARACTERS.fullmatch("".join(cells)):
         return None
     try:

@@ -45,7 +45,7 @@ def _text(value: object) -> str:
 
 
 def _bounded_rows(sheet: _Worksheet, path: Path, *, values_only: bool) -> Iterator[tuple[Any, ...]]:
-    """Yield each row's values or cells, until there are too many. ``path`` is for messages."""
+    """Yield each row's values, or else openpyxl's cells. Too many raise an `InputError` about ``path``."""
     sheet.reset_dimensions()  # Some programs record a wrong size.
     cell_count = 0
     for number, row in enumerate(sheet.iter_rows(values_only=values_only)):
@@ -56,7 +56,7 @@ def _bounded_rows(sheet: _Worksheet, path: Path, *, values_only: bool) -> Iterat
 
 
 def _plain_rows(sheet: _Worksheet, path: Path) -> list[list[str]]:
-    """Return the text of a sheet that has no formulas."""
+    """Return the text of a sheet that has no formulas, as for `Sheet.rows`. ``path`` is for messages."""
     return [[_text(value) for value in row] for row in _bounded_rows(sheet, path, values_only=True)]
 
 
@@ -67,6 +67,7 @@ def _calculated_rows(sheet: _Worksheet, formulas: _Worksheet, is_stale: bool, pa
         sheet: Opened for its values.
         formulas: The same sheet, opened for its formulas.
         is_stale: If so, and all results are 0, the program that wrote them calculated nothing.
+        path: For messages.
     """
     rows = []
     results = {}
@@ -99,6 +100,7 @@ def _formulas_in(path: Path) -> _Formulas:
 
 
 def _sheets(path: Path) -> list[Sheet]:
+    """Do the work of `read_sheets`. Damage raises errors of any type."""
     from openpyxl import load_workbook  # Slow to import, and most tables are CSV.
 
     formulas = _formulas_in(path)
@@ -118,6 +120,10 @@ def _sheets(path: Path) -> list[Sheet]:
 
 
 def read_sheets(path: Path) -> list[Sheet]:
-    """Return every sheet. Errors such as #N/A stay text."""
+    """Return every sheet in order, hidden ones too. Errors such as #N/A stay text.
+
+    An empty cell is ``""``, and a formula with no stored result is `UNCALCULATED`. A workbook that is
+    unreadable or too large raises an `InputError`.
+    """
     with failures_reported(path, "not a readable workbook; save it again as xlsx or CSV"):
         return _sheets(path)

@@ -25,7 +25,11 @@ _JPEG_2000_SIZE_OFFSET = 8  # From that start to the image's corners.
 
 
 class StoredValues(NamedTuple):
-    """One grey frame's ``(H, W)`` ``values``, and how many low ``bits`` of each count."""
+    """One grey frame's ``(H, W)`` ``values``, and how many low ``bits`` of each count.
+
+    They are integers of 8 or 16 bits, whose higher bits may hold anything. Only PixelRepresentation, and not
+    their dtype, tells whether they are signed.
+    """
 
     values: np.ndarray
     bits: int
@@ -39,7 +43,10 @@ def _jpeg_2000_shape(stream: bytes) -> tuple[int, int]:
 
 
 def _from_jpeg_family(stream: bytes, syntax: uid.UID, shape: tuple[int, int]) -> np.ndarray:
-    """Decode JPEG, JPEG-LS or JPEG 2000. A stream that is not of ``shape`` raises a `ValueError`."""
+    """Decode JPEG, JPEG-LS or JPEG 2000. A stream that is not of ``shape`` raises a `ValueError`.
+
+    ``stream`` is one frame, and ``shape`` its rows and columns. The values are integers of 8 or 16 bits.
+    """
     rows, columns = shape
     buffer: Any = np.empty(2 * rows * columns, np.uint8).data  # Room for 16 bits.
     if syntax in uid.JPEG2000TransferSyntaxes:
@@ -60,7 +67,7 @@ def _from_jpeg_family(stream: bytes, syntax: uid.UID, shape: tuple[int, int]) ->
 
 
 def _run_length_cells(stream: bytes, dataset: Dataset) -> np.ndarray:
-    """Return the ``(H, W)`` cells of a run-length encoded frame."""
+    """Return the ``(H, W)`` cells of a run-length encoded frame, unsigned even in a signed image."""
     cell = np.dtype(f"<u{dataset.BitsAllocated // 8}")
     size = dataset.Rows * dataset.Columns * cell.itemsize
     unpacked = imagecodecs.dicomrle_decode(stream, cell, out=size)

@@ -2,6 +2,8 @@
 
 The modality transform rescales the values. The VOI (values of interest) transform is a window or a lookup
 table. The steps run on a table of all possible stored values, so the image itself is touched once.
+An argument ``stored`` is that table: 1-D integers, indexed by bit pattern, so any negative values come last.
+Arrays that are made from it keep its order.
 """
 
 from pathlib import Path
@@ -116,7 +118,7 @@ def _curve_of(dataset: Dataset, table_bits: int, bits: int) -> _Curve:
     """Return the curve for every pattern of ``table_bits`` bits.
 
     Args:
-        bits: How many of them span black to white, if the file has no transform.
+        bits: How many of them, at most all, span black to white, if the file has no transform.
     """
     stored = np.arange(2**table_bits)
     lowest = 0
@@ -150,6 +152,9 @@ def display_pixels(dataset: Dataset, path: Path, bits: int | None = None) -> Dis
     Args:
         path: For messages.
         bits: How many bits that full range has. By default BitsStored.
+
+    Raises:
+        InputError: It is damaged, is not one grey frame, or has values beyond that full range.
     """
     with damage_reported(path):
         _check_one_grey_image(dataset, path)

@@ -52,13 +52,18 @@ def says(dataset: Dataset, keyword: str, pattern: str) -> bool:
 
 
 def codes_in(items: list[Dataset]) -> str:
-    """Return the codes and meanings of a code sequence's items, in upper case."""
+    """Return the codes and meanings of a code sequence's items, in upper case.
+
+    They are joined by spaces. With none, the text is empty.
+    """
     parts = (text_of(item, keyword) for item in items for keyword in ("CodeValue", "CodeMeaning"))
     return " ".join(filter(None, parts)).upper()
 
 
 def decimals_of(dataset: Dataset, keyword: str) -> list[float]:
     """Return an element's numbers. A comma is a decimal mark, unless a point shows that it separates them.
+
+    The list is empty if the element is absent or empty.
 
     Raises:
         ValueError: It holds something else.

@@ -25,15 +25,20 @@ class Exam(NamedTuple):
 
 
 def patient_id_of(dataset: Dataset) -> str:
-    """Return PatientID with its accents encoded in one way, so that equal identifiers compare equal."""
+    """Return PatientID with its accents encoded in one way, so that equal identifiers compare equal.
+
+    It is empty if the tag is absent.
+    """
     return normalize("NFC", text_of(dataset, "PatientID"))
 
 
 def study_uid_of(dataset: Dataset) -> str:
+    """Return StudyInstanceUID, which is empty if absent."""
     return text_of(dataset, "StudyInstanceUID")
 
 
 def manufacturer_of(dataset: Dataset) -> str:
+    """Return Manufacturer, which is empty if absent."""
     return text_of(dataset, "Manufacturer")
 
 

@@ -45,7 +45,10 @@ def _check_deflated(path: Path) -> None:
 
 
 def _inflated_size(file: BinaryIO, limit: int) -> int:
-    """Return how many bytes the rest of a file inflates to. Counting stops soon after ``limit``."""
+    """Return how many bytes the rest of a file inflates to. Counting stops soon after ``limit``.
+
+    ``file`` must stand at the start of raw deflate data, and is read on from there. ``limit`` is in bytes.
+    """
     inflater = zlib.decompressobj(-zlib.MAX_WBITS)
     size = 0
     while size <= limit and not inflater.eof:
@@ -57,7 +60,10 @@ def _inflated_size(file: BinaryIO, limit: int) -> int:
 
 
 def _start_of(path: Path) -> bytes:
-    """Return enough of a file's first bytes to hold a DICOM's transfer syntax."""
+    """Return enough of a file's first bytes to hold a DICOM's transfer syntax.
+
+    A path that is no file, or cannot be opened, raises an `InputError`.
+    """
     require_file(path)
     try:
         with path.open("rb") as file:
@@ -70,6 +76,9 @@ def open_dicom(path: Path) -> Dataset | None:
     """Return the file's data set, with large values left on disk; ``None`` if it is not DICOM.
 
     It always states a transfer syntax, and has what its functional groups say at the top level.
+
+    A missing file or a damaged header raises an `InputError`. Tags are parsed lazily, so read them within
+    `damage_reported`.
     """
     start = _start_of(path)
     has_preamble = start.startswith(b"DICM", _PREAMBLE_BYTES)

@@ -28,7 +28,10 @@ def _copy_to_top_level(item: Dataset, dataset: Dataset) -> None:
 
 
 def lift_functional_groups(dataset: Dataset) -> None:
-    """Copy what the groups say about the first frame to the top level. The frame's own group wins."""
+    """Copy what the groups say about the first frame to the top level. The frame's own group wins.
+
+    It changes ``dataset`` in place, and replaces the elements that are already there.
+    """
     shared = items_of(dataset, "SharedFunctionalGroupsSequence")
     per_frame = items_of(dataset, "PerFrameFunctionalGroupsSequence")
     for group in (*shared[:1], *per_frame[:1]):

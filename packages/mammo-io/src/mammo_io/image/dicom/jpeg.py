@@ -82,7 +82,10 @@ def _with_spare_symbols_as(stream: bytes, stand_in: int) -> bytes:
 
 
 def _check_complete(stored: np.ndarray, stream: bytes) -> None:
-    """Refuse a stream that was cut and given a new end marker. Its last rows decode as mid-grey."""
+    """Refuse a stream that was cut and given a new end marker. Its last rows decode as mid-grey.
+
+    ``stored`` is the ``(H, W)`` values that ``stream`` decoded to. It raises a `ValueError`.
+    """
     frame = next(segment for segment in _header_segments(stream) if segment.marker in _FRAMES)
     bits = stream[frame.start]
     mid_grey = 1 << (bits - 1)
@@ -91,7 +94,11 @@ def _check_complete(stored: np.ndarray, stream: bytes) -> None:
 
 
 def decode_jpeg(stream: bytes, *, lossless: bool, out: Any) -> np.ndarray:
-    """Return a stream's ``(H, W)`` values, which lie in the buffer ``out``."""
+    """Return a stream's ``(H, W)`` values, which lie in the buffer ``out``.
+
+    ``out`` must be writable, with room for them all. ``lossless`` says that the stream is lossless JPEG,
+    whose tables may then be mended. A cut stream raises a `ValueError`, and other damage the codec's error.
+    """
     try:
         stored = imagecodecs.jpeg8_decode(stream, out=out)
     except imagecodecs.Jpeg8Error:

@@ -12,7 +12,10 @@ _FEWEST_BITS = 8
 
 
 def _unpacked(data: bytes, count: int, bits: int, *, is_little_endian: bool) -> np.ndarray:
-    """Return the entries of a table that is declared to have ``count`` entries of ``bits`` each."""
+    """Return the entries of a table that is declared to have ``count`` entries of ``bits`` each.
+
+    They are uint8 or uint16, and as many as ``data`` holds, which need not be ``count``.
+    """
     has_one_byte_each = bits <= 8 and len(data) < 2 * count
     if has_one_byte_each:
         return np.frombuffer(data, "u1")
@@ -58,7 +61,10 @@ class Lut:
         return 2**bits - 1
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """Look up all possible values of an image. Their range tells whether ``first`` is signed."""
+        """Look up all possible values of an image. Their range tells whether ``first`` is signed.
+
+        The result is integers in the shape of ``values``. One beyond the table gets the nearer end's entry.
+        """
         first = self.first % _WORD
         if first >= _WORD // 2 and values.min() < 0:
             first -= _WORD

@@ -45,7 +45,10 @@ def _has_other_type(dataset: Dataset) -> bool:
 
 
 def _is_described_otherwise(dataset: Dataset, view: str | None) -> bool:
-    """Return whether a free text names a special kind of image, or only views other than ``view``."""
+    """Return whether a free text names a special kind of image, or only views other than ``view``.
+
+    ``view`` is such as ``"CC"``. If it is ``None``, any view that is named counts as another.
+    """
     for keyword in ("SeriesDescription", "ImageComments", "DerivationDescription"):
         description = text_of(dataset, keyword).upper()
         labelled = labelled_views(description)

@@ -23,7 +23,10 @@ _UNITS_IN_A_YEAR = {"": 1, "Y": 1, "M": 12}
 
 
 def disguised(text: str) -> str:
-    """Return a short digest, which can be compared but not read, since headers are cached."""
+    """Return a short digest, which can be compared but not read, since headers are cached.
+
+    It is 8 hexadecimal digits, or empty for empty text.
+    """
     return sha256(text.encode(errors="replace")).hexdigest()[:8] if text else ""
 
 
@@ -36,7 +39,10 @@ def _plain_spelling(name: str) -> str:
 
 
 def name_parts(dataset: Dataset) -> str:
-    """Return digests of the words in her name, whatever their order, case and accents, between spaces."""
+    """Return digests of the words in her name, whatever their order, case and accents, between spaces.
+
+    It is empty if the name is absent, is her PatientID, or has only titles and words for `NOBODY`.
+    """
     name = text_of(dataset, "PatientName")
     if not name or name == text_of(dataset, "PatientID"):
         return ""
@@ -59,7 +65,7 @@ def _plausible(years: float) -> float | None:
 
 
 def stated_age(dataset: Dataset) -> float | None:
-    """Return PatientAge in years, unless it is a placeholder."""
+    """Return PatientAge in whole years, or ``None`` if it is absent, malformed or implausible."""
     age = re.fullmatch(r"(?P<count>\d+) ?(?P<unit>[YM]?)", text_of(dataset, "PatientAge").upper())
     if not age:
         return None
@@ -67,7 +73,7 @@ def stated_age(dataset: Dataset) -> float | None:
 
 
 def age_on(day: date | None, birth: date | None) -> float | None:
-    """Return her age in whole years, unless one of the dates must be a placeholder."""
+    """Return her age in whole years on ``day``, or ``None`` if a date is missing or the age implausible."""
     if not (day and birth):
         return None
     years = day.year - birth.year

@@ -46,7 +46,7 @@ class Tags:
         original: Whether it was not derived from another image.
         machine: The model, and a digest of what tells one unit from another.
         sideways, chest_wall, downwards: As in `Orientation`.
-        oddities: How many signs there are that it is not the whole, standard view.
+        oddities: A weighted count of the signs that it is not the whole, standard view. 0 for none.
         unsuitable: Why a cohort should not take the image, whatever its ``kind``.
         remarks: What someone who reviews the image should know.
     """
@@ -103,7 +103,10 @@ def side_of(dataset: Dataset) -> str | None:
 
 
 def spacing_of(dataset: Dataset) -> Spacing:
-    """Return the spacing in the breast if that is stated, or else that at the detector."""
+    """Return the spacing in the breast if that is stated, or else that at the detector.
+
+    With neither, ``mm`` is ``None`` and ``source`` is empty.
+    """
     for keyword in ("PixelSpacing", "ImagerPixelSpacing"):
         distances = numbers_of(dataset, keyword)
         if distances:  # A single number stands for both.
@@ -158,7 +161,10 @@ def _remarks(dataset: Dataset, view: StatedView) -> tuple[str, ...]:
 
 
 def _machine(dataset: Dataset) -> str:
-    """Return the model's name, and a digest of the unit's serial number or station."""
+    """Return the model's name, and a digest of the unit's serial number or station.
+
+    A part that no tag gives is left out, so the text may be empty.
+    """
     unit = text_of(dataset, "DeviceSerialNumber") or text_of(dataset, "StationName")
     model = text_of(dataset, "ManufacturerModelName")
     return f"{model} {disguised(unit)}".strip()
@@ -172,7 +178,7 @@ def _birthday(birth: date | None) -> str:
 
 
 def describe(dataset: Dataset, path: Path) -> Tags:
-    """Read the tags. ``path`` is for messages."""
+    """Read the tags of a data set from `open_dicom`. Damage raises an `InputError` about ``path``."""
     with damage_reported(path):
         view = view_of(dataset)
         orientation = orientation_of(dataset)

@@ -46,7 +46,11 @@ def _coded_view(item: Dataset) -> str:
 
 
 def view_of(dataset: Dataset) -> StatedView:
-    """Return the view that the tags state. A code outranks ViewPosition."""
+    """Return the view that the tags state. A code outranks ViewPosition.
+
+    Its ``name`` is in upper case, such as ``"MLO"``, or ``None`` if no tag gives one. A ViewPosition that we
+    do not know is passed on.
+    """
     coded = [
         _coded_view(item)
         for item in items_of(dataset, "ViewCodeSequence")

@@ -42,6 +42,7 @@ class CachedArray(NamedTuple):
 
 
 def _is_whole(file: Path) -> bool:
+    """Return whether a file ends in the checksum of the rest. A missing or forbidden one does not."""
     try:
         return zlib.crc32(file.read_bytes()) == _WHOLE
     except (FileNotFoundError, PermissionError):
@@ -49,6 +50,7 @@ def _is_whole(file: Path) -> bool:
 
 
 def _write(file: Path, array: np.ndarray) -> None:
+    """Write an array atomically as `.npy`, and then its CRC-32. The folder is made if need be."""
     content = BytesIO()
     np.save(content, array)
     checksum = zlib.crc32(content.getbuffer())
@@ -59,18 +61,23 @@ def _write(file: Path, array: np.ndarray) -> None:
 
 @dataclass(frozen=True)
 class ArrayFiles:
-    """Arrays are written under ``folder``, and also looked for under ``shared``. Both paths are absolute."""
+    """Arrays are written under ``folder``, and also looked for under ``shared``. Both paths are absolute.
+
+    An array's ``name`` is its path within either: ``<producer>/<digest>.npy``.
+    """
 
     folder: Path
     shared: Path | None
 
     def _kept(self, name: str) -> CachedArray | None:
+        """Return the array from ``folder``, else from ``shared``, or ``None`` if neither has it whole."""
         for folder in (self.folder, self.shared):
             if folder and _is_whole(folder / name):
                 return CachedArray(str(folder / name))
         return None
 
     def _computed(self, compute: Callable[[Item], np.ndarray], task: tuple[str, Item]) -> CachedArray:
+        """Compute and write the array for a ``task`` of a name and an item, unless ``folder`` has it."""
         name, item = task
         file = self.folder / name
         if not _is_whole(file):  # Another run may have got there first.
@@ -78,6 +85,7 @@ class ArrayFiles:
         return CachedArray(str(file))
 
     def _all_kept(self, names: list[str]) -> dict[str, CachedArray]:
+        """Return `_kept` by name, without the arrays that are absent or damaged."""
         folders = [folder for folder in (self.folder, self.shared) if folder]
         present = [name for name in names if any(os.path.lexists(folder / name) for folder in folders)]
         checked = parallel_map(self._kept, present, _CHECKING)

@@ -1,4 +1,7 @@
-"""Many small JSON results in one SQLite file, so that a second run reads only the files that changed."""
+"""Many small JSON results in one SQLite file, so that a second run reads only the files that changed.
+
+A ``key`` is an item's `Producer.digest`, and a ``value`` is its findings as JSON in UTF-8.
+"""
 
 import json
 import sqlite3
@@ -42,7 +45,10 @@ def _checksum(key: str, value: bytes) -> int:
 
 
 def _attempt(compute: Callable[[Item], Findings], item: Item) -> bytes | Failure:
-    """Return the item's findings as JSON."""
+    """Return the item's findings as JSON, or the `Failure` for an `InputError` or an `OSError`.
+
+    A value that JSON cannot hold, such as a date, becomes text.
+    """
     try:
         findings = compute(item)
     except (InputError, OSError) as error:
@@ -55,7 +61,7 @@ def _attempt_each(compute: Callable[[Item], Findings], items: list[Item]) -> lis
 
 
 def _computed(producer: Producer[Item, Findings], items: list[Item]) -> Iterator[bytes | Failure]:
-    """Yield each item's findings as JSON, in order."""
+    """Yield each item's findings as JSON, or its `Failure`, in order. An unreached file is retried here."""
     size = min(_LARGEST_CHUNK, 1 + len(items) // _FEWEST_CHUNKS)
     chunks = [items[start : start + size] for start in range(0, len(items), size)]
     work = producer.work
@@ -71,6 +77,7 @@ def _computed(producer: Producer[Item, Findings], items: list[Item]) -> Iterator
 
 
 def _key_of(producer: Producer[Item, Findings], item: Item) -> str | Failure:
+    """Return the item's key, or a `Failure` if making it raises an `OSError`, as for a missing file."""
     try:
         return producer.digest(item)
     except OSError as error:
@@ -79,12 +86,14 @@ def _key_of(producer: Producer[Item, Findings], item: Item) -> str | Failure:
 
 @contextmanager
 def _database(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open the database, making it and its table if need be. It commits if the block succeeds."""
     with closing(sqlite3.connect(path, timeout=60)) as database, database:
         database.execute("CREATE TABLE IF NOT EXISTS findings (key TEXT, value BLOB, checksum INTEGER)")
         yield database
 
 
 def _discard_if_damaged(path: Path, error: sqlite3.DatabaseError) -> None:
+    """Delete the database, unless the error only says that it is busy, or that the disk is full or failed."""
     kind = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if kind not in _PASSING_ERRORS:
         with suppress(OSError):
@@ -103,6 +112,7 @@ class FindingsFile:
         self._unsaved: list[tuple[str, bytes, int]] = []
 
     def _kept(self, keys: set[str]) -> dict[str, bytes]:
+        """Return the saved values of those keys that have a sound one. A damaged database is deleted."""
         if self._path is None or not self._path.exists():
             return {}
         try:
@@ -120,6 +130,7 @@ class FindingsFile:
         return {}
 
     def _keep(self, key: str, value: bytes) -> None:
+        """Hold a value for the next `save`, which happens now if the last was `SAVE_EVERY_SECONDS` ago."""
         self._unsaved.append((key, value, _checksum(key, value)))
         if time.monotonic() > self._saved_at + SAVE_EVERY_SECONDS:
             self.save()
@@ -141,7 +152,10 @@ class FindingsFile:
     def results(
         self, producer: Producer[Item, Findings], items: Sequence[Item]
     ) -> Iterator[Findings | Failure]:
-        """Compute what is not kept, and then yield each item's findings."""
+        """Compute what is not kept, and then yield each item's findings or `Failure`, in order.
+
+        The latest findings are not on the disk until `save` is called.
+        """
         keys = [_key_of(producer, item) for item in items]
         wanted = {key: item for key, item in zip(keys, items, strict=True) if isinstance(key, str)}
         found: dict[str, bytes | Failure] = dict(self._kept(set(wanted)))

@@ -59,7 +59,10 @@ class FindingsProducer(Producer[Item, Findings]):
 
 
 class FileStamp(NamedTuple):
-    """Changes with the file, even if a copy kept the size and the time of the original."""
+    """Changes with the file, even if a copy kept the size and the time of the original.
+
+    ``size`` is in bytes. ``modified`` and ``changed`` are its mtime and ctime, in nanoseconds.
+    """
 
     path: str
     size: int
@@ -68,6 +71,7 @@ class FileStamp(NamedTuple):
 
     @classmethod
     def of(cls, path: str) -> "FileStamp":
+        """Return a file's stamp. A missing file raises an `OSError`."""
         status = os.stat(path)  # noqa: PTH116 (twice as quick, for every file of every run)
         return cls(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
