@@ -119,7 +119,8 @@ def _count_pairs(
 def _risk_ranks(risk: np.ndarray, event: np.ndarray) -> np.ndarray:
     """Return 2i + 1 for a risk that equals the i-th lowest of the events' risks, and 2i for one just below.
 
-    Only the order against the events' risks matters, which keeps the tree small.
+    Only the order against the events' risks matters, which keeps the tree small. ``risk`` and the boolean
+    ``event`` are ``(N,)``, as is the result. i counts the distinct risks from 0.
     """
     event_risks = np.unique(risk[event])
     return np.searchsorted(event_risks, risk, "left") + np.searchsorted(event_risks, risk, "right")
@@ -128,8 +129,8 @@ def _risk_ranks(risk: np.ndarray, event: np.ndarray) -> np.ndarray:
 def _block_bounds(time: np.ndarray, event: np.ndarray) -> np.ndarray:
     """Return where each block of the sorted rows starts, and then their number.
 
-    Rows of one block are not compared with each other: they are the events of one time, or a run of
-    censored rows.
+    Rows of one block are not compared with each other: they are the events of one time, or a run of censored
+    rows. ``time`` and the boolean ``event`` are ``(N,)``, in the order of `_SortedRows`. The last bound is N.
     """
     beside_event = event[:-1] | event[1:]
     differs = (time[:-1] != time[1:]) | (event[:-1] != event[1:])
@@ -138,6 +139,7 @@ def _block_bounds(time: np.ndarray, event: np.ndarray) -> np.ndarray:
 
 
 def _check_rows(time: np.ndarray, event: np.ndarray, risk: np.ndarray, group: np.ndarray) -> None:
+    """Raise a ValueError unless all are ``(N,)``, with no negative group and no NaN or masked value."""
     are_vectors = time.ndim == 1 and time.shape == event.shape == risk.shape == group.shape
     if not are_vectors or (group < 0).any():
         raise ValueError("time, event, risk and group must be vectors of one length, and no group negative")
@@ -191,6 +193,7 @@ class Concordance:
         Args:
             weights: ``(groups, K)``: how many times each group counts.
             case_factors: ``(events, K)``: a further weight for the pairs in which each event comes first.
+                The events are in the order of the rows that were given.
 
         Returns:
             ``(2, K)``: the weight of the concordant pairs, and of the comparable ones.

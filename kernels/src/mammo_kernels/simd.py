@@ -60,7 +60,10 @@ def unless_zero(value: uint32, otherwise: Any) -> uint32:
 
 
 def aligned_zeros(rows: int, columns: int) -> np.ndarray:
-    """Return float32 zeros that start at a cache line, where vectors load twice as fast."""
+    """Return float32 zeros that start at a cache line, where vectors load twice as fast.
+
+    The shape is ``(rows, columns)``. Later rows are aligned too only if ``columns`` is a multiple of 16.
+    """
     size = rows * columns
     room = np.zeros(size + _CACHE_LINE_BYTES // _ITEM_BYTES, np.float32)
     bytes_to_line = -room.ctypes.data % _CACHE_LINE_BYTES
@@ -93,7 +96,11 @@ def _store_vector(builder: ir.IRBuilder, array: Any, index: ir.Value, values: ir
 
 
 def pack_nonzero(values: np.ndarray) -> int:
-    """Move the non-zero values of whole blocks of uint32 to the front, and return their number."""
+    """Move the non-zero values of whole blocks of uint32 to the front, and return their number.
+
+    ``values`` is 1-D and contiguous. The non-zero ones keep their order, and what lies after them is
+    undefined.
+    """
     kept = values[values != 0]
     values[: len(kept)] = kept
     return len(kept)
@@ -101,7 +108,11 @@ def pack_nonzero(values: np.ndarray) -> int:
 
 @intrinsic
 def _pack_lanes(typing_context: Any, values: Any, read_at: Any, write_at: Any) -> _Intrinsic:
-    """Move the non-zero ones of 16 values from ``read_at`` to ``write_at``, and return where they end."""
+    """Move the non-zero ones of 16 values from ``read_at`` to ``write_at``, and return where they end.
+
+    ``values`` is contiguous uint32. All 16 places from ``write_at`` are overwritten, and bounds are not
+    checked. The arguments here are Numba's types: compiled callers pass the last three, as values.
+    """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
         values, read_at, write_at = arguments
@@ -159,7 +170,11 @@ def filter_strip(
 def _filter_lanes(
     typing_context: Any, source: Any, read_at: Any, stride: Any, weights: Any, target: Any, write_at: Any
 ) -> _Intrinsic:
-    """Do what `filter_strip` does, on one vector of `STRIP` lanes."""
+    """Do what `filter_strip` does, on one vector of `STRIP` lanes.
+
+    The arrays must be contiguous, and bounds are not checked. The arguments here are Numba's types: compiled
+    callers pass those of `filter_strip`.
+    """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         source, read_at, stride, weights, target, write_at = arguments

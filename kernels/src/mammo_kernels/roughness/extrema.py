@@ -1,6 +1,8 @@
 """The highest and lowest value around each pixel, and the measures made of them.
 
 The lowest is kept as the highest of the inverted image, so the 0 outside the region is neutral for both.
+Images are flat uint16 on a `Layout`'s padded grid, and offsets and radii are in its pixels. A table has a
+float64 value for each of the N grey values.
 """
 
 from collections.abc import Iterable, Iterator
@@ -33,7 +35,11 @@ class _Step(NamedTuple):
 
 @looped
 def _spread(source: np.ndarray, offset: int, other_offset: int, target: np.ndarray) -> None:
-    """Write the maximum of each pixel of a flat image and the four at these offsets to either side."""
+    """Write the maximum of each pixel of a flat image and the four at these offsets to either side.
+
+    ``target`` is another array of the same length. Its two ends, as far as the larger offset, are left as
+    they are. Both offsets must be positive.
+    """
     edge = max(offset, other_offset)
     here = source[edge:-edge]
     before = source[edge - offset :]
@@ -84,7 +90,11 @@ def _extrema(
 def _summed_range(
     high: np.ndarray, low: np.ndarray, places: np.ndarray, table: np.ndarray, inverted_table: np.ndarray
 ) -> float:
-    """Sum highest minus lowest over ``places``. ``low`` holds inverted grey values, so has its own table."""
+    """Sum highest minus lowest over ``places``. ``low`` holds inverted grey values, so has its own table.
+
+    ``high`` and ``low`` come from `_extrema`, and ``places`` from the `Layout`. ``inverted_table`` is
+    ``table`` reversed.
+    """
     total = 0.0
     for place in places:
         total += table[high[place]] - inverted_table[low[place]]
@@ -123,7 +133,10 @@ def _fluctuation_moments(
 
 
 def measure_ranges(layout: Layout, tables: np.ndarray) -> Ranges:
-    """Measure the region under each of the ``(K, N)`` tables. None falls, so they share their extrema."""
+    """Measure the region under each of the ``(K, N)`` tables. None falls, so they share their extrema.
+
+    ``layout`` must have been made with ``highest = N - 1``.
+    """
     places = layout.places
     both_ways = [(table, table[::-1].copy()) for table in tables]
     buffers = np.zeros((2, 2, len(layout.grey)), np.uint16)

@@ -14,7 +14,10 @@ _LEAST_WEIGHT = float32(1e-30)  # Far outside the region the blurred mask is 0, 
 
 
 def _half_kernel(sigma: int) -> np.ndarray:
-    """Return the float32 weights from the centre outwards. Both sides together sum to 1."""
+    """Return the float32 weights from the centre outwards. Both sides together sum to 1.
+
+    ``sigma`` is in pixels, and there are ``REACH * sigma + 1`` weights.
+    """
     weights = np.exp(-0.5 * (np.arange(REACH * sigma + 1) / sigma) ** 2)
     return (weights / (2 * weights.sum() - 1)).astype(float32)
 
@@ -26,7 +29,10 @@ _KERNELS = tuple(_half_kernel(radius) for radius in RADII)
 def _strip_residual(
     values: np.ndarray, inside: np.ndarray, blurred: np.ndarray, blurred_inside: np.ndarray
 ) -> float:
-    """Sum the distances from the local mean over the first `STRIP` values. ``inside`` is 1.0 or 0.0."""
+    """Sum the distances from the local mean over the first `STRIP` values. ``inside`` is 1.0 or 0.0.
+
+    All four are flat float32 that start at the same pixel. The local mean is ``blurred / blurred_inside``.
+    """
     total = float32(0)
     for x in range(STRIP):
         # One expression: the compiler orders the sum by the order of the loads, and the last bits follow.

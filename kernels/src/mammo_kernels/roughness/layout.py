@@ -49,7 +49,8 @@ def _fill(
 ) -> None:
     """Fill the zeroed arrays of a `Layout` from an ``(H, W)`` image and mask.
 
-    ``places`` needs one spare element: to avoid a branch, every pixel is written and only some are kept.
+    ``places`` needs one spare element: to avoid a branch, every pixel is written and only some are kept. The
+    image is uint16 and the mask boolean. ``highest`` is as for `lay_out`, and ``width`` is the padded one.
     """
     count = np.uint64(0)
     for row in range(len(image)):
@@ -72,7 +73,11 @@ def _fill(
 
 
 def lay_out(image: np.ndarray, mask: np.ndarray, highest: int) -> Layout:
-    """Lay out the ``(H, W)`` uint16 values inside a boolean mask. None may exceed ``highest``."""
+    """Lay out the ``(H, W)`` uint16 values inside a boolean mask. None may exceed ``highest``.
+
+    Raises:
+        ValueError: If the mask is empty, or the padded grid has 2³² pixels or more.
+    """
     rows = len(image) + 2 * _MARGIN
     strips = ceil((image.shape[1] + 2 * _MARGIN) / STRIP)
     width = strips * STRIP

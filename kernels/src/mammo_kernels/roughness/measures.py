@@ -45,7 +45,8 @@ def _paint(grey: np.ndarray, places: np.ndarray, table: np.ndarray, plane: np.nd
 def _planes(layout: Layout, tables: np.ndarray) -> np.ndarray:
     """Return ``(1 + K, pixels)`` float32: the mask, then the region under each table, and 0 outside it.
 
-    Measuring from the region's darkest value keeps a flat region exactly flat under blurring.
+    Measuring from the region's darkest value keeps a flat region exactly flat under blurring. ``tables`` is
+    ``(K, N)``, and ``layout`` must have been made with ``highest = N - 1``.
     """
     n_greys = tables.shape[1]
     darkest = n_greys - 1 - int(layout.inverted.max())
@@ -58,6 +59,7 @@ def _planes(layout: Layout, tables: np.ndarray) -> np.ndarray:
 
 
 def _check_tables(tables: np.ndarray, highest_grey: int) -> None:
+    """Raise a ValueError unless ``tables`` is ``(K, N)``, never falls, and ``highest_grey`` < N ≤ 2¹⁶."""
     covers_image = tables.ndim == 2 and highest_grey < tables.shape[1] <= _MAX_TABLE_LENGTH
     if not covers_image or (np.diff(tables) < 0).any():
         raise ValueError("tables must be (K, N) and never fall, with N above every grey value")

@@ -38,7 +38,11 @@ class Kernels(Protocol):
     def sample_gradients(
         self, grad: Tensor, images: Tensor, where: Tensor, rule: Rule, by_images: Tensor, by_where: Tensor
     ) -> None:
-        """Fill the gradients that are not empty. An affine ``by_where`` gets ``(B, 2, parts, 3)`` sums."""
+        """Fill the gradients that are not empty. An affine ``by_where`` gets ``(B, 2, parts, 3)`` sums.
+
+        ``grad`` is ``(B, C, rows, columns)``. But for those sums, each gradient has its input's shape. Both
+        have the dtype of ``where``, and need not be zeroed first.
+        """
 
     def affine_parts(self, images: Tensor, grad: Tensor) -> int:
         """Return the number of partial sums that `sample_gradients` writes for an affine map."""
@@ -79,7 +83,12 @@ def default_backend(device: torch.device | str) -> Backend:
 
 
 def chosen_backend(backend: Backend | None, device: torch.device) -> Backend:
-    """Return the default back end, or the named one if it can run: that never falls back."""
+    """Return the default back end, or the named one if it can run: that never falls back.
+
+    Raises:
+        ValueError: If the name is unknown, or that back end cannot run on ``device``.
+        RuntimeError: If it is not installed.
+    """
     if backend is None:
         return default_backend(device)
     if backend == "torch":

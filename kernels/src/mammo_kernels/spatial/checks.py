@@ -39,7 +39,10 @@ def widened(positions: Tensor) -> Tensor:
 
 
 def matrix_change(matrix: Tensor) -> Tensor:
-    """Check ``(B, 2, 3)`` affine maps, and return them minus the identity, as ``(B, 2, 1, 3)``."""
+    """Check ``(B, 2, 3)`` affine maps, and return them minus the identity, as ``(B, 2, 1, 3)``.
+
+    The result is at least float32. Its product with (row, column, 1) is that pixel's shift.
+    """
     check_tensors(matrix=matrix)
     if matrix.ndim != 3 or matrix.shape[1:] != (2, 3) or not matrix.is_floating_point():
         raise ValueError(f"matrix must be (B, 2, 3) floats, got {tuple(matrix.shape)} {matrix.dtype}")

@@ -30,7 +30,10 @@ def _planar(maps: Tensor) -> Tensor:
 
 
 def _laid_out(maps: Tensor, channels_last: bool) -> Tensor:
-    """Return the maps in that layout and in a dtype that has kernels, copied only if need be."""
+    """Return the maps in that layout and in a dtype that has kernels, copied only if need be.
+
+    The layout is planar unless ``channels_last``. Float16 becomes float32.
+    """
     if maps.dtype == torch.float16:  # CPUs gain nothing from it, so it has no kernels of its own.
         maps = maps.float()
     if not channels_last:
@@ -105,7 +108,10 @@ def attention(qkv: Tensor, bias: Tensor, zones: Tensor, out: Tensor) -> None:
 
 
 def attention_gradients(grad: Tensor, qkv: Tensor, bias: Tensor, zones: Tensor, by_qkv: Tensor) -> Tensor:
-    """Fill ``by_qkv``, and return ``(parts, heads, 32, 32)`` partial sums of the bias's gradient."""
+    """Fill ``by_qkv``, and return ``(parts, heads, 32, 32)`` partial sums of the bias's gradient.
+
+    The inputs are as for `attention`, and ``grad`` is contiguous, in the shape of its result.
+    """
     parts = ceil(len(qkv) / native.WINDOWS_IN_PART)
     by_bias = bias.new_zeros(parts, len(bias), MAX_TOKENS, MAX_TOKENS)
     native.attention_gradients(

@@ -21,7 +21,11 @@ def moved(field: Tensor, points: Tensor) -> Tensor:
 
 
 def unmoved(field: Tensor, targets: Tensor) -> Tensor:
-    """Return the points that `moved` takes to ``targets``, differentiable in both arguments."""
+    """Return the points that `moved` takes to ``targets``, differentiable in both arguments.
+
+    A point is NaN if it lies beside a value of the field that is not finite. Where Newton's method does not
+    converge, the point is the best that it found, and nothing is raised.
+    """
     with torch.no_grad():
         # The compiler cannot branch on values, so it always takes the longer way.
         has_gaps = torch.compiler.is_compiling() or not field.sum().isfinite()
@@ -37,7 +41,11 @@ def unmoved(field: Tensor, targets: Tensor) -> Tensor:
 
 
 def _without_gaps(field: Tensor) -> Tensor:
-    """Replace what is not finite by the mean of its neighbours, or else of the whole field."""
+    """Replace what is not finite by the mean of its neighbours, or else of the whole field.
+
+    The result is a new field. Each channel of each image is filled from its own values, and stays NaN if none
+    is finite.
+    """
     is_finite = field.isfinite()
     known = field.where(is_finite, torch.nan)
     nearby_mean = avg_pool2d(known.nan_to_num(), kernel_size=3, stride=1, padding=1)
@@ -74,7 +82,10 @@ def _affine_guess(field: Tensor, targets: Tensor) -> Tensor:
 
 
 def _refine(field: Tensor, targets: Tensor, guess: Tensor) -> Tensor:
-    """Return ``guess`` after Newton's method. A point's step is halved whenever it fails to come closer."""
+    """Return ``guess`` after Newton's method. A point's step is halved whenever it fails to come closer.
+
+    It stops when every point is within `_SOLVED_PIXELS` along both axes, or else after `_NEWTON_STEPS`.
+    """
     found = guess
     miss = moved(field, found) - targets
     step_share = torch.ones_like(found[..., :1])
@@ -91,9 +102,13 @@ def _refine(field: Tensor, targets: Tensor, guess: Tensor) -> Tensor:
 
 
 def _newton_step(field: Tensor, points: Tensor, miss: Tensor) -> Tensor:
-    """Return J⁻¹ miss, ``(B, N, 2)``, with the exact Jacobian J of `moved`; where J is singular, the miss."""
+    """Return J⁻¹ miss, ``(B, N, 2)``, with the exact Jacobian J of `moved`; where J is singular, the miss.
+
+    J is taken at ``points``. ``miss`` is ``moved(field, points) - targets``, so the step is to be subtracted.
+    """
 
     def moved_from(row: Tensor, column: Tensor) -> Tensor:
+        """Return `moved` of the points that have these ``(B, N)`` coordinates."""
         return moved(field, torch.stack([row, column], 1).mT)
 
     # Within a cell the map is linear along each axis, so its slope is the difference between the cell's ends.

@@ -3,6 +3,9 @@
 An operator takes only tensors and plain values, so a `Rule` travels as the arguments of `rule_for`, and
 `Weights` as four numbers. Each ``_new_…`` function allocates an operator's result from its arguments.
 ``by_x`` is the gradient with respect to ``x``, and ``grad`` that with respect to the result.
+
+``backend`` is ``"cpp"`` or ``"triton"``. A ``field`` is a ``(B, 2, H, W)`` displacement in pixels. It and
+``where`` are at least float32. Each ``_…_backward`` function is called as `differentiate` describes.
 """
 
 from typing import Any
@@ -56,7 +59,10 @@ def _sample(
 def _new_sample_gradients(
     grad: Tensor, images: Tensor, where: Tensor, for_images: bool, for_where: bool, *_: Any
 ) -> tuple[Tensor, Tensor]:
-    """Allocate `_sample_gradients`' results in the positions' dtype: half precision loses small terms."""
+    """Allocate `_sample_gradients`' results in the positions' dtype: half precision loses small terms.
+
+    They have the shapes of ``images`` and ``where``, or `_UNWANTED` without ``for_images`` or ``for_where``.
+    """
     if for_images:
         by_images = _empty_like(images, images.shape[2], images.shape[3], grad.shape[3], where.dtype)
     else:
@@ -76,7 +82,11 @@ def _sample_gradients(
     border: bool,
     backend: str,
 ) -> tuple[Tensor, Tensor]:
-    """Return the gradients of `_sample` by ``images`` and by ``where``. One that is not wanted is empty."""
+    """Return the gradients of `_sample` by ``images`` and by ``where``. One that is not wanted is empty.
+
+    ``grad`` is ``(B, C, rows, columns)``. ``for_images`` and ``for_where`` say which are wanted. Both results
+    have the dtype of ``where``.
+    """
     rule = rule_for(frame, nearest, border, *images.shape[2:])
     module = kernels(backend)
     by_images, by_where = _new_sample_gradients(grad, images, where, for_images, for_where)
@@ -198,7 +208,10 @@ def _new_attention_gradients(grad: Tensor, qkv: Tensor, bias: Tensor, *_: Any) -
 def _attention_gradients(
     grad: Tensor, qkv: Tensor, bias: Tensor, zones: Tensor, backend: str
 ) -> tuple[Tensor, Tensor]:
-    """Return the gradients of `_attention` by ``qkv`` and by ``bias``."""
+    """Return the gradients of `_attention` by ``qkv`` and by ``bias``.
+
+    ``grad`` is ``(windows, tokens, heads * 16)``. Each result has its input's shape and dtype.
+    """
     tokens = qkv.shape[1]
     by_qkv = qkv.new_empty(qkv.shape)
     padded_parts = kernels(backend).attention_gradients(

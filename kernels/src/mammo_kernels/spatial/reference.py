@@ -1,4 +1,7 @@
-"""Plain PyTorch. It defines the answers, and serves devices that have no compiled back end."""
+"""Plain PyTorch. It defines the answers, and serves devices that have no compiled back end.
+
+Nothing is checked here. A displacement is in pixels, with channel 0 along rows. `Rule` describes ``where``.
+"""
 
 import torch
 from torch import Tensor
@@ -7,7 +10,10 @@ from mammo_kernels.spatial.rule import FAR_OUTSIDE, HEAD_WIDTH, ZONE_PENALTY, Ru
 
 
 def affine_shifts(change: Tensor, rows: int, columns: int) -> Tensor:
-    """Return the ``(B, 2, rows, columns)`` products of ``(B, 2, 1, 3)`` with (row, column, 1)."""
+    """Return the ``(B, 2, rows, columns)`` products of ``(B, 2, 1, 3)`` with (row, column, 1).
+
+    ``change`` is a `matrix_change`, so the result is a displacement.
+    """
     row = torch.arange(rows, device=change.device, dtype=change.dtype)
     column = torch.arange(columns, device=change.device, dtype=change.dtype)
     per_row, per_column, shift = change.split(1, dim=3)
@@ -28,7 +34,9 @@ def _shifts(where: Tensor, rows: int, columns: int, rule: Rule) -> tuple[Tensor,
 def _lower_neighbour(base: Tensor, shift: Tensor, size: int, rule: Rule) -> tuple[Tensor, Tensor]:
     """Return the pixel at or before ``base + shift``, and the fraction of the way to the next.
 
-    This is along one axis, of ``size`` pixels. ``base`` is integers.
+    This is along one axis, of ``size`` pixels. ``base`` is integers. It broadcasts against ``shift``, whose
+    shape both results have. The pixel is int64, and may lie outside the image unless ``rule.border``. With
+    ``rule.nearest`` it is the nearest one, and the fraction is 0.
     """
     shift = torch.where(shift > -FAR_OUTSIDE, shift.clamp(max=FAR_OUTSIDE), -FAR_OUTSIDE)  # NaN too.
     # Splitting before the base is added keeps the fraction exact far from the origin.
@@ -47,7 +55,10 @@ def _lower_neighbour(base: Tensor, shift: Tensor, size: int, rule: Rule) -> tupl
 
 
 def sample(images: Tensor, where: Tensor, rows: int, columns: int, rule: Rule) -> Tensor:
-    """Return ``(B, C, rows, columns)`` samples of ``(B, C, H, W)`` images, as the `Rule` says."""
+    """Return ``(B, C, rows, columns)`` samples of ``(B, C, H, W)`` images, as the `Rule` says.
+
+    They are computed in the dtype of ``where``, and returned in that of ``images``.
+    """
     batch, channels, height, width = images.shape
     down, across = _shifts(where, rows, columns, rule)
     if rule.relative:

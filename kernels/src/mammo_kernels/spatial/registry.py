@@ -43,11 +43,13 @@ def differentiate(operator: Operator, backward: Callable[..., tuple[Tensor | Non
     """
 
     def save_inputs(ctx: Any, inputs: tuple, output: Tensor) -> None:
+        """Keep the operator's tensors and its other arguments in ``ctx``, for `run_backward`."""
         tensors = [value for value in inputs if isinstance(value, Tensor)]
         ctx.save_for_backward(*tensors)
         ctx.options = [value for value in inputs if not isinstance(value, Tensor)]
 
     def run_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        """Return a gradient or None for every input, as autograd wants: None for all but tensors."""
         by_tensors = backward(grad, ctx.needs_input_grad, *ctx.saved_tensors, *ctx.options)
         by_options = [None] * len(ctx.options)
         return *by_tensors, *by_options

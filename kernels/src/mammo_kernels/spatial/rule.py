@@ -41,7 +41,11 @@ class Rule(NamedTuple):
 
 
 def rule_for(frame: str, nearest: bool, border: bool, rows: int, columns: int) -> Rule:
-    """Return the rule of a `Frame`, for images of that size."""
+    """Return the rule of a `Frame`, for images of that size.
+
+    ``rows`` and ``columns`` are those of the images that are read, not of the samples. ``nearest`` and
+    ``border`` become the fields of those names.
+    """
     if frame not in ("grid", "corner_grid"):
         return Rule(
             affine=frame == "affine",

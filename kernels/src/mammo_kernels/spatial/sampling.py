@@ -56,7 +56,8 @@ def _sample(
 ) -> Tensor:
     """Return samples of ``(B, C, H, W)`` images on a grid of ``shape``, from the chosen back end.
 
-    ``where`` is ``(B, 2, *shape)``, or ``(B, 2, 1, 3)`` for an affine map. ``frame`` says what it holds.
+    ``where`` is ``(B, 2, *shape)``, or ``(B, 2, 1, 3)`` for an affine map. ``frame`` says what it holds. The
+    result is ``(B, C, *shape)``, in the images' dtype. The last three arguments are as for `warp`.
     """
     _check_inputs(images, where, shape, mode, padding)
     backend = chosen_backend(backend, images.device)

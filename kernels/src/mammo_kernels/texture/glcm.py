@@ -31,7 +31,10 @@ class _Moments(NamedTuple):
 
 @compiled
 def _moments(glcm: np.ndarray, rounded: bool) -> tuple[float, float, float, float]:
-    """Return the fields of `_Moments` for a symmetric matrix, with its counts ``rounded`` if asked."""
+    """Return the fields of `_Moments` for a symmetric matrix, with its counts ``rounded`` if asked.
+
+    Index 0 is level 1. If the total is 0, the other three are NaN.
+    """
     n_levels = len(glcm)
     by_level = np.zeros(n_levels)
     squared_gaps = 0.0
@@ -57,7 +60,8 @@ def _moments(glcm: np.ndarray, rounded: bool) -> tuple[float, float, float, floa
 def _gap_sums(glcm: np.ndarray, total: float) -> tuple[float, float, float, np.ndarray]:
     """Return energy, homogeneity and dissimilarity, and the non-zero shares above the diagonal.
 
-    ``glcm`` is symmetric and sums to ``total``, so only its upper half is read.
+    ``glcm`` is symmetric and sums to ``total``, so only its upper half is read. ``total`` must be positive.
+    The shares are 1-D, each a cell's count over ``total``.
     """
     energy = homogeneity = dissimilarity = 0.0
     shares = np.empty(glcm.size // 2 + 1)

@@ -56,7 +56,11 @@ def _sparse(counts: np.ndarray) -> SizeMatrix:
 
 
 def _zone_matrix(small_tally: np.ndarray, large_zones: np.ndarray) -> SizeMatrix:
-    """Merge the two results of `count_zones`."""
+    """Merge the two results of `count_zones`.
+
+    ``small_tally`` is dense, ``[size - 1, level - 1]``. ``large_zones`` has ``size << LEVEL_BITS | level``
+    for each larger zone, in any order.
+    """
     small = _sparse(small_tally)
     packed, large_counts = np.unique(large_zones, return_counts=True)
     large_sizes = packed >> LEVEL_BITS

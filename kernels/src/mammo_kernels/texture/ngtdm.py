@@ -26,7 +26,8 @@ def _level_pair_sums(
 ) -> tuple[float, float, float, float]:
     """Return the sums over all ordered pairs of levels in contrast, busyness, complexity and strength.
 
-    The arrays have an entry for each level that is present, in rising order.
+    The arrays have an entry for each level that is present, in rising order. ``shares`` is each one's share
+    of the pixels, above 0, and ``differences`` its entry of `TextureMatrices.ngtdm_differences`.
     """
     contrast = busyness = complexity = strength = 0.0
     for a in range(len(levels)):
@@ -41,7 +42,10 @@ def _level_pair_sums(
 
 
 def ngtdm_features(counts: np.ndarray, differences: np.ndarray, vallieres: bool) -> NgtdmFeatures:
-    """Return the features of the two NGTDM fields of `TextureMatrices`, as Vallières or IBSI defines them."""
+    """Return the features of the two NGTDM fields of `TextureMatrices`, as Vallières or IBSI defines them.
+
+    ``counts`` and ``differences`` are ``(n_levels,)``, and index 0 is level 1.
+    """
     present = np.flatnonzero(counts)
     n_present = len(present)
     if not n_present:

@@ -32,7 +32,11 @@ class Region(NamedTuple):
 
 @compiled
 def _row_extents(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
-    """Return each row's start and stop (the width and 0 if it is empty), and the lowest and highest value."""
+    """Return each row's start and stop (the width and 0 if it is empty), and the lowest and highest value.
+
+    ``levels`` is ``(H, W)`` integers, with at least one pixel and W ≤ `MAX_SIDE`. A start is the first column
+    that is not 0, and a stop the column after the last.
+    """
     rows, columns = levels.shape
     starts = np.full(rows, columns)
     stops = np.zeros(rows, np.int64)
@@ -70,7 +74,11 @@ def _crop(levels: np.ndarray, starts: np.ndarray, stops: np.ndarray, n_levels: i
 
 
 def region_of(levels: np.ndarray, n_levels: int) -> Region:
-    """Check ``(H, W)`` integers, 1 to ``n_levels`` inside the region and 0 outside, and crop them to it."""
+    """Check ``(H, W)`` integers, 1 to ``n_levels`` inside the region and 0 outside, and crop them to it.
+
+    Raises:
+        ValueError: If they are not as described, are all 0, or exceed `MAX_SIDE` or `MAX_LEVELS`.
+    """
     if levels.ndim != 2 or levels.dtype.kind not in "iu" or levels.size == 0:
         raise ValueError(f"levels must be (H, W) integers, got {levels.shape} {levels.dtype}")
     if max(levels.shape) > MAX_SIDE:

@@ -20,7 +20,11 @@ _LOW, _ANY, _HIGH = range(3)
 def size_features(
     levels: np.ndarray, sizes: np.ndarray, counts: np.ndarray, n_levels: int, vallieres: bool
 ) -> tuple[float, ...]:
-    """Return the 13 features of a `SizeMatrix`, given its fields, by Vallières' definitions or IBSI's."""
+    """Return the 13 features of a `SizeMatrix`, given its fields, by Vallières' definitions or IBSI's.
+
+    They are in the order of `GLRLM_NAMES` and `GLSZM_NAMES`. There must be at least one cell, the cells must
+    be sorted by size, and no level may exceed ``n_levels``.
+    """
     n_cells = len(counts)
     total = counts.sum()
     share_by_level = np.zeros(n_levels + 1)

@@ -4,6 +4,9 @@ The table is ``steps[slot, direction, level]``. Its last axis has ``width = n_le
 is the outside. A pixel whose predecessor differs is counted in the slot of that one's level. Otherwise it is
 the n-th of its run, n ≥ 2, and is counted in slot ``width + n``. A "cell" is a flat index into this table.
 Each row gets passes that vectorise, then one that scatters.
+
+A GLCM is ``(n_levels, n_levels)`` float64. There and in other results, index 0 is level 1. A diagonal pair or
+run counts ``diagonal_weight`` times.
 """
 
 import numpy as np
@@ -195,7 +198,7 @@ def pairs_and_runs(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return a `Region`'s GLCM, its run counts as ``[length - 1, level - 1]``, and its pixels by level.
 
-    A diagonal pair or run counts ``diagonal_weight`` times.
+    The runs are ``(longest, n_levels)`` float64, and the pixels ``(n_levels,)`` int64.
     """
     columns = image.shape[1]
     width = n_levels + 1

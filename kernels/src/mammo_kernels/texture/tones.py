@@ -21,7 +21,8 @@ def _compare_row(above: np.ndarray, here: np.ndarray, below: np.ndarray, count: 
     """Fill the int16 rows of ``out`` with ``count`` pixels' straight gaps, diagonal gaps and kinds.
 
     The three rows of levels start one pixel early. A gap is the sum of the differences from those neighbours:
-    in integers, so that a flat neighbourhood gives exactly 0. An isolated pixel gets 1, which counts it.
+    in integers, so that a flat neighbourhood gives exactly 0. An isolated pixel gets 1, which counts it. The
+    levels are uint16, and each row needs ``count + 2`` values. ``out`` is ``(3, count)`` or wider.
     """
     straight_gaps = out[_STRAIGHT_GAP]
     diagonal_gaps = out[_DIAGONAL_GAP]
@@ -55,7 +56,8 @@ def _sum_distances(
     """Add each pixel of a `Region` to ``sums``, which is ``[level, kind, copy]`` flattened.
 
     ``compared``, ``cells`` and ``distances`` are room for one row: its `_compare_row`, its indices into
-    ``sums``, and what is added there.
+    ``sums``, and what is added there. They are ``(3, columns)`` int16, ``(columns,)`` uint32 and
+    ``(columns,)`` float64. ``diagonal_weight`` is as for `tone_differences`.
     """
     straight_gaps = compared[_STRAIGHT_GAP]
     diagonal_gaps = compared[_DIAGONAL_GAP]
@@ -82,7 +84,8 @@ def tone_differences(
     """Return, for each level of a `Region`, the summed distance from the neighbours' mean, and the number
     of pixels with no neighbour.
 
-    In that mean a straight neighbour weighs 1, and a diagonal one ``diagonal_weight``.
+    In that mean a straight neighbour weighs 1, and a diagonal one ``diagonal_weight``. Both results are
+    ``(n_levels,)``, and index 0 is level 1. Distances are in levels.
     """
     columns = image.shape[1]
     sums = np.zeros((n_levels + 1) * _KINDS * _COPIES)

@@ -55,7 +55,11 @@ def _link_row(
     count: int,
     links: _Links,
 ) -> None:
-    """Fill ``links`` for ``count`` pixels. The rows of levels and the row of labels start one pixel early."""
+    """Fill ``links`` for ``count`` pixels. The rows of levels and the row of labels start one pixel early.
+
+    ``above``, ``here`` and ``below`` are uint16 levels, and ``labels_above`` is uint32. Each needs
+    ``count + 2`` values: that is not checked. Columns in ``links`` count from the first of the ``count``.
+    """
     firsts, births, bridged = links
     none = uint32(0)
     for x in range(count):
@@ -95,7 +99,8 @@ def _root(parents: np.ndarray, label: uint32) -> uint32:
 def _label_births(births: np.ndarray, firsts: np.ndarray, forest: _Forest, next_label: int) -> int:
     """Give each birth of a row a new label in ``firsts``, and return the next unused one.
 
-    ``births`` is whole blocks of that field of `_Links`, and is overwritten.
+    ``births`` is whole blocks of that field of `_Links`, and is overwritten. Each label is entered in
+    ``forest`` as a root of size 0.
     """
     born = pack_nonzero(births)
     new_parents = forest.parents[next_label:]
@@ -113,7 +118,11 @@ def _label_births(births: np.ndarray, firsts: np.ndarray, forest: _Forest, next_
 
 @looped
 def _join_zones(labels: np.ndarray, bridged: np.ndarray, joins: np.ndarray, parents: np.ndarray) -> None:
-    """Join the zones that a row's pixels bridge. ``joins`` is uint32 room for the row, in whole blocks."""
+    """Join the zones that a row's pixels bridge. ``joins`` is uint32 room for the row, in whole blocks.
+
+    ``labels`` and ``bridged``, that field of `_Links`, start at the row's first pixel. ``parents``, that of
+    the `_Forest`, is changed: the lower root becomes the parent of the higher.
+    """
     for x in range(len(joins)):
         is_join = (bridged[x] != 0) & (bridged[x] != labels[x])
         joins[x] = np.add(uint32(x), uint32(1)) if is_join else uint32(0)  # From 1, to survive packing.
@@ -136,7 +145,9 @@ def _label_region(
 ) -> int:
     """Grow the forest of a `Region` from ``next_label`` on, and return the first label that is not in use.
 
-    ``label_rows`` is ``(2, columns)`` zeros: room for the labels of an even and an odd row.
+    ``label_rows`` is ``(2, columns)`` zeros: room for the labels of an even and an odd row. ``links`` is room
+    for one row. The forest's sizes below ``next_label`` must be 0, and count the background and the single
+    pixels.
     """
     firsts, births, bridged = links
     sizes = forest.sizes
@@ -162,7 +173,11 @@ def _label_region(
 
 @looped
 def _tally(forest: _Forest, first_label: int, stop_label: int, small: np.ndarray, large: np.ndarray) -> int:
-    """Enter these labels' zones in the two results of `count_zones`, and return how many are large."""
+    """Enter these labels' zones in the two results of `count_zones`, and return how many are large.
+
+    ``stop_label`` is one past the last. ``small`` is added to, and ``large`` filled from its start. The
+    forest's sizes are spoilt.
+    """
     parents, sizes, levels = forest
     n_large = 0
     # A parent's label is below its child's, so one descending sweep carries every size to its root.
@@ -185,7 +200,8 @@ def count_zones(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a `Region`'s small zones as a ``[size - 1, level - 1]`` tally, and a list of its large ones.
 
-    Each large zone is ``size << LEVEL_BITS | level``.
+    Each large zone is ``size << LEVEL_BITS | level``. The list is int64, in no useful order, and has the
+    zones of at least `SMALL_ZONE` pixels. The tally is ``(SMALL_ZONE - 1, n_levels)`` float64.
     """
     columns = image.shape[1]
     n_pixels = stops.sum() - starts.sum()

@@ -23,7 +23,11 @@ class Region(NamedTuple):
 
 
 def _level_table(scale: Scale, distribution: Distribution, n_levels: int) -> np.ndarray:
-    """Return each grey value's nearest level, with 1 to ``n_levels`` spread evenly over a region's range."""
+    """Return each grey value's nearest level, with 1 to ``n_levels`` spread evenly over a region's range.
+
+    The result is ``(4096,)`` uint16. ``distribution`` is the region's on ``scale``, and must not be empty.
+    Values outside its range get the level of the nearer end.
+    """
     lowest = distribution.values[0]
     span = distribution.peak - lowest
     if span == 0:
@@ -66,7 +70,11 @@ def _base_features(
 
 
 def region_features(left: Region, right: Region, n_levels: int) -> np.ndarray:
-    """Return ``(scales, 148)``: the sides' differences, the features of the pair, and the sides' maxima."""
+    """Return ``(scales, 148)``: the sides' differences, the features of the pair, and the sides' maxima.
+
+    The rows follow `SCALES`. The columns are 72 absolute differences of `BASE_NAMES`, the 4 `PAIR_NAMES`, and
+    72 maxima. An empty region measures 0 in each base feature. ``n_levels`` is the grey levels for texture.
+    """
     left_counts = grey_counts(left.grey, left.mask)
     right_counts = grey_counts(right.grey, right.mask)
     pooled_counts = left_counts + right_counts

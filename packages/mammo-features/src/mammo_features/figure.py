@@ -60,7 +60,10 @@ def _steps_of(breast: Regions, scale: Scale, factor: float) -> _Steps:
 
 
 def _back_to_back(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Join two `_upright` panels as radiologists hang them: the right breast first, facing left."""
+    """Join two `_upright` panels as radiologists hang them: the right breast first, facing left.
+
+    Their shapes may differ. The result is float32, with their tops level and zeros between and below.
+    """
     left_rows, left_columns = left.shape
     right_rows, right_columns = right.shape
     hung = np.zeros((max(left_rows, right_rows), right_columns + _GAP_COLUMNS + left_columns), np.float32)
@@ -70,7 +73,10 @@ def _back_to_back(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def _steps_of_both(left: Regions, right: Regions, scale: Scale) -> _Steps:
-    """Return the panels of two `_upright` breasts, back to back."""
+    """Return the panels of two `_upright` breasts, back to back.
+
+    Both are shrunk alike, so that the taller has at most `_MOST_ROWS` rows.
+    """
     factor = min(1, _MOST_ROWS / max(len(left.grey), len(right.grey)))
     of_left = _steps_of(left, scale, factor)
     of_right = _steps_of(right, scale, factor)
@@ -101,6 +107,9 @@ def steps_figure(left: Mammogram, right: Mammogram, settings: FeatureSettings | 
 
     Returns:
         A matplotlib figure, to keep with its ``savefig``.
+
+    Raises:
+        InputError: The images are of one side or of different views, or one is blank.
     """
     left_regions, right_regions = breast_regions(left, right, settings)
     left_regions = _upright(left_regions, left)

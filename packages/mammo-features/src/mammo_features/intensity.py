@@ -46,7 +46,11 @@ _HISTOGRAM_BINS = 256
 
 @dataclass(frozen=True)
 class Distribution:
-    """The distinct values of a region, ascending, and how often each occurs."""
+    """The distinct values of a region, ascending, and how often each occurs.
+
+    Both arrays are 1-D and of one length, which is 0 for an empty region. Values and thresholds are in the
+    units of one `Scale`.
+    """
 
     values: np.ndarray
     counts: np.ndarray
@@ -72,7 +76,10 @@ class Distribution:
 
     @property
     def lower_median(self) -> float:
-        """The middle value, or the lower of the middle two, which has the same pixels above it."""
+        """The middle value, or the lower of the middle two, which has the same pixels above it.
+
+        The region must not be empty.
+        """
         return self.values[np.searchsorted(self.counts.cumsum(), self.size / 2)]
 
     @property
@@ -81,12 +88,15 @@ class Distribution:
         return self.values.max(initial=0)
 
     def central_moment(self, order: int) -> float:
+        """Return the mean over the pixels of ``(value - mean) ** order``. The region must not be empty."""
         return self.counts @ (self.values - self.mean) ** order / self.size
 
     def count_above(self, threshold: float) -> float:
+        """Return the number of pixels strictly above the threshold."""
         return self.counts[self.values > threshold].sum()
 
     def part_below(self, threshold: float) -> "Distribution":
+        """Return the pixels strictly below the threshold, which may be none."""
         is_below = self.values < threshold
         return Distribution(self.values[is_below], self.counts[is_below])
 
@@ -97,7 +107,10 @@ def ratio(numerator: float, denominator: float) -> float:
 
 
 def _histogram(region: Distribution, scale: Scale) -> np.ndarray:
-    """Return the counts in 256 bins over the whole scale, from the first occupied bin to the last."""
+    """Return the counts in 256 bins over the whole scale, from the first occupied bin to the last.
+
+    ``region`` must be on ``scale``, and not empty.
+    """
     bins = np.minimum(region.values / scale.top * _HISTOGRAM_BINS, _HISTOGRAM_BINS - 1).astype(int)
     return np.bincount(bins - bins[0], weights=region.counts)
 
@@ -127,7 +140,10 @@ def histogram_features(region: Distribution, scale: Scale) -> list[float]:
 
 
 def density_features(region: Distribution, pooled: Distribution) -> list[float]:
-    """Return `DENSITY_NAMES`, features 57 to 72. ``pooled`` is the same region of both breasts together."""
+    """Return `DENSITY_NAMES`, features 57 to 72. ``pooled`` is the same region of both breasts together.
+
+    Both must be on one scale, and ``region`` must not be empty.
+    """
     above_mean = region.count_above(pooled.mean)
     above_median = region.count_above(pooled.lower_median)
     dark_parts = [region.part_below(region.peak * percent / 100) for percent in _PERCENTS_OF_PEAK]
@@ -141,7 +157,10 @@ def density_features(region: Distribution, pooled: Distribution) -> list[float]:
 
 
 def pair_features(left: Distribution, right: Distribution) -> list[float]:
-    """Return `PAIR_NAMES`, features 73 to 76: how far the brighter side rises above the other's peak."""
+    """Return `PAIR_NAMES`, features 73 to 76: how far the brighter side rises above the other's peak.
+
+    Both must be on one scale. An empty side has a peak of 0.
+    """
     dimmer, brighter = sorted((left, right), key=lambda side: side.peak)
     gap = brighter.peak - dimmer.peak
     pixels_above = brighter.count_above(dimmer.peak)

@@ -69,7 +69,13 @@ class Tissue:
 
 
 def _resampled(image: Mammogram, spacing_mm: float | None) -> Mammogram:
-    """Return the image with square pixels of this size, or as it is if either spacing is unknown."""
+    """Return the image with square pixels of this size, or as it is if either spacing is unknown.
+
+    An image whose spacing is within `_SAME_SPACING` of this is returned as it is too.
+
+    Raises:
+        InputError: The result would have over `MAX_PIXELS`.
+    """
     if not spacing_mm or not image.spacing_mm:
         return image
     if np.allclose(image.spacing_mm, spacing_mm, rtol=_SAME_SPACING):
@@ -117,7 +123,10 @@ def check_pair(left: Mammogram, right: Mammogram) -> None:
 
 
 def _coarsest_spacing_mm(left: Mammogram, right: Mammogram) -> float | None:
-    """Return the largest distance between rows or columns that either image states."""
+    """Return the largest distance between rows or columns that either image states.
+
+    It is ``None`` if neither states any.
+    """
     stated: list[float] = []
     for image in (left, right):
         if image.spacing_mm:
@@ -126,14 +135,26 @@ def _coarsest_spacing_mm(left: Mammogram, right: Mammogram) -> float | None:
 
 
 def paired_tissue(left: Mammogram, right: Mammogram, spacing_mm: float | None) -> tuple[Tissue, Tissue]:
-    """Return both breasts at ``spacing_mm``, or else at the coarser of their spacings."""
+    """Return both breasts at ``spacing_mm``, or else at the coarser of their spacings.
+
+    The left comes first. An image that states no spacing is not resampled.
+
+    Raises:
+        InputError: The images fail `check_pair`, or one is blank or has an implausible spacing.
+    """
     check_pair(left, right)
     spacing_mm = spacing_mm or _coarsest_spacing_mm(left, right)
     return _tissue_of(_resampled(left, spacing_mm)), _tissue_of(_resampled(right, spacing_mm))
 
 
 def regions_of(left: Tissue, right: Tissue, skin_mm: float) -> tuple[Regions, Regions]:
-    """Take off the skin, and call dense what is above the paper's mutual threshold: the mean of both."""
+    """Take off the skin, and call dense what is above the paper's mutual threshold: the mean of both.
+
+    The left comes first in the result.
+
+    Raises:
+        InputError: Nothing of a breast lies deeper than ``skin_mm``.
+    """
     left_whole = left.below_skin(skin_mm)
     right_whole = right.below_skin(skin_mm)
     counts = grey_counts(left.grey, left_whole) + grey_counts(right.grey, right_whole)

@@ -20,7 +20,11 @@ _TABLES = np.array([scale.values for scale in SCALES])
 
 
 def _slope(by_radius: np.ndarray, if_flat: float) -> float:
-    """Fit log roughness on log radius, over those of `RADII` at which there is any. That needs two."""
+    """Fit log roughness on log radius, over those of `RADII` at which there is any. That needs two.
+
+    ``by_radius`` has a roughness for each of `RADII`. The result is the slope, or ``if_flat`` with fewer than
+    two above 0.
+    """
     is_rough = by_radius > 0
     if is_rough.sum() < 2:
         return if_flat

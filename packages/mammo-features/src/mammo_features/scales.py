@@ -26,14 +26,20 @@ class Scale:
 
 
 def look_up(grey: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """Return ``table[grey]`` for 12-bit grey values in uint16, several times faster."""
+    """Return ``table[grey]`` for 12-bit grey values in uint16, several times faster.
+
+    ``grey`` is ``(H, W)`` and ``table`` ``(4096,)``. The result is a new array of the table's dtype.
+    """
     padded = np.zeros(1 << 16, table.dtype)  # OpenCV wants an entry for every uint16.
     padded[:GREY_VALUES] = table
     return cv2.LUT(grey, padded)
 
 
 def grey_counts(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Return ``(4096,)``: how often each 12-bit value of ``(H, W)`` ``grey`` occurs in a boolean mask."""
+    """Return ``(4096,)``: how often each 12-bit value of ``(H, W)`` ``grey`` occurs in a boolean mask.
+
+    ``grey`` is uint16, and ``mask`` has its shape. The counts are int64.
+    """
     counts = np.zeros(GREY_VALUES, np.int64)
     rows_at_once = max(1, _EXACT_COUNT // grey.shape[1])
     for top in range(0, len(grey), rows_at_once):
@@ -44,7 +50,10 @@ def grey_counts(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def _optical_density(grey: np.ndarray) -> np.ndarray:
-    """Return the paper's optical density of 12-bit grey values. White, where it is infinite, is capped."""
+    """Return the paper's optical density of 12-bit grey values. White, where it is infinite, is capped.
+
+    It is log₁₀(4095 / (4095 − grey)), so it is 0 for black and rises with brightness.
+    """
     below_white = np.minimum(grey, _WHITE - 1)
     return np.log10(_WHITE / (_WHITE - below_white))
 

@@ -100,7 +100,10 @@ def usual_spacing_mm(images: pd.DataFrame) -> float | None:
 
 
 def _pair_key(measure_key: Key, pair: list[Record]) -> Key:
-    """Return all that a pair's cached values depend on."""
+    """Return all that a pair's cached values depend on.
+
+    ``measure_key`` is the ``key`` of `pair_table`, and ``pair`` a left and a right row of ``Cohort.images``.
+    """
     return [measure_key, *image_keys(pair)]
 
 
@@ -114,6 +117,8 @@ def pair_table(
     cohort: Cohort, view: str | None, key: Key, columns: Sequence[str], measure: Measure
 ) -> pd.DataFrame:
     """Return `PAIR_KEY` and the values of ``measure``, for each exam and view that has both breasts.
+
+    The rows are sorted by `PAIR_KEY`. If there would be none, `InputError` is raised.
 
     Args:
         cohort: Its cache keeps the values.

@@ -62,7 +62,10 @@ def _reach(tensor: Tensor) -> int:
 
 
 def launch(kernel: Any, programs: int, tensors: tuple[Tensor, ...], *numbers: Any, **constants: Any) -> None:
-    """Run ``kernel(*views, *numbers, WIDE=…, **constants)`` on the device of the first tensor."""
+    """Run ``kernel(*views, *numbers, WIDE=…, **constants)`` on the device of the first tensor.
+
+    ``programs`` is the number to start, along one axis. ``tensors`` must all be 4-D, and become the views.
+    """
     views = [(tensor, *tensor.stride()) for tensor in tensors]
     is_wide = max(map(_reach, tensors)) >= _NARROW_OFFSETS  # Only if need be: it costs registers.
     with torch.cuda.device_of(tensors[0]):

@@ -1,7 +1,8 @@
 """The determinants and the penalty, each in one pass each way.
 
 In the kernels ``field``, ``grad`` and the outputs are views (see `blocks`), ``size`` is the field's rows and
-columns, and ``weights`` is the four numbers of `Weights`.
+columns, and ``weights`` is the four numbers of `Weights`. ``field`` is ``(B, 2, H, W)`` in pixels, channel 0
+along rows.
 """
 
 from typing import NamedTuple

@@ -1,6 +1,8 @@
 """Sampling and its two gradients. A program steps through the C channels in (PIXELS, CHANNELS) tiles.
 
 `taps` explains the arguments that the kernels share. ``by_x`` is the gradient with respect to ``x``.
+``images`` is a ``(B, C, H, W)`` view. ``out`` and ``grad``, its gradient, are ``(B, C, rows, columns)``
+views.
 """
 
 from typing import Any, NamedTuple
@@ -75,7 +77,8 @@ def _store_position_gradient(
 ) -> None:
     """Sum the ``(PIXELS, CHANNELS)`` gradients by one axis's shift, and write them to ``by_where``.
 
-    For an affine map that is dense ``(B, 2, blocks, 3)``, and gets this block's three sums.
+    For an affine map that is dense ``(B, 2, blocks, 3)``, and gets this block's three sums. Otherwise it has
+    the shape of ``where``. ``is_held`` is that of this axis's `Tap`.
     """
     slope = tl.sum(channel_slopes, 1, keep_dims=True)
     if BORDER & RULE:
@@ -182,7 +185,10 @@ def _tiling(images: Tensor, samples: Tensor) -> _Tiling:
 def _launch(
     kernel: Any, tensors: tuple[Tensor, ...], images: Tensor, samples: Tensor, rule: Rule, **constants: Any
 ) -> None:
-    """Run either kernel on ``tensors``. ``images`` and ``samples`` only give the sizes and the layout."""
+    """Run either kernel on ``tensors``. ``images`` and ``samples`` only give the sizes and the layout.
+
+    ``tensors`` is the kernel's views in order. ``constants`` is those that only this kernel takes.
+    """
     tiling = _tiling(images, samples)
     launch(
         kernel,

@@ -1,7 +1,9 @@
 """Where a program's samples read the image: the parts that sampling and its gradients share.
 
 Tensors are views (see `blocks`). Sizes, ``scales`` and ``offsets`` are (row, column) pairs, and ``AXIS`` is 0
-for rows. The constant ``RULE`` has a bit for each flag of a `Rule`.
+for rows. The constant ``RULE`` has a bit for each flag of a `Rule`. That class describes ``where``, and
+supplies ``scales`` and ``offsets``. ``image_size`` is that of the images that are read, and ``sample_size``
+that of the output.
 """
 
 from typing import NamedTuple
@@ -79,7 +81,11 @@ def find_tap(
     RULE: tl.constexpr,
     WIDE: tl.constexpr,
 ) -> Tap:
-    """Return where the `sample_pixels` read the image along one axis."""
+    """Return where the `sample_pixels` read the image along one axis.
+
+    Each field is ``(PIXELS, 1)``. ``low`` is int32, and may lie outside the image unless ``BORDER`` is set.
+    With ``NEAREST`` it is the nearest pixel, and ``fraction`` is 0.
+    """
     if AFFINE & RULE:
         pointer, image_stride, axis_stride, _, entry_stride = where
         matrix_row = pointer + pixels.image * image_stride + AXIS * axis_stride
@@ -118,7 +124,11 @@ def neighbours(
     image_size: tl.tuple,
     WIDE: tl.constexpr,
 ) -> tuple[Corners, Corners]:
-    """Return pointers to the 2×2 pixels from (top, left), and which are ``live`` and inside the image."""
+    """Return pointers to the 2×2 pixels from (top, left), and which are ``live`` and inside the image.
+
+    ``images`` is a ``(B, C, H, W)`` view, and ``image`` an index into B. The indices and ``live`` broadcast,
+    as to ``(PIXELS, CHANNELS)``. Use a pointer only where its mask is true.
+    """
     rows, columns = image_size
     _, _, _, row_stride, column_stride = images
     north = live & (top >= 0) & (top < rows)

@@ -1,7 +1,8 @@
 """Window attention. A program takes one head through a few windows, each padded to 32 tokens.
 
 The kernels get pointers to the contiguous tensors of `window_attention`. ``WIDTH`` is the channels of all
-heads together, and ``by_x`` the gradient with respect to ``x``.
+heads together, and ``by_x`` the gradient with respect to ``x``. ``windows`` is the number of windows, and
+``TOKENS`` the number in each before padding.
 """
 
 from typing import Any, NamedTuple
@@ -43,7 +44,10 @@ class _Head(NamedTuple):
 
 @triton.jit
 def _dot(a: tl.tensor, b: tl.tensor, like: tl.tensor) -> tl.tensor:
-    """Return ``a @ b``, multiplied in the dtype of ``like``."""
+    """Return ``a @ b``, multiplied in the dtype of ``like``.
+
+    Both are 2-D. The result is float32, or float64 if ``like`` is, in which case ``a`` and ``b`` must be too.
+    """
     if like.dtype == tl.float64:  # Triton has no matrix product for it on every card.
         product = tl.sum(a[:, :, None] * b[None], 1)
     else:
@@ -61,7 +65,10 @@ def _attend(
     TOKENS: tl.constexpr,
     WIDTH: tl.constexpr,
 ) -> _Head:
-    """Load this program's head of its ``step``-th window, and work out the attention weights."""
+    """Load this program's head of its ``step``-th window, and work out the attention weights.
+
+    ``step`` counts from 0 within the program's part. Past the last window, no row is ``live``.
+    """
     window = tl.program_id(0).to(tl.int64) * _WINDOWS_IN_PART + step
     head = tl.program_id(1)
     token = tl.arange(0, _PADDED)
@@ -115,7 +122,10 @@ def attention_gradients_kernel(
     TOKENS: tl.constexpr,
     WIDTH: tl.constexpr,
 ) -> None:
-    """Write one head of a few windows to ``by_qkv``, and their sum to a ``(32, 32)`` part of ``by_bias``."""
+    """Write one head of a few windows to ``by_qkv``, and their sum to a ``(32, 32)`` part of ``by_bias``.
+
+    ``grad`` has the shape of the result, and ``by_bias`` is ``(parts, heads, 32, 32)``.
+    """
     by_head_bias = tl.zeros((_PADDED, _PADDED), by_bias.dtype.element_ty)
     for step in range(_WINDOWS_IN_PART):
         head = _attend(qkv, bias, zones, windows, step, TOKENS, WIDTH)
@@ -153,7 +163,10 @@ def attention(qkv: Tensor, bias: Tensor, zones: Tensor, out: Tensor) -> None:
 
 
 def attention_gradients(grad: Tensor, qkv: Tensor, bias: Tensor, zones: Tensor, by_qkv: Tensor) -> Tensor:
-    """Fill ``by_qkv``, and return ``(parts, heads, 32, 32)`` partial sums of the bias's gradient."""
+    """Fill ``by_qkv``, and return ``(parts, heads, 32, 32)`` partial sums of the bias's gradient.
+
+    The inputs are as for `attention`, and ``grad`` is contiguous, in the shape of its result.
+    """
     by_bias = bias.new_empty(*_grid(qkv, bias), MAX_TOKENS, MAX_TOKENS)
     _launch(attention_gradients_kernel, qkv, bias, zones, grad, by_qkv, by_bias)
     return by_bias

@@ -2,6 +2,8 @@
 
 Every measure is a ratio, so none changes with the gain. Their names are those of ``weights.json``, which must
 be fitted again if any of them changes.
+
+``smooth`` is always the `Smoother` of `Grid.countable`, and `Grid.core` must not be empty.
 """
 
 from dataclasses import dataclass
@@ -71,6 +73,7 @@ class _Brightness(NamedTuple):
 
 
 def _brightness_of(grid: Grid, smooth: Smoother) -> _Brightness:
+    """Measure a breast's brightness. The median, contrast and percentiles are those of `Grid.core`."""
     pixels = grid.pixels / max(np.median(grid.pixels[grid.core]), _DARKEST_MEDIAN)
     denoised = smooth(pixels, blur=1)
     fat = fat_level(grid, denoised)
@@ -82,7 +85,11 @@ def _brightness_of(grid: Grid, smooth: Smoother) -> _Brightness:
 
 
 def _plain_brightness(brightness: _Brightness, smooth: Smoother) -> Maps:
-    """Measure brightness from the median, since a very dense breast has no fat at depth to compare with."""
+    """Measure brightness from the median, since a very dense breast has no fat at depth to compare with.
+
+    The maps are in multiples of ``brightness.span``: ``brightness_2`` and the like for each of
+    `_BRIGHTNESS_BLURS`, ``above_median`` and ``fat_brightness``.
+    """
     from_median = ((brightness.denoised - 1) / brightness.span).clip(*_BRIGHTNESS_RANGE)
     maps = {f"brightness_{blur}": smooth(from_median, blur) for blur in _BRIGHTNESS_BLURS}
     maps["above_median"] = np.maximum(maps["brightness_2"], 0)
@@ -91,7 +98,11 @@ def _plain_brightness(brightness: _Brightness, smooth: Smoother) -> Maps:
 
 
 def _overall_brightness(brightness: _Brightness) -> dict[str, float]:
-    """Return measures of the shape of the histogram, and of the contrast to fat."""
+    """Return measures of the shape of the histogram, and of the contrast to fat.
+
+    ``percentile_2`` and the like are above the median, in multiples of ``brightness.span``. ``contrast`` and
+    ``range_to_contrast`` are natural logarithms.
+    """
     measures = {
         f"percentile_{rank}": (level - 1) / brightness.span
         for rank, level in zip(_PERCENTILES, brightness.percentiles, strict=True)

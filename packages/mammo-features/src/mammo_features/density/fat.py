@@ -24,7 +24,11 @@ class Profile(NamedTuple):
 
 
 def brightness_by_depth(grid: Grid, pixels: np.ndarray, percentile: float) -> Profile:
-    """Return that percentile of ``(H, W)`` pixels in each layer. Every second pixel is enough."""
+    """Return that percentile of ``(H, W)`` pixels in each layer. Every second pixel is enough.
+
+    ``percentile`` runs from 0 to 100. Only `Grid.countable` is used, and at least one layer must have enough
+    pixels.
+    """
     depths = grid.below_skin[grid.countable][::2]
     values = pixels[grid.countable][::2]
     points = []
@@ -37,7 +41,10 @@ def brightness_by_depth(grid: Grid, pixels: np.ndarray, percentile: float) -> Pr
 
 
 def fat_level(grid: Grid, pixels: np.ndarray) -> np.ndarray:
-    """Return the brightness of fat as ``(H, W)`` float32, from a smoothed image on the grid."""
+    """Return the brightness of fat as ``(H, W)`` float32, from a smoothed image on the grid.
+
+    ``pixels`` is ``(H, W)`` float32, and the result is in its units.
+    """
     fat = np.zeros_like(pixels)
     for _ in range(2):  # The first pass runs low, since the shallow side of each layer is its darkest.
         fat += brightness_by_depth(grid, pixels - fat, FAT_PERCENTILE).on(grid)

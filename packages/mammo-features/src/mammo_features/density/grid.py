@@ -27,7 +27,10 @@ _LEAST_VARIANCE = 0.01
 
 
 def _distance_inside(region: np.ndarray) -> np.ndarray:
-    """Return each pixel's distance from the nearest one outside a boolean mask."""
+    """Return each pixel's distance from the nearest one outside a boolean mask.
+
+    The result is ``(H, W)`` float32, at most `_FARTHEST`. The frame's edge does not count as outside.
+    """
     return cv2.distanceTransform(region.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5).clip(0, _FARTHEST)
 
 
@@ -39,7 +42,10 @@ def _resized(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _crop(outline: Outline) -> tuple[slice, slice]:
-    """Return the breast's box, with a margin on every side but the chest wall's."""
+    """Return the breast's box, with a margin on every side but the chest wall's.
+
+    It is the rows, then the columns, on the outline's grid before it is turned upright.
+    """
     rows, columns = bounding_box(outline.mask)
     left = 0 if outline.chest_wall == "left" else MARGIN
     right = MARGIN - left
@@ -55,7 +61,10 @@ def _upright_window(values: np.ndarray, outline: Outline) -> np.ndarray:
 
 
 def _grid_shape(tissue: np.ndarray) -> tuple[int, int]:
-    """Return the rows and columns, in the ratio `ASPECT`, at which a boolean mask covers `AREA` pixels."""
+    """Return the rows and columns, in the ratio `ASPECT`, at which a boolean mask covers `AREA` pixels.
+
+    ``tissue`` is cropped to the breast's box. One that fills under `_LEAST_FILLED` of it covers fewer.
+    """
     filled = max(np.mean(tissue), _LEAST_FILLED)
     columns = np.sqrt(AREA / filled / ASPECT)
     return round(ASPECT * columns), round(columns)
@@ -101,7 +110,7 @@ class Grid:
         return cls(outline, pixels, breast, muscle, implant=implant_in(pixels, breast & ~muscle))
 
     def from_outline(self, values: np.ndarray) -> np.ndarray:
-        """Return an array on the outline's grid as ``(H, W)`` float32."""
+        """Bring an array from the outline's grid to this one, as ``(H, W)`` float32."""
         return _resized(_upright_window(values, self.outline), self.pixels.shape)
 
     def to_outline(self, values: np.ndarray) -> np.ndarray:
@@ -113,7 +122,7 @@ class Grid:
 
     @cached_property
     def tissue(self) -> np.ndarray:
-        """What the percentage is of."""
+        """A mask of what the percentage is of: the breast without the muscle or an implant."""
         return self.breast & ~self.muscle & ~self.implant
 
     @cached_property
@@ -130,10 +139,10 @@ class Grid:
 
     @cached_property
     def countable(self) -> np.ndarray:
-        """Where dense tissue can be."""
+        """A mask of where dense tissue can be: beyond `SKIN` and `BORDER`. It may be empty."""
         return (self.below_skin > SKIN) & (self.from_wall > BORDER)
 
     @cached_property
     def core(self) -> np.ndarray:
-        """What the statistics of the whole breast are taken from."""
+        """A mask of what the statistics of the whole breast are taken from. It may be empty."""
         return self.countable & (self.below_skin > CORE)

@@ -56,7 +56,10 @@ def _in_band(distance: np.ndarray) -> np.ndarray:
 
 
 def _convex_shapes(bright: np.ndarray, least_area: float) -> Iterator[_Shape]:
-    """Yield the patches of a boolean mask that are nearly convex, and have ``least_area`` pixels."""
+    """Yield the patches of a boolean mask that are nearly convex, and have ``least_area`` pixels.
+
+    Parts thinner than `THINNEST` are removed first. ``least_area`` is a minimum, and must be positive.
+    """
     square = np.ones((THINNEST, THINNEST), np.uint8)
     opened = cv2.morphologyEx(bright.view(np.uint8), cv2.MORPH_OPEN, square)
     outlines, _ = cv2.findContours(opened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
@@ -107,7 +110,11 @@ def _is_implant(shape: _Shape, pixels: np.ndarray, inner: np.ndarray, span: floa
 
 
 def implant_in(pixels: np.ndarray, breast: np.ndarray) -> np.ndarray:
-    """Return a boolean mask of the implants and devices in a breast whose chest wall is at the left."""
+    """Return a boolean mask of the implants and devices in a breast whose chest wall is at the left.
+
+    ``breast`` is a boolean mask, without the muscle. The result lies within it, includes a `HALO`, and is all
+    false if there are none.
+    """
     inner = _depth_within(breast.view(np.uint8)) > RIM
     if not inner.any():
         return np.zeros(breast.shape, bool)

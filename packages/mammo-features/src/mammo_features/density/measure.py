@@ -66,7 +66,11 @@ def why_unmeasurable(grid: Grid) -> str:
 
 
 def _highest(scores: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
-    """Return a mask of the ``count`` highest scores within the mask ``among``."""
+    """Return a mask of the ``count`` highest scores within the mask ``among``.
+
+    All are ``(H, W)``, and the masks boolean. Scores that tie across the cut are all left out, so there may
+    be fewer. If ``among`` has no more than ``count`` pixels, it is returned itself.
+    """
     candidates = scores[among]
     if count >= len(candidates):
         return among
@@ -76,7 +80,11 @@ def _highest(scores: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
 
 
 def _dense_tissue(grid: Grid, tissue: np.ndarray, model: DensityModel) -> np.ndarray:
-    """Return the dense part of ``tissue``. Both are masks on the outline's grid."""
+    """Return the dense part of ``tissue``. Both are masks on the outline's grid.
+
+    They are boolean. ``grid`` must have passed `why_unmeasurable`. An image with `two_levels` is cut halfway
+    between them, without ``model``.
+    """
     countable = tissue & (grid.to_outline(grid.countable) > 0.5)
     height = two_levels(grid)
     if height is not None:

@@ -36,7 +36,10 @@ class Judgement(NamedTuple):
 
 
 def stretched(share: float) -> float:
-    """Undo the pull toward the average that any regression has, which is worst for the densest breasts."""
+    """Undo the pull toward the average that any regression has, which is worst for the densest breasts.
+
+    ``share`` is the dense part of the tissue, from 0 to 1. The result is not capped, so may exceed 1.
+    """
     return share * (1 + STRETCH * share)
 
 
@@ -48,7 +51,10 @@ class DensityModel(BaseModel, frozen=True):
     class_limits: tuple[float, float, float]
 
     def density_class(self, percent: float) -> str:
-        """Return ``a`` to ``d`` for a percent density."""
+        """Return ``a`` to ``d`` for a percent density.
+
+        ``percent`` runs from 0 to 100, and must not be NaN.
+        """
         return CLASSES[np.searchsorted(self.class_limits, percent, side="right")]
 
     def _log_odds(self, evidence: Evidence) -> np.ndarray:
@@ -60,7 +66,11 @@ class DensityModel(BaseModel, frozen=True):
         return total
 
     def judge(self, grid: Grid, evidence: Evidence) -> Judgement:
-        """Add up each pixel's chance of being dense, and rank the pixels."""
+        """Add up each pixel's chance of being dense, and rank the pixels.
+
+        ``evidence`` is `gather_evidence` of ``grid``. The share is of `Grid.tissue`, and never exceeds the
+        part that is countable and brighter than fat.
+        """
         area = np.count_nonzero(grid.tissue)
         log_odds = self._log_odds(evidence)
         chance = evidence.ceiling * (1 + np.tanh(log_odds / 2)) / 2  # The logistic function, by tanh.

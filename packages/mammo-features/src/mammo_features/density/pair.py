@@ -13,7 +13,10 @@ Threshold = Literal["contrast", "paper"]
 
 
 class Amounts(NamedTuple):
-    """The numbers for one breast, named as its columns are."""
+    """The numbers for one breast, named as its columns are.
+
+    The areas are NaN if the spacing is unknown, and all three if the breast cannot be measured.
+    """
 
     breast_area_cm2: float
     dense_area_cm2: float
@@ -44,7 +47,10 @@ def check_side(image: Mammogram, laterality: str) -> None:
 
 
 def _amounts_of_regions(tissue: Tissue, regions: Regions) -> Amounts:
-    """Count the dense region, as a part of all the tissue with its skin."""
+    """Count the dense region, as a part of all the tissue with its skin.
+
+    ``regions`` is this ``tissue``'s result of `regions_of`.
+    """
     breast_pixels = np.count_nonzero(tissue.depth_mm)
     dense_pixels = np.count_nonzero(regions.dense)
     pixel_cm2 = pixel_area_cm2(tissue.image)
@@ -52,7 +58,7 @@ def _amounts_of_regions(tissue: Tissue, regions: Regions) -> Amounts:
 
 
 def _by_the_paper(left: Mammogram, right: Mammogram) -> tuple[Amounts, Amounts]:
-    """Call dense what is brighter than the mean of both breasts."""
+    """Return the left's amounts, then the right's. Dense is what is brighter than the mean of both."""
     left_tissue, right_tissue = paired_tissue(left, right, spacing_mm=None)
     left_regions, right_regions = regions_of(left_tissue, right_tissue, FeatureSettings().skin_mm)
     return _amounts_of_regions(left_tissue, left_regions), _amounts_of_regions(right_tissue, right_regions)

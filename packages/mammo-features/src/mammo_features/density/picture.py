@@ -34,7 +34,8 @@ _LONGEST_LABEL = 40  # In a file's name.
 def picture_name(labels: Sequence[str], source: str | Path | None) -> str:
     """Return a file name for the picture of the image at ``source``, made of labels such as its exam's.
 
-    A digest keeps apart the labels that differ only in what a file's name cannot hold.
+    A digest keeps apart the labels that differ only in what a file's name cannot hold. The name ends in
+    ``.png``. ``source`` enters only the digest, and is ``None`` for an image with no file.
     """
     words = []
     for label in labels:
@@ -47,6 +48,7 @@ def picture_name(labels: Sequence[str], source: str | Path | None) -> str:
 
 
 def _caption_lines(density: Density) -> list[str]:
+    """Return the lines under the picture: the result or "Not measured", any note, and any colour key."""
     sentence = density.note[:1].upper() + density.note[1:]
     note = textwrap.wrap(sentence, _LINE_CHARACTERS)
     if not density.density_class:
@@ -75,7 +77,11 @@ def _resized_mask(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def _windowed(pixels: np.ndarray, breast: np.ndarray) -> np.ndarray:
-    """Return ``(H, W, 3)`` uint8 greys that span the breast's, since some files use little of their range."""
+    """Return ``(H, W, 3)`` uint8 greys that span the breast's, since some files use little of their range.
+
+    ``pixels`` is ``(H, W)`` uint16, and ``breast`` a boolean mask of that shape. If it is empty, the greys
+    span the whole image's.
+    """
     tissue = pixels[breast] if breast.any() else pixels
     darkest, brightest = np.percentile(tissue, [1, 99.7])
     black = max(0, darkest - (brightest - darkest) / 4)  # Lower, so that fat stands out from the air.
@@ -84,7 +90,10 @@ def _windowed(pixels: np.ndarray, breast: np.ndarray) -> np.ndarray:
 
 
 def _marked(plain: np.ndarray, breast: np.ndarray, dense: np.ndarray) -> np.ndarray:
-    """Return a copy of a `_windowed` image, with one boolean mask outlined and the other tinted."""
+    """Return a copy of a `_windowed` image, with ``breast`` outlined and ``dense`` tinted.
+
+    Both are ``(H, W)`` boolean masks.
+    """
     marked = plain.copy()
     marked[dense] = (1 - _TINT) * plain[dense] + _TINT * np.array(_DENSE_COLOUR)
     edges, _ = cv2.findContours(breast.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
@@ -93,7 +102,11 @@ def _marked(plain: np.ndarray, breast: np.ndarray, dense: np.ndarray) -> np.ndar
 
 
 def density_picture(image: Mammogram, density: Density) -> np.ndarray:
-    """Return the image beside a copy with its dense tissue tinted, as ``(H, W, 3)`` uint8 for `write_png`."""
+    """Return the image beside a copy with its dense tissue tinted, as ``(H, W, 3)`` uint8 for `write_png`.
+
+    ``density`` is `measure_density` of this image. The channels are blue, green and red. The picture has a
+    size of its own, with a caption below.
+    """
     rows, columns = image.pixels.shape
     scale = _LONGER_SIDE / max(rows, columns)
     size = (max(1, round(columns * scale)), max(1, round(rows * scale)))

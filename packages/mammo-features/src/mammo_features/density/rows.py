@@ -21,6 +21,7 @@ class Reported(NamedTuple):
 
     @classmethod
     def of(cls, density: Density) -> Self:
+        """Return an image's cells, with the numbers rounded to `DECIMALS` places."""
         return cls(
             breast_area_cm2=float(np.round(density.breast_area_cm2, DECIMALS)),
             dense_area_cm2=float(np.round(density.dense_area_cm2, DECIMALS)),
@@ -31,13 +32,16 @@ class Reported(NamedTuple):
 
     @classmethod
     def failure(cls, cause: str) -> Self:
+        """Return the cells of an image that gave no value, with ``cause`` as the note."""
         return cls(np.nan, np.nan, np.nan, density_class="", note=cause)
 
 
 def row_of(sides: dict[str, Reported]) -> dict[str, Any]:
     """Return a row's cells, from its images by side: ``left``, ``right`` or `UNKNOWN_SIDE`.
 
-    An absent side's cells are empty. An unknown side gets further cells, whose names have no side.
+    An absent side's cells are empty. An unknown side gets further cells, whose names have no side. The keys
+    are `DENSITY_COLUMNS`, ``left_density_class``, ``right_density_class`` and ``notes``. An empty number is
+    NaN, and empty text is ``""``.
     """
     row: dict[str, Any] = dict.fromkeys(DENSITY_COLUMNS, np.nan)
     row["left_density_class"] = ""

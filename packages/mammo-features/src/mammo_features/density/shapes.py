@@ -31,7 +31,11 @@ class Smoother:
         self._gain_by_blur: dict[float, np.ndarray] = {}
 
     def __call__(self, values: np.ndarray, blur: float) -> np.ndarray:
-        """Smooth ``(H, W)`` float32 values, with a standard deviation of ``blur`` pixels."""
+        """Smooth ``(H, W)`` float32 values, with a standard deviation of ``blur`` pixels.
+
+        The values have the mask's shape, and must be finite outside it too. The result fades to 0 far from
+        the mask.
+        """
         if blur not in self._gain_by_blur:
             cover = _blurred(self._inside, blur)
             self._gain_by_blur[blur] = 1 / (cover + _LEAST_COVER)

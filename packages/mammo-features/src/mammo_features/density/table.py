@@ -69,7 +69,10 @@ def _first_measurable(repeats: list[Record], pictures: Path | None) -> Reported:
 
 
 def _first_measurable_as_json(repeats: list[Record]) -> np.ndarray:
-    """Return `_first_measurable` as an array of one string, which the cache can keep."""
+    """Return `_first_measurable` as an array of one string, which the cache can keep.
+
+    The array is ``(1,)`` bytes: a JSON object with the fields of `Reported`. No picture is drawn.
+    """
     reported = _first_measurable(repeats, pictures=None)
     return np.array([json.dumps(reported._asdict())], bytes)
 
@@ -97,7 +100,11 @@ def _measure_all(repeats: RecordGroups, cache: Cache | None, pictures: Path | No
 
 
 def _table_of_views(views: pd.DataFrame, cache: Cache | None, pictures: Path | None) -> pd.DataFrame:
-    """Return `density_table` for rows of a manifest. Of repeated images, the best must come first."""
+    """Return `density_table` for rows of a manifest. Of repeated images, the best must come first.
+
+    ``views`` has ``patient_id``, ``exam_id``, ``view``, a ``laterality`` of L or R, and what `read_row`
+    needs. ``cache`` and ``pictures`` are as for `_measure_all`. The result is sorted by `PAIR_KEY`.
+    """
     measured = _measure_all(RecordGroups(views, _IMAGE_KEY), cache, pictures)
     image_keys_in_order = views.groupby(_IMAGE_KEY).size().index
     sides_by_pair: dict[tuple[str, str, str], dict[str, Reported]] = {}
@@ -113,7 +120,12 @@ def _table_of_views(views: pd.DataFrame, cache: Cache | None, pictures: Path | N
 def _images_by_side(
     left: Mammogram | None, right: Mammogram | None, either: Mammogram | None
 ) -> dict[str, Mammogram]:
-    """Check the arguments of `density_of_images`, and name the images as `row_of` wants them."""
+    """Check the arguments of `density_of_images`, and name the images as `row_of` wants them.
+
+    Raises:
+        InputError: The images are of one side, the wrong way round, or of different views.
+        ValueError: There is no image, or ``either`` comes with another.
+    """
     if left and right:
         check_pair(left, right)
     images = {}

@@ -31,12 +31,18 @@ ByBlur = dict[int, np.ndarray]
 
 
 def blur_series(image: np.ndarray, smooth: Smoother) -> ByBlur:
-    """Return the image itself under 0, and then smoothed by each of `BLURS`."""
+    """Return the image itself under 0, and then smoothed by each of `BLURS`.
+
+    ``image`` is ``(H, W)`` float32. The keys are in rising order, which `_bands` relies on.
+    """
     return {0: image} | {blur: smooth(image, blur) for blur in BLURS}
 
 
 def _bands(blurred: ByBlur) -> ByBlur:
-    """Return for each of `BLURS` the detail that it takes from the blur before it in a `blur_series`."""
+    """Return for each of `BLURS` the detail that it takes from the blur before it in a `blur_series`.
+
+    Each is the finer image minus the coarser. The arrays may have any one shape.
+    """
     return {coarser: blurred[finer] - blurred[coarser] for finer, coarser in pairwise(blurred)}
 
 

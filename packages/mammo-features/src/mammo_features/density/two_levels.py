@@ -4,7 +4,7 @@ Their dense area needs no judgement, and a model of real tissue would only get i
 at the lower level, which is fat, and 1 at the upper. All arrays are ``(H, W)`` on the grid.
 
 ``pixels`` is the grid's brightness after smoothing. ``fat`` is the brightness that fat would have at each
-pixel, which is positive.
+pixel, which is positive. `Grid.core` must not be empty.
 """
 
 import cv2
@@ -42,7 +42,10 @@ def _fat_by_thinning(grid: Grid, pixels: np.ndarray) -> np.ndarray:
 
 
 def _fat_beside_gland(grid: Grid, pixels: np.ndarray) -> np.ndarray | None:
-    """Return one level of fat for the whole breast, or ``None`` unless a large gland has some beside it."""
+    """Return one level of fat for the whole breast, or ``None`` unless a large gland has some beside it.
+
+    The level fills an array like ``pixels``.
+    """
     values = pixels[grid.core]
     darker = values[values <= _BRIGHTEST_FAT * np.percentile(values, TOP_PERCENTILE)]
     if not 0 < darker.size < _MOST_FAT * values.size:
@@ -57,7 +60,10 @@ def _local_range(values: np.ndarray, side: int) -> np.ndarray:
 
 
 def _climb(pixels: np.ndarray, fat: np.ndarray, edge: np.ndarray, side: int) -> float:
-    """Return the usual rise within ``side`` pixels along the mask ``edge``, as a share of the fat's level."""
+    """Return the usual rise within ``side`` pixels along the mask ``edge``, as a share of the fat's level.
+
+    ``edge`` is boolean, and must not be empty. ``side`` is that of the square around each of its pixels.
+    """
     return np.median(_local_range(pixels, side)[edge] / fat[edge])
 
 
@@ -84,7 +90,10 @@ def _height_of_step(grid: Grid, pixels: np.ndarray, fat: np.ndarray) -> np.ndarr
 
 
 def two_levels(grid: Grid) -> np.ndarray | None:
-    """Return each pixel's height from 0 (fat) to 1 (dense) as ``(H, W)``, or None for any other image."""
+    """Return each pixel's height from 0 (fat) to 1 (dense) as ``(H, W)``, or None for any other image.
+
+    Heights are not clipped, so some lie below 0 or above 1.
+    """
     smooth = Smoother(grid.countable)
     pixels = smooth(grid.pixels, blur=1)
     height = _height_of_step(grid, pixels, _fat_by_thinning(grid, pixels))
