@@ -30,7 +30,11 @@ def _option_named(name: str, commands: list[click.Command]) -> click.Option:
 
 
 def as_flag(commands: list[click.Command], name: str, value: object) -> str:
-    """Return what to type for a Python argument, and for its value unless that is ``None``."""
+    """Return what to type for a Python argument, and for its value unless that is ``None``.
+
+    The flag is that of the first of ``commands`` to have one for ``name``. A mapping repeats it for each
+    item.
+    """
     option = _option_named(name, commands)
     flag = option.opts[0]
     if value is None or value is True:
@@ -44,6 +48,7 @@ def as_flag(commands: list[click.Command], name: str, value: object) -> str:
 
 class _Echo(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        """Print a warning or worse to standard error, and any other message to standard output."""
         if record.levelno >= logging.WARNING:
             click.echo(f"Warning: {record.getMessage()}", err=True)
         else:
@@ -52,6 +57,7 @@ class _Echo(logging.Handler):
 
 @contextmanager
 def _logs_echoed() -> Iterator[None]:
+    """Within this block, print the libraries' logs from INFO up. Afterwards their levels are unset."""
     handler = _Echo()
     loggers = [logging.getLogger(name) for name in _LIBRARIES]
     for logger in loggers:
@@ -66,7 +72,10 @@ def _logs_echoed() -> Iterator[None]:
 
 
 def _speaking(callback: Callable[..., Any], commands: list[click.Command]) -> Callable[..., Any]:
-    """Wrap a command's function. Flags are looked for in ``commands``, in order."""
+    """Wrap a command's function to print logs, and to raise `InputError` and `OSError` as click's errors.
+
+    Messages name flags instead of Python arguments. Flags are looked for in ``commands``, in order.
+    """
 
     @wraps(callback)
     def run(**options: Any) -> Any:

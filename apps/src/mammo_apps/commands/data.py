@@ -60,7 +60,7 @@ def info() -> None:
 
 
 def _labels(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> list[tuple[str, int]]:
-    """Return the word and its meaning for each --label."""
+    """Return the word and its meaning, 1 for cancer or 0 for none, for each --label."""
     labels = []
     for value in values:
         word, _, meaning = value.rpartition("=")

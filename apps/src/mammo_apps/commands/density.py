@@ -26,7 +26,11 @@ if TYPE_CHECKING:
 def _of_many(
     source: Path, out: Path, threshold: Any, pictures: Path | None, table_options: dict[str, Any]
 ) -> "pd.DataFrame":
-    """Measure a cohort, a manifest or a folder."""
+    """Return `density_table` of a cohort's folder, a manifest or a folder of DICOMs.
+
+    ``threshold`` and ``pictures`` are as for that function. ``out`` is not written, only refused if a cohort
+    was made from it. ``table_options`` are `IndexSettings` by name, which a cohort ignores.
+    """
     from mammo_features.density.table import density_table
     from mammo_io.cohort import COHORT_FOLDER, IndexSettings
 
@@ -40,7 +44,11 @@ def _of_many(
 def _of_images(
     paths: dict[str, Path], spacing_mm: float | None, threshold: Any, pictures: Path | None
 ) -> "pd.DataFrame":
-    """Measure one or two images. The keys of ``paths`` are ``left``, ``right`` or ``either``."""
+    """Measure one or two images. The keys of ``paths`` are ``left``, ``right`` or ``either``.
+
+    ``spacing_mm``, if given, replaces the tags' pixel size. ``threshold`` and ``pictures`` are as for
+    `density_table`. The result has one row.
+    """
     import pandas as pd
 
     from mammo_features import breast_density

@@ -41,7 +41,11 @@ _cohort_or_pair = all_of(
 def _open(
     out: Path, cohort: Path | None, left: Path | None, right: Path | None, spacing_mm: float | None
 ) -> "Cohort | tuple[Mammogram, Mammogram]":
-    """Return the cohort, or the left and the right image, once it is sure that ``out`` is none of them."""
+    """Return the cohort, or the left and the right image, once it is sure that ``out`` is none of them.
+
+    Give either ``cohort``, a folder, or both images: anything else is a usage error. ``spacing_mm`` is only
+    for images, and replaces their tags' pixel size.
+    """
     refuse_overwriting([cohort, left, right], [out])
     if left and right and not cohort:
         return read_image(left, spacing_mm), read_image(right, spacing_mm)
@@ -53,6 +57,7 @@ def _open(
 
 
 def _write(table: "pd.DataFrame | list[dict[str, Any]]", out: Path) -> None:
+    """Write a table, or its rows, to the CSV file ``out``, and say so."""
     import pandas as pd
 
     from mammo_io.tables import write_table

@@ -44,7 +44,10 @@ _network_options = all_of(
 
 
 def given_arguments(size: tuple[int, int] | None, **options: Any) -> dict[str, Any]:
-    """Return the options that the user gave, as the libraries' arguments and settings."""
+    """Return the options that the user gave, as the libraries' arguments and settings.
+
+    Those that are ``None`` or an empty tuple are left out. ``size``, as rows and columns, becomes ``canvas``.
+    """
     arguments = {name: value for name, value in options.items() if value not in (None, ())}
     if size:
         rows, columns = size

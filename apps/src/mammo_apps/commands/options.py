@@ -49,6 +49,7 @@ def all_of(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def out_option(what: str) -> Callable[[Any], Any]:
+    """Return the required option --out, with ``what`` as its help."""
     return click.option("--out", type=PATH, required=True, help=what)
 
 
@@ -145,7 +146,7 @@ def read_image(path: Path, spacing_mm: float | None) -> "Mammogram":
 
 
 def cache_folder() -> Path | None:
-    """Return what --cache names."""
+    """Return what the running command's --cache names, or ``None`` if it was not given."""
     return click.get_current_context().meta.get("cache")
 
 
@@ -157,7 +158,10 @@ def load_cohort(folder: Path) -> "Cohort":
 
 
 def refuse_overwriting(inputs: Iterable[Path | None], outputs: Sequence[Path | None]) -> None:
-    """Refuse to write over an input file, or over a part of an input cohort or model."""
+    """Refuse to write over an input file, or over a part of an input cohort or model.
+
+    ``None`` among the paths is ignored. To refuse is to raise `InputError`.
+    """
     from mammo_io.cohort import COHORT_FOLDER
     from mammo_io.models import MODEL_FOLDER
     from mammo_io.storage import refuse_overwriting as refuse
@@ -168,7 +172,7 @@ def refuse_overwriting(inputs: Iterable[Path | None], outputs: Sequence[Path | N
 
 
 def refuse_overwriting_sources(cohort: "Cohort", out: Path | None) -> None:
-    """Refuse to write over what a cohort was made from."""
+    """Refuse an ``out`` that is a cohort's image, excluded file, or table of outcomes or overrides."""
     from mammo_io.storage import refuse_overwriting as refuse
 
     tables = [cohort.info.outcomes_file, *set(cohort.applied_overrides.table)]

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 
 def _write(predictions: "pd.DataFrame", out: Path) -> None:
+    """Write a model's predictions to the CSV file ``out``, and print how many have each of the ``notes``."""
     from mammo_io.tables import write_table
 
     write_table(predictions, out)
@@ -35,6 +36,11 @@ def _write(predictions: "pd.DataFrame", out: Path) -> None:
 
 
 def _explain(model: Any, cohort: "Cohort", out: Path, patient: str | None, exam: str | None) -> None:
+    """Write the page that explains one of the cohort's exams to the folder ``out``.
+
+    ``model`` must be a `RiskModel` that scores whole exams. With ``None``, ``patient`` is the first woman,
+    and ``exam`` her latest.
+    """
     from mammo_risk.deep.explanation import explain
     from mammo_risk.deep.explanation_page import EXPLANATION_FOLDER, write_explanation
 

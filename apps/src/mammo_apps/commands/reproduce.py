@@ -25,6 +25,7 @@ _out_option = out_option("The folder for the report. A run that was stopped resu
 
 
 def _finish(simulated: bool, out: Path) -> None:
+    """Print the caveats, and where the report is. ``simulated`` is ``CohortInfo.simulated``."""
     click.echo(f"Ours are on simulated women. {OTHER_DATA}" if simulated else OTHER_DATA)
     click.echo(f"Wrote {out / 'report.html'}")
 

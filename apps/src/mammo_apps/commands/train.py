@@ -28,6 +28,7 @@ MOST_LISTED = 20
 
 
 def _echo_features(card: "BilateralCard") -> None:
+    """Print what the model was fitted to, and up to `MOST_LISTED` of the features that it selected."""
     from mammo_features import FEATURES
 
     click.echo(
@@ -41,6 +42,7 @@ def _echo_features(card: "BilateralCard") -> None:
 
 
 def _echo_held_out(card: "BilateralCard") -> None:
+    """Print how the model did on held-out women, or nothing if that was not measured."""
     result = card.held_out
     if result is None:
         return

@@ -18,6 +18,10 @@ DEMO_FOLDER = OutputFolder(
 
 
 def run_demo(out: Path, women: int = 200) -> None:
+    """Write the demo's data, models and report to the folder ``out``, and print a summary.
+
+    ``women`` is how many to simulate. ``out`` may hold an earlier demo, which is written over.
+    """
     start = time.monotonic()
     DEMO_FOLDER.check(out)
     out.mkdir(parents=True, exist_ok=True)

@@ -17,6 +17,7 @@ _EPOCHS = 6
 
 
 def _registration_section(test: Cohort) -> Section:
+    """Align the first two left MLO images of the first woman who has several. There must be one."""
     left_obliques = test.images.query("laterality == 'L' and view == 'MLO'")
     repeated = left_obliques[left_obliques.duplicated("patient_id", keep=False)]
     prior, current = map(read_row, repeated.head(2).itertuples())  # The rows are in order of woman and date.
@@ -29,7 +30,10 @@ def _registration_section(test: Cohort) -> Section:
 
 
 def simulated_sections(folder: Path, women: int) -> tuple[list[Section], dict[str, pd.DataFrame]]:
-    """Return the report's sections, and each model's predictions for the test women."""
+    """Simulate this many women and train both models on them, writing everything to ``folder``.
+
+    Returns the report's sections, and each model's predictions for the test women by its name.
+    """
     click.echo(f"Simulating and indexing {women} women")
     simulate(folder / "source", SimulationSettings(women=women))
     cohort = index(folder / "source/dicom", folder / "cohort", folder / "source/outcomes.csv")

@@ -90,7 +90,7 @@ def _check_folder(out: Path, risk_models: Iterable[str]) -> None:
 
 
 def _trained_regnet(cohort: Cohort, folder: Path, settings: RegNetSettings) -> RegNetModel:
-    """Train, unless an earlier run finished this very model."""
+    """Return the model in ``folder``, trained now unless one is there. Refuse one from another setup."""
     if not (folder / MODEL_FOLDER.marker).exists():
         click.echo(f"Training {folder.name}")
         train_regnet(cohort, folder, settings=settings)
@@ -102,7 +102,10 @@ def _trained_regnet(cohort: Cohort, folder: Path, settings: RegNetSettings) -> R
 def _trained_risk(
     cohort: Cohort, folder: Path, settings: RiskSettings, regnet: RegNetModel, accept_shortcuts: bool
 ) -> RiskModel:
-    """Train, unless an earlier run finished this very model. It uses ``regnet`` only if it aligns images."""
+    """Return the model in ``folder``, trained now unless one is there. Refuse one from another setup.
+
+    Training uses ``regnet`` only if the model aligns images.
+    """
     if not (folder / MODEL_FOLDER.marker).exists():
         click.echo(f"Training {folder.name}")
         aligner = regnet if settings.aligns_images else None
@@ -131,7 +134,10 @@ def _report(
     predictions: Mapping[str, pd.DataFrame],
     base: RiskSettings,
 ) -> None:
-    """Write the paper's exhibits, followed by the usual report on its five models, and print table 1."""
+    """Write the paper's exhibits, followed by the usual report on its five models, and print table 1.
+
+    ``models`` and their ``predictions`` for the ``test`` women have every name of `settings_of_runs`.
+    """
     density = factor_column(test.exams, "density")
     of_five = {name: predictions[name] for name in FIVE_MODELS}
     of_others = {name: table for name, table in predictions.items() if name not in FIVE_MODELS}

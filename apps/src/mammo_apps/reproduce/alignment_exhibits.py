@@ -46,7 +46,10 @@ def five_models_exhibit(metrics: pd.DataFrame) -> Exhibit:
 
 
 def registration_exhibit(test: Cohort, regnet: RegNetModel) -> Exhibit:
-    """Register the test women's pairs, with MammoRegNet and without, and return table 2 and figure 2."""
+    """Register the test women's pairs, with MammoRegNet and without, and return table 2 and figure 2.
+
+    At least one image of ``test`` must have a prior.
+    """
     by_regnet = register_cohort(test, regnet)
     by_matcher = register_cohort(test, None)
     table = pd.DataFrame({"Measure": _TABLE_2_MEASURES})
@@ -71,7 +74,10 @@ def registration_exhibit(test: Cohort, regnet: RegNetModel) -> Exhibit:
 
 
 def field_exhibits(test: Cohort, models: Mapping[str, RiskModel], metrics: pd.DataFrame) -> list[Exhibit]:
-    """Measure the fields that warp the test women's feature maps, and return figures 4 and 5."""
+    """Measure the fields that warp the test women's feature maps, and return figures 4 and 5.
+
+    ``models`` is by name, and must have those of `published.FOLDING` and of the sweep of α.
+    """
     swept = [sweep_name(inverse_alpha) for inverse_alpha in published.SWEEP]
     once_each = dict.fromkeys([*published.FOLDING, *swept])
     fields = {name: feature_fields(models[name], test) for name in once_each}

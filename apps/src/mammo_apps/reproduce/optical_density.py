@@ -53,7 +53,11 @@ class _Protocol(NamedTuple):
 
 
 def _assess(name: str, exams: pd.DataFrame, scores: np.ndarray, seed: int) -> _Protocol:
-    """Estimate each scheme's metrics from ``(repeats, exams, schemes)`` scores."""
+    """Estimate each scheme's metrics from ``(repeats, exams, schemes)`` scores.
+
+    ``exams`` has ``patient_id`` and ``label``, and the schemes are in the order of `COMPARED_SCHEMES`.
+    ``name`` is the protocol's, and ``seed`` fixes the resamples.
+    """
     by_scheme = {scheme: scores[..., column] for column, scheme in enumerate(COMPARED_SCHEMES)}
     estimates = {
         scheme: mean_over_repeats(exams, its_scores, PAPER_THRESHOLD, seed)
@@ -183,7 +187,10 @@ def _cautions(cohort: Cohort, comparison: SchemeComparison) -> list[str]:
 
 
 def _metrics_table(protocols: Sequence[_Protocol], cautions: Sequence[str]) -> pd.DataFrame:
-    """Return `metrics.csv`, in which each scheme under each protocol is a model."""
+    """Return `metrics.csv`, in which each scheme under each protocol is a model.
+
+    A row has ``model``, ``subgroup``, the columns of `Estimate.row`, and the cautions as ``notes``.
+    """
     rows = []
     for protocol in protocols:
         for scheme, estimates in protocol.estimates.items():

@@ -54,21 +54,27 @@ class _PairCounts(NamedTuple):
 
 
 def _binned(numbers: pd.Series) -> pd.Series:
-    """Return numbers as they are if few differ, and else the quantile that each is in."""
+    """Return numbers as they are if few differ, and else the quantile that each is in, from 0. NaN stays."""
     if numbers.nunique() <= 2 * _BINS:
         return numbers
     return pd.qcut(numbers, _BINS, labels=False, duplicates="drop")
 
 
 def _set_by_exam(values: pd.Series, exam: np.ndarray) -> pd.Series:
-    """Take each image's value and exam. Return a number for each exam, which stands for its set of values."""
+    """Take each image's value and exam. Return a number for each exam, which stands for its set of values.
+
+    ``exam`` has a whole number for each of ``values``, in order. The result is indexed by those, ascending.
+    """
     hashes = pd.util.hash_array(values.to_numpy(object)) >> _SPARE_BITS
     distinct = pd.DataFrame({"exam": exam, "value": hashes}).drop_duplicates()
     return distinct.groupby("exam").value.sum()
 
 
 def _earlier_visits(cohort: Cohort) -> pd.Series:
-    """Return how many of her exams came before each of ``cohort.exams``, NaN if it is undated."""
+    """Return how many of her exams came before each of ``cohort.exams``, NaN if it is undated.
+
+    The result has their order, numbered from 0.
+    """
     visits = cohort.images_of_women.drop_duplicates(EXAM_KEY)
     earlier = visits.groupby("patient_id").exam_date.rank("min") - 1
     return cohort.exams[EXAM_KEY].merge(visits[EXAM_KEY].assign(earlier=earlier)).earlier
@@ -127,7 +133,7 @@ def acquisition_scores(facts: pd.DataFrame, exams: pd.DataFrame, fitting: np.nda
 
     Args:
         facts: From `acquisition_facts`.
-        exams: Their outcomes.
+        exams: The same rows, with ``label``, or else ``event`` and ``years_to_event``.
         fitting: ``(exams,)`` booleans. These rows' outcomes must be known.
     """
     follow_up = _follow_up(exams)
@@ -145,8 +151,8 @@ def acquisition_scores(facts: pd.DataFrame, exams: pd.DataFrame, fitting: np.nda
 def _count_pairs(scores: np.ndarray, is_case: np.ndarray, period: np.ndarray) -> _PairCounts:
     """Pair each case with each exam that was followed into a later period. A tie is half concordant.
 
-    The arguments are ``(exams,)``. A plain AUC would blame the date in any cohort, since of the latest exams
-    only cases have an outcome.
+    The arguments are ``(exams,)``, the last two as in `_FollowUp`. A higher score means a higher risk. A
+    plain AUC would blame the date in any cohort, since of the latest exams only cases have an outcome.
     """
     levels, level = np.unique(scores, return_inverse=True)
     # These tables have a row for each period, and a column for each score, lowest first.
@@ -160,7 +166,10 @@ def _count_pairs(scores: np.ndarray, is_case: np.ndarray, period: np.ndarray) ->
 
 
 def _stratified_folds(has_cancer: np.ndarray) -> np.ndarray:
-    """Return each woman's fold, dealt in turn to the shuffled healthy women and then to the cases."""
+    """Return each woman's fold, dealt in turn to the shuffled healthy women and then to the cases.
+
+    ``has_cancer`` is ``(women,)`` booleans. Folds are numbered from 0, and are the same on every run.
+    """
     shuffled = np.random.default_rng(0).permutation(len(has_cancer))
     order = np.lexsort((shuffled, has_cancer))
     turn = order.argsort()
@@ -170,7 +179,8 @@ def _stratified_folds(has_cancer: np.ndarray) -> np.ndarray:
 def _cross_validated_aucs(facts: pd.DataFrame, exams: pd.DataFrame, fold: np.ndarray) -> list[float]:
     """Return the AUC of each fact, and last of all together; nothing if no pair of exams is comparable.
 
-    ``fold`` has a number for each exam.
+    ``facts`` is from `acquisition_facts`. ``exams`` has the same rows, all with a known outcome, and ``fold``
+    has a number for each.
     """
     follow_up = _follow_up(exams)
     concordant = np.zeros(len(facts.columns) + 1)
@@ -188,7 +198,10 @@ def _cross_validated_aucs(facts: pd.DataFrame, exams: pd.DataFrame, fold: np.nda
 
 
 def _least_high_auc(has_cancer: np.ndarray) -> float:
-    """Return the AUC above which a fact is a shortcut, which is higher where there are few women."""
+    """Return the AUC above which a fact is a shortcut, which is higher where there are few women.
+
+    ``has_cancer`` is ``(women,)`` booleans, among which both values must occur.
+    """
     cases = has_cancer.sum()
     others = (~has_cancer).sum()
     error_by_chance = np.sqrt((1 / cases + 1 / others) / 12)  # As in the Mann-Whitney test.

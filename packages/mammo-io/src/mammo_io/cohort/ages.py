@@ -1,4 +1,8 @@
-"""A woman's age at each of her exams."""
+"""A woman's age at each of her exams.
+
+``exams`` has a row for each exam, with ``patient_id`` and ``exam_date``. ``in_header`` is the age by its
+DICOM files. Series of ages have the index of ``exams``, and are in years, NaN where unknown.
+"""
 
 from collections.abc import Collection
 
@@ -15,14 +19,15 @@ _UNKNOWN_WORDS = ["", "unknown", "?", "na", "n/a"]
 
 
 def _as_text(ages: pd.Series) -> pd.Series:
-    """Return ages to a tenth of a year, as a covariate."""
+    """Return ages to a tenth of a year, as a covariate: text, which is empty for NaN."""
     return ages.round(1).map("{:g}".format, na_action="ignore").astype(object).fillna("")
 
 
 def _carried_to_other_exams(given: pd.Series, exams: pd.DataFrame, in_header: pd.Series) -> pd.Series:
     """Return each exam's age in years, reckoned from a woman's ``given`` ages and the dates of her exams.
 
-    A single age is that at her first exam, unless it was given for another, or the headers show which.
+    A single age is that at her first exam, unless it was given for another, or the headers show which. The
+    result is NaN where no age is given and none can be reckoned.
     """
     woman = exams.patient_id
     year = (exams.exam_date - _ORIGIN) / _YEAR
@@ -36,7 +41,10 @@ def _carried_to_other_exams(given: pd.Series, exams: pd.DataFrame, in_header: pd
 
 
 def _completed(exams: pd.DataFrame, column: str, in_header: pd.Series) -> pd.Series:
-    """Return a column of ages as text, in which a cell that was right stays as it was typed."""
+    """Return a column of ages as text, in which a cell that was right stays as it was typed.
+
+    Other cells get `_carried_to_other_exams`, or else ``in_header``. A column of age groups is left as it is.
+    """
     text = exams[column].astype(str)
     given = as_numbers(text)
     is_unknown = text.str.lower().isin(_UNKNOWN_WORDS)

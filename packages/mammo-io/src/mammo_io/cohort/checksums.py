@@ -18,7 +18,10 @@ def file_checksum(path: str) -> str:
 
 
 def find_files(checksums: set[str], files: list[str]) -> dict[str, str]:
-    """Return, by checksum, the first of the files that has it. Only those of a wanted size are read."""
+    """Return, by checksum, the first of the files that has it. Only those of a wanted size are read.
+
+    A checksum that no file has is absent from the result, which may also hold some that were not asked for.
+    """
     sizes = {checksum.split()[0] for checksum in checksums}
     found: dict[str, str] = {}
     for path in files:

@@ -8,6 +8,7 @@ from mammo_io.errors import InputError
 
 
 def _rows_with(rows: pd.DataFrame, column: str, wanted: str) -> pd.DataFrame:
+    """Return the rows with ``wanted`` in this column, or raise `InputError`. ``rows`` must not be empty."""
     matching = rows[rows[column] == wanted]
     if matching.empty:
         raise InputError(f"no exam has the {column} {wanted!r}; one is {rows[column].iloc[0]!r}")

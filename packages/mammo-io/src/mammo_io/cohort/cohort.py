@@ -48,7 +48,7 @@ def _writable_cache(own: Path) -> Path:
 
 
 def _digests_of(rows: list[Record]) -> np.ndarray:
-    """Decode these rows of ``Cohort.images``, and return each one's ``pixel_digest``."""
+    """Decode these rows of ``Cohort.images``, and return each one's ``pixel_digest``, as ``(N,)`` text."""
     return np.array([pixel_digest(read_row(row).pixels) for row in rows])
 
 

@@ -1,4 +1,7 @@
-"""A review: contact sheets of a cohort's images, most doubtful first, and a table for corrections."""
+"""A review: contact sheets of a cohort's images, most doubtful first, and a table for corrections.
+
+``shown`` as a table is rows of ``Cohort.images``, most doubtful first, each with its ``number`` from 1.
+"""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -34,6 +37,7 @@ class _Sheet(NamedTuple):
 
 
 def _plan_sheets(images: int) -> list[_Sheet]:
+    """Return the sheets for this many images, in order. The last may not be full."""
     sheets = []
     for number, start in enumerate(range(0, images, _TILES_IN_SHEET), start=1):
         stop = min(start + _TILES_IN_SHEET, images)
@@ -42,7 +46,11 @@ def _plan_sheets(images: int) -> list[_Sheet]:
 
 
 def _state_before(now: pd.Series, is_reversed: pd.Series, column: str) -> pd.Series:
-    """Take a column of `REVERSALS` as the images have it now. Undo the reversal where there was one."""
+    """Take a column of `REVERSALS` as the images have it now. Undo the reversal where there was one.
+
+    ``now`` and the booleans ``is_reversed`` share an index. The result is ``left`` or ``right`` for
+    ``chest_wall``, and else 0 or 1. A missing value stays missing.
+    """
     if column == "chest_wall":
         side = now.astype(object)
         return side.mask(is_reversed, side.map(OPPOSITE))
@@ -51,7 +59,11 @@ def _state_before(now: pd.Series, is_reversed: pd.Series, column: str) -> pd.Ser
 
 
 def _overrides_form(cohort: Cohort, shown: pd.DataFrame) -> pd.DataFrame:
-    """Return a row to fill in for each image shown. Earlier overrides are repeated, to be changed."""
+    """Return a row to fill in for each image shown. Earlier overrides are repeated, to be changed.
+
+    The columns are ``number``, ``action``, ``doubts``, ``path``, and those of `REVERSALS` as they were before
+    any override. Overridden files that are not shown come last, with no ``number``.
+    """
     applied = cohort.applied_overrides
     applied = applied[applied.path.isin([*cohort.images.path, *cohort.excluded.path])]
     actions_by_path = applied.groupby("path").action.agg(" ".join)
@@ -76,6 +88,10 @@ def _holds_other_table(path: Path, form: pd.DataFrame) -> bool:
 
 
 def _introduction(shown: int, total: int, *, has_other_table: bool) -> Section:
+    """Return the instructions for a review of ``shown`` images out of ``total``.
+
+    ``has_other_table`` adds a notice that the folder's own overrides.csv was kept.
+    """
     notice = ""
     if has_other_table:
         notice = "overrides.csv was already here and is unchanged: go by its paths, not its numbers."

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def as_numbers(text: pd.Series) -> pd.Series:
-    """Return a covariate as floats, with NaN for what is no number."""
+    """Return a covariate's text as floats, with NaN for what is no number. 90+ and 045Y count as numbers."""
     return pd.to_numeric(plain_numbers(text), errors="coerce").astype(float)
 
 

@@ -23,7 +23,11 @@ log = logging.getLogger(__name__)
 
 
 def _following_their_files(overrides: pd.DataFrame, files: list[str]) -> pd.DataFrame:
-    """Give new overrides their file's ``checksum``, and older ones the ``path`` that has theirs now."""
+    """Give new overrides their file's ``checksum``, and older ones the ``path`` that has theirs now.
+
+    ``overrides`` has `OVERRIDE_COLUMNS`, and a copy is returned. A new one has an empty ``checksum``.
+    ``files`` are the paths that the source offers. An override whose file is not among them keeps its path.
+    """
     offered = set(files)
     checksums_now = overrides.path.map(lambda path: file_checksum(path) if path in offered else "")
     checksums_now = checksums_now.astype(object)
@@ -86,7 +90,11 @@ class Earlier:
         return given.replace(**as_before)
 
     def outcomes_file(self) -> Path | None:
-        """Return the table from which the cohort has its outcomes, if it has any. That must still exist."""
+        """Return the table from which the cohort has its outcomes, if it has any. That must still exist.
+
+        Raises:
+            InputError: The cohort has outcomes, but their table is gone, or they are a public data set's.
+        """
         if not (self.info and self.has_outcomes):
             return None
         path = Path(self.info.outcomes_file)
@@ -100,7 +108,11 @@ class Earlier:
         return path
 
     def _merged_overrides(self, given: OverridesTable | None) -> pd.DataFrame:
-        """A table replaces its own earlier overrides, and any of the files that it names."""
+        """Return the earlier overrides and the ``given`` ones, if any, with `OVERRIDE_COLUMNS`.
+
+        A table replaces its own earlier overrides, and any of the files that it names. One that names no file
+        clears them all.
+        """
         held = self.overrides
         if given is None:
             return held
@@ -129,7 +141,12 @@ class Earlier:
             log.warning("%s is gone; its override holds if it returns", path)
 
     def overrides_with(self, given: OverridesTable | None, files: list[str]) -> pd.DataFrame:
-        """Return the overrides that hold now. One follows its file to a new path among ``files``."""
+        """Return the overrides that hold now. One follows its file to a new path among ``files``.
+
+        ``given`` is None if there is no new table. The result has `OVERRIDE_COLUMNS`, with a row for each
+        path and action, in that order. Raises `InputError` if a file cannot be followed and most images have
+        moved.
+        """
         overrides = _following_their_files(self._merged_overrides(given), files)
         self._check_absent(overrides.path, set(files))
         overrides = overrides.sort_values(["path", "action"], kind="stable")

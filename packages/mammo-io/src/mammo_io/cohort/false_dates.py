@@ -42,6 +42,7 @@ def how_to_trust() -> str:
 
 
 def _refuse_dates(table: Table, is_false: pd.Series, column: str, problem: str) -> None:
+    """Refuse the first row where ``is_false``, as `Table.refuse` does, and say how to overrule that."""
     table.refuse(is_false, column, f"{problem}. {how_to_trust()}")
 
 

@@ -79,14 +79,14 @@ COHORT_FOLDER = OutputFolder(
 
 
 def _cells(path: Path, layout: _Layout) -> pd.DataFrame:
-    """Return a stored table as text."""
+    """Return a stored table as text, indexed by line number. An optional one with no file has no rows."""
     if layout.is_optional and not path.exists():
         return pd.DataFrame(columns=layout.required, dtype=str)
     return read_table(path, layout.required, allow_empty=True, ours=True).cells
 
 
 def _typed(table: Table, layout: _Layout) -> pd.DataFrame:
-    """Return a stored table with its numbers and dates parsed."""
+    """Return a stored table with its numbers and dates parsed, and its rows numbered from 0."""
     columns = layout.columns or table.cells.columns
     frame = pd.DataFrame({column: table.text(column) for column in columns})
     for column in frame.columns.intersection(layout.numbers):
@@ -110,11 +110,15 @@ def load_tables(folder: Path, version: int) -> dict[str, pd.DataFrame]:
 
 
 def _stamp(path: Path) -> FileStamp | None:
+    """Return what changes when the file does, or None if there is no such file."""
     return FileStamp.of(str(path)) if path.exists() else None
 
 
 def load_folder(folder: Path) -> tuple[CohortInfo, dict[str, pd.DataFrame]]:
-    """Return a cohort's description and its tables by name, all from one run of `index`."""
+    """Return a cohort's description and its tables by name, all from one run of `index`.
+
+    Raises `InputError` if the folder holds no cohort or a damaged one, or is indexed again meanwhile.
+    """
     marker = folder / COHORT_FOLDER.marker
     stamp_before = _stamp(marker)
     info = load_info(marker)

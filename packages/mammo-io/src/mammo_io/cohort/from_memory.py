@@ -15,6 +15,7 @@ _UNNAMED = "1"  # The woman or the exam, if no image names one.
 
 
 def _name(image: Mammogram, number: int) -> str:
+    """Return what a message calls the image at this position in the list."""
     return f"image {number} ({image.path})" if image.path else f"image {number}"
 
 
@@ -35,6 +36,7 @@ def _check_each(images: Sequence[Mammogram]) -> None:
 
 
 def _exam_id(image: Mammogram) -> str:
+    """Return the image's ``exam_id``, or else its date as YYYY-MM-DD, or else `_UNNAMED`."""
     if image.exam_id:
         return image.exam_id
     return image.exam_date.isoformat() if image.exam_date else _UNNAMED
@@ -71,6 +73,7 @@ def _write_dicom(image: Mammogram, path: Path) -> None:
 
 
 def _manifest_row(image: Mammogram, file_name: str) -> dict[str, Any]:
+    """Return the manifest's cells for an image that `_write_dicom` wrote beside it as ``file_name``."""
     return {
         "path": file_name,
         "patient_id": image.patient_id or _UNNAMED,

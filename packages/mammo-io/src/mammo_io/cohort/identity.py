@@ -1,4 +1,8 @@
-"""Whether the images under one identifier are one woman's. ``files`` are header rows throughout."""
+"""Whether the images under one identifier are one woman's.
+
+``files`` are header rows throughout, as `header_table` describes them. The checks need ``exam_date`` parsed.
+A search for a conflict returns the first that it finds, or None.
+"""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +30,10 @@ class _Conflict(NamedTuple):
 
 
 def without_dummy_births(files: pd.DataFrame) -> pd.DataFrame:
-    """Empty a birth date that most women share, which an anonymiser wrote. ``files`` are header rows."""
+    """Empty a birth date that most women share, which an anonymiser wrote.
+
+    Returns a copy of ``files``, in which those rows have no ``birth_year``, ``birthday`` or ``age_by_birth``.
+    """
     born = files.dropna(subset="birth_year")
     sharing = born.groupby(["birth_year", "birthday"]).patient_id.transform("nunique")
     too_many = max(_FEWEST_SHARING_DUMMY_BIRTH, born.patient_id.nunique() / 2)
@@ -79,7 +86,7 @@ def _conflict_of_details(files: pd.DataFrame) -> _Conflict | None:
 
 
 def _conflict_of_ages(files: pd.DataFrame) -> _Conflict | None:
-    """Find two files whose ages and dates put her birth years apart."""
+    """Find two files whose ages and dates put her birth more than `AGE_SLACK` years apart."""
     # An age that stays the same from visit to visit was copied, and says nothing about the later ones.
     aged = files[files.age < CAPPED_AGE].sort_values("exam_date").drop_duplicates(["patient_id", "age"])
     birth_years = files.birth_year.fillna(aged.exam_date.dt.year - aged.age).dropna()
@@ -119,7 +126,10 @@ def _conflict_of_rounded_numbers(files: pd.DataFrame) -> _Conflict | None:
 
 
 def check_identities(files: pd.DataFrame, source: Path) -> None:
-    """Refuse an identifier whose headers contradict each other. Files with the override keep are exempt."""
+    """Refuse an identifier whose headers contradict each other. Files with the override keep are exempt.
+
+    ``files`` also needs ``insisted``, from `overridden`. The `InputError` names ``source``.
+    """
     files = files[~files.insisted]
     conflict = (
         _conflict_of_details(files)

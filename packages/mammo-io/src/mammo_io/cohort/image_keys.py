@@ -37,6 +37,9 @@ def image_key(row: Record) -> Key:
 
     Args:
         row: A row of ``Cohort.images``.
+
+    Raises:
+        InputError: The file cannot be found.
     """
     try:
         file = FileStamp.of(row.path)
@@ -62,5 +65,8 @@ def image_keys(rows: Sequence[Record]) -> Key:
 
     Args:
         rows: Rows of ``Cohort.images``.
+
+    Raises:
+        InputError: A file cannot be found.
     """
     return [image_key(row) for row in rows]

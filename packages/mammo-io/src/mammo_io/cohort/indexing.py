@@ -64,21 +64,24 @@ def _optional_path(path: str | Path | None) -> Path | None:
 
 
 def _offered(paths: _Paths, settings: IndexSettings, other_tables: Sequence[Table]) -> Source:
-    """List the files and read the tables."""
+    """List the files and read the tables. ``other_tables`` is as for `build_cohort`."""
     if settings.dataset:
         return dataset_source(paths.source, paths.folder, paths.outcomes, settings)
     return own_source(paths.source, paths.folder, paths.outcomes, settings, other_tables)
 
 
 def _overrides_in_force(paths: _Paths, offered: Source, earlier: Earlier) -> pd.DataFrame:
-    """Return the overrides that are given now, and the earlier ones that still hold."""
+    """Return the overrides given now, and the earlier ones that still hold, with `OVERRIDE_COLUMNS`."""
     files = [file["path"] for file in offered.files]
     given = read_overrides(paths.overrides, files, paths.source) if paths.overrides else None
     return earlier.overrides_with(given, files)
 
 
 def _forget_dummy_days(selection: Selection, offered: Source, source: Path) -> None:
-    """Make the exams on an anonymiser's date undated. If the outcomes need their dates, refuse instead."""
+    """Make the exams on an anonymiser's date undated. If the outcomes need their dates, refuse instead.
+
+    This changes ``selection``. The warning or the `InputError` names ``source``.
+    """
     is_followed = offered.outcomes_table is not None and offered.outcomes_table.is_dated
     while dummy := dummy_day(selection.kept, is_followed):
         cause = f"{dummy.evidence}, which must be an anonymiser's date"
@@ -91,7 +94,10 @@ def _forget_dummy_days(selection: Selection, offered: Source, source: Path) -> N
 
 
 def _match_outcomes(images: pd.DataFrame, offered: Source) -> _Matched:
-    """Group header rows into exams, and add the outcomes, covariates and ages."""
+    """Group header rows into exams, and add the outcomes, covariates and ages.
+
+    ``images`` is `Selection.kept`. An exam gets its images' latest date, and their median age fills any gap.
+    """
     ages = images.age.fillna(images.age_by_birth)
     by_exam = images.assign(age=ages).groupby(EXAM_KEY, as_index=False)
     # By its latest date, no image of an exam can pass for one from before a diagnosis.
@@ -108,7 +114,10 @@ def _match_outcomes(images: pd.DataFrame, offered: Source) -> _Matched:
 
 
 def _sampling(matched: _Matched, offered: Source, settings: IndexSettings, source: Path) -> str:
-    """Return ``CohortInfo.sampling``. A cohort that is declared a screening population must look like one."""
+    """Return ``CohortInfo.sampling``. A cohort that is declared a screening population must look like one.
+
+    Otherwise this raises `InputError`.
+    """
     if "label" in matched.exams:
         evident = "case-control"
     elif offered.enriched or settings.min_followup:
@@ -128,7 +137,11 @@ def _sampling(matched: _Matched, offered: Source, settings: IndexSettings, sourc
 
 
 def _image_table(images: pd.DataFrame, exams: pd.DataFrame) -> pd.DataFrame:
-    """Return ``Cohort.images``: the selected files, each with its exam's date and split, and its prior."""
+    """Return ``Cohort.images``: the selected files, each with its exam's date and split, and its prior.
+
+    ``images`` is from `Selection.images`. ``exams`` has a row for each exam, with `EXAM_KEY`, ``exam_date``
+    and ``split``. The result has `IMAGE_COLUMNS`, in order of woman, date, exam, side and view.
+    """
     of_exam = ["exam_date", "split"]
     images = exams[[*EXAM_KEY, *of_exam]].merge(images.drop(columns=of_exam))
     images = images.sort_values([*_EXAM_ORDER, "laterality", "view"], ignore_index=True)
@@ -142,7 +155,10 @@ def _image_table(images: pd.DataFrame, exams: pd.DataFrame) -> pd.DataFrame:
 def _build(
     paths: _Paths, settings: IndexSettings, earlier: Earlier, other_tables: Sequence[Table] = ()
 ) -> Cohort:
-    """Return the cohort, in which the splits and overrides of the ``earlier`` one hold."""
+    """Return the cohort, in which the splits and overrides of the ``earlier`` one hold.
+
+    Only its cache is written to ``paths.folder``. ``other_tables`` is as for `build_cohort`.
+    """
     offered = _offered(paths, settings, other_tables)
     overrides = _overrides_in_force(paths, offered, earlier)
     cache = Cache(paths.folder / CACHE_NAME)

@@ -84,10 +84,12 @@ def _request_key(request: _HeaderRequest | _PixelRequest) -> Key:
 
 
 def _with_reason(found: Findings | Failure) -> Findings:
+    """Return findings as they are, and a failure as findings that have only its ``reason``."""
     return {"reason": found.reason} if isinstance(found, Failure) else found
 
 
 def _with_shared_texts(row: dict[str, Any]) -> dict[str, Any]:
+    """Return a copy of the row whose texts are interned, to save memory."""
     return {name: intern(value) if type(value) is str else value for name, value in row.items()}
 
 
@@ -101,7 +103,10 @@ def _compact_table(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
 
 
 def _read_tags(request: _HeaderRequest) -> Findings:
-    """Return the fields of the file's `Tags` that differ from their defaults. A raster has none."""
+    """Return the fields of the file's `Tags` that differ from their defaults. A raster has none.
+
+    Raises `InputError` if the file cannot be used, with the reason as its message.
+    """
     path = Path(request.path)
     if path.is_dir():
         raise InputError("a folder that could not be read")
@@ -122,7 +127,7 @@ _HEADERS = FindingsProducer(
 
 
 def _square_spacing(spacing_mm: tuple[float, float] | None) -> float:
-    """Return the side of a square pixel in mm, or NaN if it is oblong or unknown."""
+    """Take the spacing of rows and columns. Return a square pixel's side in mm, NaN if oblong or unknown."""
     if not spacing_mm:
         return np.nan
     row_mm, column_mm = spacing_mm
@@ -130,7 +135,11 @@ def _square_spacing(spacing_mm: tuple[float, float] | None) -> float:
 
 
 def _header_row(stated: StatedFile, found: Findings) -> dict[str, Any]:
-    """Return the file's tags under the names of a manifest's columns, overridden by what is ``stated``."""
+    """Return the file's tags under the names of a manifest's columns, overridden by what is ``stated``.
+
+    ``found`` is from `_read_tags`, or has only the ``reason`` why that failed. See `header_table` for the
+    row.
+    """
     tags = _NO_TAGS | found
     stated_day = f"{stated['exam_date']:%Y-%m-%d}" if "exam_date" in stated else None
     is_tagged_day = stated_day in (None, tags["exam_date"])
@@ -155,7 +164,7 @@ def _header_row(stated: StatedFile, found: Findings) -> dict[str, Any]:
 
 
 def _header_rows(cache: Cache, files: list[StatedFile]) -> Iterator[dict[str, Any]]:
-    """Yield a row for each file. Those that a data set has ruled out are not opened."""
+    """Yield a `_header_row` for each file, in order. Those that a data set has ruled out are not opened."""
     requests = [
         _HeaderRequest(file["path"], may_be_raster="patient_id" in file)
         for file in files
@@ -168,7 +177,17 @@ def _header_rows(cache: Cache, files: list[StatedFile]) -> Iterator[dict[str, An
 
 
 def header_table(cache: Cache, files: list[StatedFile]) -> pd.DataFrame:
-    """Return a header row for each file: the fields of `Tags`, a manifest's columns, and any ``damage``."""
+    """Return a header row for each file: the fields of `Tags`, a manifest's columns, and any ``damage``.
+
+    The rows are in the order of ``files``, which must not be empty, and are numbered from 0. What a manifest
+    states outranks the tags. ``exam_date`` is not yet parsed. The other columns are:
+
+    - ``damage``: why the header cannot be used, or empty text.
+    - ``from_manifest``: whether a table states the ``patient_id``.
+    - ``tagged_id``, ``tagged_sideways`` and ``tagged_wall``: the tags' own ``patient_id``, ``sideways`` and
+      ``chest_wall``.
+    - ``ruled_out``, only if a data set rules out any file: its reason, or NaN.
+    """
     headers = _compact_table(_header_rows(cache, files))
     return headers.astype(dict.fromkeys(["birth_year", "age", "age_by_birth"], float))
 
@@ -221,10 +240,12 @@ def pixel_table(cache: Cache, files: pd.DataFrame) -> pd.DataFrame:
 
     Args:
         cache: Keeps what is found.
-        files: Header rows, with the overrides applied.
+        files: One or more header rows, from `overridden`.
 
     Returns:
-        A row for each file, under its label. A file that cannot be used has only a ``reason``.
+        `_PIXEL_COLUMNS` as objects, for each file under its label. A file that cannot be used has only a
+            ``reason``, which is NaN for the others. ``doubts`` maps causes to doubts from 0 to 1. ``digest``
+            is of the pixels of the `Outline`, and ``pixel_digest`` of the whole image's.
     """
     # The side and the spacing do not affect what is found.
     rows = files.assign(laterality=None, spacing_mm=np.nan)[list(_PixelRequest._fields)]

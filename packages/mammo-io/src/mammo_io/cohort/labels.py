@@ -67,7 +67,8 @@ def read_labels(table: Table, own_words: Mapping[str, int] | None = None) -> pd.
 def _case_flags(table: Table, column: str, has_date: pd.Series) -> pd.Series | None:
     """Return 1.0, 0.0 or NaN for each row, if a column's name and values show that it says who has cancer.
 
-    ``has_date`` is true for the rows that have a date of diagnosis.
+    1.0 is cancer. Any other column gives None. ``has_date`` has the table's index, and is true for the rows
+    that have a date of diagnosis.
     """
     has_clear_name = _CASE_FLAG.fullmatch(letters(column))
     if not (has_clear_name or _MAYBE_CASE_FLAG.fullmatch(letters(column))):
@@ -83,7 +84,10 @@ def _case_flags(table: Table, column: str, has_date: pd.Series) -> pd.Series | N
 
 
 def check_case_flags(table: Table, diagnosis: pd.Series, own_words: Mapping[str, int]) -> None:
-    """Refuse a column that says cancer where there is no date of ``diagnosis``, or the reverse."""
+    """Refuse a column that says cancer where there is no date of ``diagnosis``, or the reverse.
+
+    ``diagnosis`` has the table's index, and NaT for no date. ``own_words`` is as for `read_labels`.
+    """
     woman = table.text("patient_id")
     is_diagnosed = diagnosis.groupby(woman).transform("count") > 0
     flags_by_column = {column: _case_flags(table, column, diagnosis.notna()) for column in table.cells}

@@ -63,6 +63,7 @@ class OpenSource:
 def _indexed(
     source: Path, scratch: Path, settings: IndexSettings, other_tables: Sequence[Table] = ()
 ) -> Cohort:
+    """Return `build_cohort` of the source, with its cache in ``scratch``. Warn of the files left out."""
     cohort = build_cohort(source, scratch, settings=settings, other_tables=other_tables)
     for reason, count in reason_counts(cohort.excluded.reason).items():
         log.warning("%d files left out: %s", count, reason)
@@ -70,6 +71,7 @@ def _indexed(
 
 
 def _from_memory(images: Sequence[Mammogram], scratch: Path, settings: IndexSettings) -> Cohort:
+    """Write the images into the existing folder ``scratch``, and return a cohort that reads them there."""
     manifest = write_manifest(images, scratch / "images")
     # Whatever kind the images are, the files that were written for them say conventional.
     cohort = _indexed(manifest, scratch, settings.replace(kind="conventional", columns=()))

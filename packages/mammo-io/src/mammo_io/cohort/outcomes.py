@@ -72,18 +72,27 @@ def deaths_in(rows: pd.DataFrame) -> np.ndarray:
 
 
 def event_or_label(exams: pd.DataFrame) -> pd.Series | None:
-    """Return the column that is 1 for cancer, 0 for none and NaN if unknown, or None if there is neither."""
+    """Return the column ``event``, or else ``label``, or None if there is neither.
+
+    Either is 1 for cancer, 0 for none and NaN if unknown.
+    """
     return exams.get("event", exams.get("label"))
 
 
 def first_diagnoses(rows: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows of each woman's first ``diagnosis_date``, and of any that follow within six months."""
+    """Return the rows of each woman's first ``diagnosis_date``, and of any that follow within six months.
+
+    ``rows`` needs ``patient_id`` too. Those with no such date are left out.
+    """
     first = rows.groupby("patient_id").diagnosis_date.transform("min")
     return rows[rows.diagnosis_date <= first + _SIX_MONTHS]
 
 
 def cancer_sides(women: pd.Series, sides: pd.Series) -> pd.Series:
-    """Take each row's woman and side. Return by woman ``L`` or ``R``, or ``B`` if her rows name both."""
+    """Take each row's woman and side. Return by woman ``L`` or ``R``, or ``B`` if her rows name both.
+
+    The two series share an index. Sides other than L, R and B are ignored, and a woman with none is absent.
+    """
     named = sides[sides.isin(["L", "R", "B"])].groupby(women)
     return named.first().where(named.nunique() == 1, "B").astype(object)
 
@@ -102,6 +111,7 @@ def _plain_id(woman: str) -> str:
 
 
 def _with_exam_id(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows with an ``exam_id``, which is empty if they had no such column."""
     return rows if "exam_id" in rows else rows.assign(exam_id="")
 
 
@@ -111,7 +121,7 @@ def _says_something(rows: pd.DataFrame) -> bool:
 
 
 def _named_exams(rows: pd.DataFrame) -> pd.DataFrame:
-    """Return the exams about which the rows say something."""
+    """Return `EXAM_KEY` of the rows that name an exam and have another column to say something about it."""
     rows = _with_exam_id(rows)
     return rows.loc[(rows.exam_id != "") & _says_something(rows), EXAM_KEY]
 
@@ -191,7 +201,11 @@ class Outcomes:
         return pd.DataFrame(rows, columns=["patient_id", "problem"])
 
     def _check_one_exam_per_label(self, by_woman: pd.DataFrame) -> None:
-        """``by_woman`` has a row for each exam that takes its ``label`` from a row that names no exam."""
+        """Refuse a label that could be of any of a woman's several exams.
+
+        ``by_woman`` has ``patient_id`` and ``label`` for each exam that takes its label from a row that names
+        no exam.
+        """
         labelled = by_woman.patient_id[by_woman.label.notna()]
         repeated = labelled[labelled.duplicated()]
         if len(repeated):
@@ -201,7 +215,11 @@ class Outcomes:
             )
 
     def _joined(self, exams: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-        """Give each exam its own row, or else the row of its woman that names no exam."""
+        """Give each exam its own row, or else the row of its woman that names no exam.
+
+        ``rows`` is ``known`` or ``covariates``. ``exams`` has `EXAM_KEY`, keeps its order, and gains their
+        other columns, NaN where no row applies. Raises `InputError` as `added_to` says.
+        """
         if not _says_something(rows):
             return exams
         rows = _with_exam_id(rows)
@@ -219,7 +237,11 @@ class Outcomes:
         return exams.merge(chosen, how="left", on=EXAM_KEY)
 
     def _with_times(self, exams: pd.DataFrame) -> pd.DataFrame:
-        """Replace the dates of her outcome by ``years_to_event``, ``event`` and ``died``."""
+        """Replace the dates of her outcome by ``years_to_event``, ``event`` and ``died``.
+
+        ``exams`` has ``exam_date`` and `DATES`, and a copy is returned. It gets ``died`` only if it has
+        `DEATH`. See `OUTCOME_COLUMNS` for the meanings. Raises `InputError` if no exam has a date.
+        """
         if exams.exam_date.isna().all():
             raise InputError("it gives dates, but no image has one; add exam_date to a manifest", self.path)
         is_diagnosed = exams.diagnosis_date.notna()

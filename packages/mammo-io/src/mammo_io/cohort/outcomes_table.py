@@ -1,4 +1,9 @@
-"""A user's table of outcomes: dates for each woman, or a label for each woman or exam."""
+"""A user's table of outcomes: dates for each woman, or a label for each woman or exam.
+
+``dates`` is the table's `DATES` and perhaps `DEATH`, parsed, with its index and with NaT for no date.
+``exams`` has a row for each exam that has images, with `EXAM_KEY` and ``exam_date``. To refuse is to raise
+`InputError`.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -37,7 +42,10 @@ def _read_cancer_sides(table: Table) -> pd.Series:
 
 
 def _death_dates(table: Table, dates: pd.DataFrame) -> pd.Series:
-    """Return her date of death on each of a woman's rows."""
+    """Return her date of death, or NaT, on each of a woman's rows.
+
+    Refuse two different dates, and a diagnosis more than `LONGEST_EXAM` after her death.
+    """
     death = dates[DEATH].groupby(table.text("patient_id")).transform("max")
     table.refuse(dates[DEATH] < death, DEATH, "differs from this woman's other rows")
     table.refuse(dates.diagnosis_date - death > LONGEST_EXAM, "diagnosis_date", "is after her death_date")
@@ -58,7 +66,7 @@ def _check_dates_suffice(table: Table, dates: pd.DataFrame) -> None:
 
 
 def _read_dates(table: Table, settings: IndexSettings) -> pd.DataFrame:
-    """Return each row's dates of diagnosis, last follow-up and, if there is such a column, death."""
+    """Return the table's ``dates``. Refuse a missing column, and dates that are false or too few."""
     for column in DATES:
         if column not in table:
             raise InputError(
@@ -78,7 +86,10 @@ def _read_dates(table: Table, settings: IndexSettings) -> pd.DataFrame:
 
 
 def _read_covariates(table: Table, outcome_columns: list[str]) -> pd.DataFrame:
-    """Return as text the columns that are neither identifiers, nor the split, nor the outcome."""
+    """Return as text the columns that are neither identifiers, nor the split, nor the outcome.
+
+    They have the table's index. A name in `_RESERVED` gets the prefix ``outcomes_``.
+    """
     covariates = {}
     for column in table.cells.columns.drop([*EXAM_KEY, "split", *outcome_columns], errors="ignore"):
         name = f"outcomes_{column}" if _RESERVED.fullmatch(column) else column
@@ -91,7 +102,11 @@ def _read_covariates(table: Table, outcome_columns: list[str]) -> pd.DataFrame:
 
 
 def _exams_on(women: pd.Series, days: pd.Series, exams: pd.DataFrame) -> pd.Series:
-    """Return the ``exam_id`` of each woman's exam on or near a day, or else that day as text."""
+    """Return the ``exam_id`` of each woman's exam on or near a day, or else that day as text.
+
+    ``women`` and ``days`` share an index, which the result has in order of day. No day may be NaT. The
+    nearest exam within `LONGEST_EXAM` counts.
+    """
     asked = pd.DataFrame({"patient_id": women.astype(object), "exam_date": days.dt.as_unit("s")})
     asked = asked.sort_values("exam_date")
     dated = exams[[*EXAM_KEY, "exam_date"]].dropna().sort_values(["exam_date", "exam_id"])
@@ -138,7 +153,10 @@ class OutcomesTable:
         return "diagnosis_date" in self.known
 
     def _exam_keys(self, exams: pd.DataFrame) -> pd.DataFrame:
-        """Return each row's woman, and the exam that it names by ``exam_id`` or ``exam_date``, if it does."""
+        """Return each row's woman, and the exam that it names by ``exam_id`` or ``exam_date``, if it does.
+
+        The columns are `EXAM_KEY`. ``exam_id`` is empty if the row is for the woman, and not for one exam.
+        """
         table = self.table
         woman = table.text("patient_id")
         exam = table.text("exam_id").astype(object)
@@ -165,7 +183,10 @@ class OutcomesTable:
         )
 
     def _from_labels(self, rows: pd.DataFrame) -> Outcomes:
-        """Take the distinct rows, of which an exam may have only one."""
+        """Take the distinct rows, of which an exam may have only one.
+
+        ``rows`` has `EXAM_KEY`, ``label`` and the covariates, and is indexed by line number.
+        """
         named_by = "exam_id" if "exam_id" in self.table else "patient_id"
         self.table.refuse(rows.duplicated(EXAM_KEY), named_by, "already has a different row; keep one")
         return Outcomes(self.table.path, rows[[*EXAM_KEY, "label"]], rows.drop(columns="label"))
@@ -173,7 +194,8 @@ class OutcomesTable:
     def _from_dates(self, rows: pd.DataFrame) -> Outcomes:
         """Take the distinct rows, of which a registry has one for each tumour or visit.
 
-        A woman's first diagnosis counts, or else her last visit.
+        ``rows`` has `EXAM_KEY` and the columns of ``known`` and ``covariates``. A woman's first diagnosis
+        counts, or else her last visit.
         """
         other_columns = [*EXAM_KEY, *self.covariates]
         # The other columns break ties, so that the order of the lines does not matter.

@@ -43,6 +43,7 @@ class OverridesTable(NamedTuple):
 
 
 def no_overrides() -> pd.DataFrame:
+    """Return a table with `OVERRIDE_COLUMNS` and no rows."""
     return pd.DataFrame(columns=OVERRIDE_COLUMNS, dtype=object)
 
 
@@ -67,7 +68,7 @@ def _was_deleted(name: str) -> bool:
 
 
 def _state_shown(table: Table, column: str) -> pd.Series:
-    """Return a column of `REVERSALS` as text, NaN where it is empty."""
+    """Return a column of `REVERSALS` as text: ``left`` or ``right``, or ``0`` or ``1``. Empty is NaN."""
     if column == "chest_wall":
         return chest_walls(table)
     return table.flags(column).map({0: "0", 1: "1"}).astype(object)
@@ -82,6 +83,9 @@ def read_overrides(path: Path, files: list[str], source: Path) -> OverridesTable
         path: The table.
         files: The paths that the source offers.
         source: The folder or the manifest.
+
+    Raises:
+        InputError: An action is unknown, or its path is neither among ``files`` nor that of a deleted file.
     """
     table = read_table(path, ["path", "action"], list(REVERSALS.values()), allow_empty=True)
     actions = table.words("action").str.findall(r"[^\s,;+]+").explode().dropna()
@@ -146,7 +150,11 @@ def overridden(files: pd.DataFrame, overrides: pd.DataFrame) -> pd.DataFrame:
         return image.map(by_image[REVERSALS[action]].first())
 
     def reversed_flag(action: str, default: pd.Series | int) -> pd.Series:
-        """Return the action's column, where its files have the opposite of what was shown, or stated."""
+        """Return the action's column, where its files have the opposite of what was shown, or stated.
+
+        The values are 0.0, 1.0 or NaN. ``default`` is the state before, where it was neither shown nor
+        stated.
+        """
         stated = files[REVERSALS[action]].astype(float)
         shown = state_before(action).map({"0": 0, "1": 1}).astype(float)
         before = shown.fillna(stated).fillna(default)

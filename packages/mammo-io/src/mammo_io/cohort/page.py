@@ -1,4 +1,7 @@
-"""`cohort.html`: how the cohort came about and whom it holds. It names no woman and no file."""
+"""`cohort.html`: how the cohort came about and whom it holds. It names no woman and no file.
+
+``exams`` is rows of ``Cohort.exams``.
+"""
 
 from collections import Counter
 from pathlib import Path
@@ -59,7 +62,10 @@ def _selection_section(info: CohortInfo) -> Section:
 
 
 def _shortcuts_section(cohort: Cohort) -> Section | None:
-    """Return how well each fact of acquisition predicts the outcome, if that can be measured."""
+    """Return how well each fact of acquisition predicts the outcome, if that can be measured.
+
+    The test women are left out.
+    """
     shortcuts = measure_shortcuts(cohort.of_exams(cohort.exams[cohort.exams.split != "test"]))
     if not shortcuts:
         return None
@@ -86,20 +92,26 @@ def _shortcuts_section(cohort: Cohort) -> Section | None:
 
 
 def _quartiles(values: pd.Series) -> str:
-    """Return the median, with the quartiles in brackets."""
+    """Return the median, with the quartiles in brackets. NaN is left out, and no values give a dash."""
     low, median, high = values.quantile([0.25, 0.5, 0.75])
     return "–" if pd.isna(median) else f"{median:.3g} ({low:.3g}–{high:.3g})"
 
 
 def _level_cells(title: str, values: pd.Series, all_values: pd.Series) -> _Cells:
-    """Count ``values`` at each level of ``all_values``, so that every split gets the same rows."""
+    """Count ``values`` at each level of ``all_values``, so that every split gets the same rows.
+
+    Both are text, and the empty level is called unknown.
+    """
     return {
         f"{title}: {level or 'unknown'}": f"{(values == level).sum():,}" for level in sorted(set(all_values))
     }
 
 
 def _covariate_cells(name: str, exams: pd.DataFrame, all_exams: pd.DataFrame) -> _Cells:
-    """Describe a covariate among ``exams``, unless its values in the whole cohort might identify a woman."""
+    """Describe a covariate among ``exams``, unless its values in the whole cohort might identify a woman.
+
+    A few levels get counts, and small numbers get quartiles. Any other covariate gets no cells.
+    """
     once_per_woman = all_exams.drop_duplicates(["patient_id", name])[name]
     stated = once_per_woman[once_per_woman != ""]
     if stated.nunique() <= min(MOST_LEVELS, len(stated) / 2):
@@ -111,6 +123,7 @@ def _covariate_cells(name: str, exams: pd.DataFrame, all_exams: pd.DataFrame) ->
 
 
 def _outcome_cells(exams: pd.DataFrame) -> _Cells:
+    """Describe the follow-up of these exams, as far as they have `OUTCOME_COLUMNS`."""
     cells = {}
     outcome = event_or_label(exams)
     if outcome is not None:

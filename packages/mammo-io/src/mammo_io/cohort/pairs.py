@@ -57,7 +57,11 @@ class StoredPair(NamedTuple):
 
 
 def _painting_numbers(paintings: np.ndarray, pairs: Sequence[StoredPair]) -> np.ndarray:
-    """Return ``(N, 2)``: which paintings show each pair's images at the scale of the current one's exam."""
+    """Return ``(N, 2)``: which paintings show each pair's images at the scale of the current one's exam.
+
+    ``paintings`` is one woman's array of `_painting_type`, and the N pairs are hers. The current image comes
+    first, and then the prior.
+    """
     images = np.array([(pair.current, pair.prior) for pair in pairs])
     shows_image = paintings["image"] == images[:, :, None]
     is_valid = paintings["valid_from"] <= images[:, :1, None]
@@ -68,7 +72,7 @@ def canvases_of(pairs: Sequence[StoredPair]) -> np.ndarray:
     """Return ``(N, 2, H, W)`` uint16 canvases: the current image, and then the prior.
 
     Args:
-        pairs: N pairs of one woman.
+        pairs: N pairs of one woman, at least one.
     """
     paintings = pairs[0].paintings.open()
     return paintings["canvas"][_painting_numbers(paintings, pairs)]
@@ -102,6 +106,11 @@ class CanvasPairs:
 
 
 def _painting_type(canvas: Canvas) -> np.dtype:
+    """Return the dtype of one painting.
+
+    ``image`` and ``valid_from`` are numbers among the woman's images, as in `StoredPair`. ``scale`` and
+    ``shift`` are those of its `Geometry`, and ``canvas`` is its pixels.
+    """
     return np.dtype(
         [
             ("image", int),
@@ -116,7 +125,9 @@ def _painting_type(canvas: Canvas) -> np.dtype:
 def _paint_woman(canvas: Canvas, pairs: list[Record]) -> np.ndarray:
     """Decode each image once, and paint it again only if a later exam needs another scale.
 
-    An exam's scale fits it and all earlier ones; later exams play no part.
+    ``pairs`` is all of one woman's rows of `_numbered_pairs`, in order. The result is a 1-D array of
+    `_painting_type`, in order of ``valid_from``. An exam's scale fits it and all earlier ones; later exams
+    play no part.
     """
     paintings = []
     needs: list[Length] = []
@@ -141,12 +152,17 @@ def _paint_woman(canvas: Canvas, pairs: list[Record]) -> np.ndarray:
 
 
 def _woman_key(canvas: Canvas, pairs: list[Record]) -> Key:
+    """Return a cache key that changes with the result of `_paint_woman` for these arguments."""
     images = [(pair.exam_id, str(pair.exam_date), image_key(pair)) for pair in pairs if pair.lag == 1]
     return [canvas.model_dump(), images]
 
 
 def _numbered_pairs(cohort: Cohort) -> pd.DataFrame:
-    """Return every pair of the cohort's women. ``image`` and ``prior`` count each woman's images from 0."""
+    """Return every pair of the cohort's women. ``image`` and ``prior`` count each woman's images from 0.
+
+    The rows are those of `with_priors`, with ``prior_path`` too, in order of woman, date, exam, side, view
+    and ``lag``.
+    """
     order = ["patient_id", "exam_date", "exam_id", "laterality", "view"]
     images = cohort.images_of_women.sort_values(order, ignore_index=True)
     images["image"] = images.groupby("patient_id").cumcount()

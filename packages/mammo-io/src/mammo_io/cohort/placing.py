@@ -48,7 +48,10 @@ def stated_splits(
 
 
 def _with_earlier(stated: StatedSplits, earlier: Mapping[str, str]) -> dict[str, SplitChoices]:
-    """Add the splits of an earlier cohort, from which no woman may move."""
+    """Add the splits of an earlier cohort, from which no woman may move.
+
+    ``earlier`` and the result are by woman. Raises `InputError` if ``stated`` would move one.
+    """
     for woman, choices in stated.choices.items():
         if woman in earlier and earlier[woman] not in choices:
             raise InputError(
@@ -60,7 +63,11 @@ def _with_earlier(stated: StatedSplits, earlier: Mapping[str, str]) -> dict[str,
 
 
 def _strata(exams: pd.DataFrame, twins: Mapping[str, str]) -> dict[str, str]:
-    """Return a name for each woman's outcome. Of her `twins_of`, the first identifier stands for all."""
+    """Return a name for each woman's outcome. Of her `twins_of`, the first identifier stands for all.
+
+    ``exams`` has ``patient_id`` and any outcomes. Her outcome is the highest `event_or_label` of her exams.
+    With no outcomes, all women get one name.
+    """
     outcome = event_or_label(exams)
     if outcome is None:
         outcome = pd.Series(0, exams.index)
@@ -74,11 +81,14 @@ def place_women(
     """Return a split for each woman of ``exams``, and for each other woman whose split is decided.
 
     Args:
-        exams: With their outcomes, if there are any.
+        exams: ``patient_id`` for each exam, with ``event`` or ``label`` if there are outcomes.
         files: ``patient_id``, and ``pixel_digest`` for those that were decoded.
         stated: What the tables say.
         earlier: Each woman's split in the cohort that is being updated.
         seed: Decides the rest.
+
+    Raises:
+        InputError: ``stated`` contradicts ``earlier``, or one woman's identifiers are in different splits.
     """
     digests = files.loc[files.patient_id.isin(exams.patient_id), ["patient_id", "pixel_digest"]].dropna()
     settled = settled_together(_with_earlier(stated, earlier), digests, stated.path)

@@ -8,7 +8,11 @@ _SERIES = ["patient_id", "laterality", "view"]
 
 
 def _latest_priors(images: pd.DataFrame) -> pd.Series:
-    """Return the label of the latest prior, under the label of each image that has one."""
+    """Return the label of the latest prior, under the label of each image that has one.
+
+    ``images`` is as for `with_priors`. A prior is of the same woman, side and view, and of an earlier date.
+    An undated image neither has nor is one.
+    """
     dated = images.dropna(subset="exam_date").sort_values(["exam_date", "exam_id"])
     dated = dated[[*_SERIES, "exam_date"]]
     candidates = dated.assign(prior=dated.index)

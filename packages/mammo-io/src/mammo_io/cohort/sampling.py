@@ -11,7 +11,10 @@ _BEYOND_CHANCE = 3  # Standard errors.
 
 
 def _has_most_outcomes(exams: pd.DataFrame) -> bool:
-    """Return whether enough women have an outcome for their share of cases to stand for all."""
+    """Return whether enough women have an outcome for their share of cases to stand for all.
+
+    ``exams`` has ``patient_id`` and ``event``. One exam whose ``event`` is not NaN suffices for a woman.
+    """
     is_known = exams.event.notna().groupby(exams.patient_id).any()
     return bool((~is_known).mean() <= MOST_UNKNOWN)
 
@@ -27,7 +30,11 @@ def shows_absolute_risk(sampling: str, exams: pd.DataFrame) -> bool:
 
 
 def _check_imaged_alike(exams: pd.DataFrame, outcomes: Outcomes) -> None:
-    """Refuse if the women with images have another share of cases than all in the table of dates."""
+    """Refuse if the women with images have another share of cases than all in the table of dates.
+
+    ``exams`` has the ``patient_id`` of those with images. ``outcomes.known`` must have ``diagnosis_date``,
+    and one row for each woman.
+    """
     listed = outcomes.known
     is_case = listed.diagnosis_date.notna()
     is_imaged = listed.patient_id.isin(exams.patient_id)
@@ -48,7 +55,11 @@ def _check_imaged_alike(exams: pd.DataFrame, outcomes: Outcomes) -> None:
 
 
 def check_screening(exams: pd.DataFrame, outcomes: Outcomes) -> None:
-    """Refuse outcomes that would give wrong absolute risks. ``exams`` has them added."""
+    """Refuse outcomes that would give wrong absolute risks. ``exams`` has them added.
+
+    That is where over `MOST_UNKNOWN` of the women have none, or the images were chosen by outcome. Exams with
+    no column ``event`` pass.
+    """
     if "event" not in exams:
         return
     if not _has_most_outcomes(exams):

@@ -1,4 +1,8 @@
-"""Which files enter a cohort: one readable screening image for each eligible exam, side and view."""
+"""Which files enter a cohort: one readable screening image for each eligible exam, side and view.
+
+Header rows are as `header_table` describes them. ``exams`` has a row for each exam, with `EXAM_KEY` and any
+outcomes and covariates, as in ``Cohort.exams``. A step that leaves no file raises `InputError`.
+"""
 
 import logging
 from collections.abc import Mapping
@@ -54,7 +58,8 @@ log = logging.getLogger(__name__)
 def _with_visits_parted(files: pd.DataFrame) -> pd.DataFrame:
     """Parse the header rows' dates, and part a study by date if it spans several visits.
 
-    An anonymiser may have given all of a woman's visits one UID.
+    An anonymiser may have given all of a woman's visits one UID. In the copy that is returned, the dated rows
+    of a study that lasts over `LONGEST_EXAM` have their date as ``exam_id``.
     """
     files = files.assign(exam_date=pd.to_datetime(files.exam_date))
     dates = files.groupby(EXAM_KEY).exam_date
@@ -65,7 +70,10 @@ def _with_visits_parted(files: pd.DataFrame) -> pd.DataFrame:
 
 
 def _worth_a_look(doubts: Mapping[str, float]) -> str:
-    """Return the causes that make an image doubtful, gravest first."""
+    """Take each cause's doubt, from 0 to 1. Join the causes that reach `DOUBTFUL`, gravest first.
+
+    With none, the text is empty.
+    """
     gravest_first = sorted(doubts, key=lambda cause: doubts[cause], reverse=True)
     return DOUBT_SEPARATOR.join(cause for cause in gravest_first if doubts[cause] >= DOUBTFUL)
 
@@ -127,12 +135,17 @@ class Selection:
         return self.files.dropna(subset="digest")
 
     def _exclude(self, unwanted: pd.Series, reason: str | pd.Series) -> None:
-        """Give ``reason`` to the unwanted files that have none yet. ``unwanted`` need not cover all files."""
+        """Give ``reason`` to the unwanted files that have none yet. ``unwanted`` need not cover all files.
+
+        ``unwanted`` is booleans under the labels of ``files``. ``reason`` is one text, or one under each
+        label.
+        """
         files = self.files
         is_unwanted = unwanted.reindex(files.index, fill_value=False)
         files["reason"] = files.reason.mask(is_unwanted & (files.reason == ""), reason)
 
     def _nothing_left(self) -> InputError:
+        """Return the error for when every file is left out, which gives the commonest reasons."""
         commonest = self.files.reason.value_counts().head(_REASONS_IN_ERROR)
         example = self.files.path[self.files.reason == commonest.index[0]].min()
         reasons = "; ".join(f"{count} × {reason}" for reason, count in commonest.items())
@@ -150,7 +163,11 @@ class Selection:
         self._is_counted = is_left_out
 
     def _exclude_men(self) -> None:
-        """An anonymiser may call everyone male. An identifier with both sexes is for `check_identities`."""
+        """Leave out the files whose sex is M, unless an override keeps them.
+
+        If no file says F, all stay, since an anonymiser may call everyone male. An identifier with both sexes
+        is left for `check_identities`.
+        """
         files = self.files
         women = files.patient_id[files.sex == "F"]
         if len(women):
@@ -158,7 +175,11 @@ class Selection:
             self._exclude(is_man & ~files.insisted, "a man, by PatientSex")
 
     def _exclude_slices(self) -> None:
-        """Slices of tomosynthesis whose tags do not say so still come many to a series."""
+        """Leave out a view with `FEWEST_SLICES` or more images in one series, unless an override keeps them.
+
+        Slices of tomosynthesis whose tags do not say so still come many to a series. More than `MOST_RETAKES`
+        such images gain ``oddities``, so that another image is preferred.
+        """
         kept = self.kept
         alike = kept[kept.series_uid != ""].groupby([*_PLACE, "series_uid", "oddities", "original"])
         in_series = alike.instance_uid.transform("nunique").reindex(self.files.index, fill_value=1)
@@ -169,6 +190,7 @@ class Selection:
         )
 
     def _check_images_per_woman(self) -> None:
+        """Refuse a woman with over `MAX_IMAGES_OF_A_WOMAN` images. Repeats of an exam's view count once."""
         counts = self.kept.drop_duplicates(_PLACE).patient_id.value_counts()
         if counts.max() > MAX_IMAGES_OF_A_WOMAN:
             raise InputError(
@@ -200,11 +222,17 @@ class Selection:
         self.files.loc[on_that_day, "age_by_birth"] = None
 
     def _for_each_file(self, exams: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-        """Return these columns of each file's exam, NaN if it is not among ``exams``."""
+        """Return these columns of each file's exam, NaN if it is not among ``exams``.
+
+        The result has the order of ``files``, and is numbered from 0 as they are.
+        """
         return self.files[EXAM_KEY].merge(exams[[*EXAM_KEY, *columns]], how="left")
 
     def _exclude_by_time(self, exams: pd.DataFrame) -> None:
-        """Leave out exams that are undated, too near or after a diagnosis, or followed too briefly."""
+        """Leave out exams that are undated, too near or after a diagnosis, or followed too briefly.
+
+        ``exams`` needs ``years_to_event`` and ``event``.
+        """
         exam = self._for_each_file(exams, ["years_to_event", "event"])
         years = exam.years_to_event
         is_diagnosed = exam.event == 1
@@ -260,7 +288,10 @@ class Selection:
         self._finish_step("One per exam, side and view")
 
     def _shares_pixels(self, kept: pd.DataFrame) -> pd.Series:
-        """Return whether each file's picture is also filed under another exam, side or view."""
+        """Return whether each file's picture is also filed under another exam, side or view.
+
+        ``kept`` is that property after `keep_decodable`, and the result has its index. If any is, this warns.
+        """
         places = self.decoded.drop_duplicates(["digest", *_PLACE])
         is_shared = kept.digest.isin(places.digest[places.duplicated("digest")])
         if is_shared.any():
@@ -268,7 +299,11 @@ class Selection:
         return is_shared
 
     def _doubts_from_context(self, kept: pd.DataFrame) -> pd.DataFrame:
-        """Return each file's doubt for each cause that lies in its header or in other files, else 0."""
+        """Return each file's doubt for each cause that lies in its header or in other files, else 0.
+
+        ``kept`` is that property after `keep_decodable`. The result has its order, numbered from 0, and a
+        column for each cause, with doubts from 0 to 1.
+        """
         exam_of_file = [self.files[column] for column in EXAM_KEY]
         exam_has_biopsy = (self.files.unsuitable == BIOPSY).groupby(exam_of_file).transform("any")
         header_signs = {
@@ -284,7 +319,10 @@ class Selection:
         return pd.DataFrame(doubts)
 
     def images(self) -> pd.DataFrame:
-        """Return the files that are in, with their ``doubt`` from 0 to 1, and its causes in ``doubts``."""
+        """Return the files that are in, with their ``doubt`` from 0 to 1, and its causes in ``doubts``.
+
+        Call it after `keep_decodable`. ``doubts`` is text from `_worth_a_look`.
+        """
         kept = self.kept
         contexts = self._doubts_from_context(kept).to_dict("records")
         doubts = [

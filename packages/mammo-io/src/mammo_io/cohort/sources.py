@@ -93,7 +93,10 @@ def absolute_paths(names: pd.Series, folder: Path) -> pd.Series:
 
 
 def stated_files(stated: pd.DataFrame, unlisted: Iterable[str] = ()) -> list[StatedFile]:
-    """Return `Source.files`: the filled cells of each row, then the files that no row names."""
+    """Return `Source.files`: the filled cells of each row, then the files that no row names.
+
+    ``stated`` has the columns of `StatedFile`. The paths in ``unlisted`` are marked as ``ruled_out``.
+    """
     listed = [
         {column: cell for column, cell in row.items() if pd.notna(cell) and cell != ""}
         for row in stated.to_dict("records")
@@ -109,7 +112,11 @@ def chest_walls(table: Table) -> pd.Series:
 
 
 def _manifest_cells(table: Table, settings: IndexSettings) -> pd.DataFrame:
-    """Return `MANIFEST_COLUMNS`, with each cell checked by itself."""
+    """Return `MANIFEST_COLUMNS`, with each cell checked by itself.
+
+    The rows have the table's index, and ``path`` is absolute. Numbers and flags are floats. What is not
+    stated is NaN or NaT, but empty text in ``exam_id`` and ``view``.
+    """
     stated = pd.DataFrame(
         {
             "path": absolute_paths(table.filled("path"), table.path.parent),
@@ -136,7 +143,10 @@ def _manifest_cells(table: Table, settings: IndexSettings) -> pd.DataFrame:
 
 
 def manifest_frame(table: Table, settings: IndexSettings) -> pd.DataFrame:
-    """Return a manifest's distinct rows, with `MANIFEST_COLUMNS`. Rows must not contradict each other."""
+    """Return a manifest's distinct rows, with `MANIFEST_COLUMNS`. Rows must not contradict each other.
+
+    The cells are as from `_manifest_cells`. A bad cell or a contradiction raises `InputError`.
+    """
     if len(table.cells) > MAX_FILES:
         raise InputError(f"it lists over {MAX_FILES:,} files; index a part of them", table.path)
     stated = _manifest_cells(table, settings)

@@ -60,9 +60,11 @@ def assign_splits(
     counts = Counter((stratum, splits[woman]) for woman, stratum in strata.items() if woman in splits)
 
     def lot(woman: str) -> bytes:
+        """Return her place in a shuffle, which depends only on the seed and her identifier."""
         return sha256(f"{seed} {woman}".encode()).digest()
 
     def emptiest(stratum: str, choices: SplitChoices) -> str:
+        """Return the one of ``choices`` that has fewest of this stratum so far, for its share."""
         # With the half, this is the Sainte-Laguë method of sharing out seats. Ties go by name.
         fullness = {split: (counts[stratum, split] + 0.5) / SPLITS[split] for split in choices}
         return min(choices, key=lambda split: (fullness[split], split))
@@ -76,5 +78,5 @@ def assign_splits(
 
 
 def fingerprint(splits: Mapping[str, str]) -> str:
-    """Return a digest of who is in which split."""
+    """Return a digest of who is in which split, given each woman's. Their order does not matter."""
     return sha256(json.dumps(sorted(splits.items())).encode()).hexdigest()[:16]

@@ -34,13 +34,17 @@ _WHITE = (255, 255, 255)
 
 
 def _draw_edge(picture: np.ndarray, region: np.ndarray, colour: tuple[int, int, int]) -> None:
-    """Draw round a boolean mask of the picture's size."""
+    """Draw on ``picture``, in place, round a boolean ``(H, W)`` mask of its size."""
     edges, _ = cv2.findContours(region.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     cv2.drawContours(picture, edges, contourIdx=-1, color=colour, thickness=1, lineType=cv2.LINE_AA)
 
 
 def _thumbnail(row: Record) -> np.ndarray:
-    """Return the whole frame of a row's image as the models see it: upright, the chest wall at the left."""
+    """Return the whole frame of a row's image as the models see it: upright, the chest wall at the left.
+
+    ``row`` is of ``Cohort.images``. The picture fits `THUMBNAIL_SHAPE`, and has the breast, the muscle and
+    the chest wall marked.
+    """
     outline = Outline.of(read_row(row))
     scale = min(np.divide(THUMBNAIL_SHAPE, outline.pixels.shape))
     height = max(1, int(outline.pixels.shape[0] * scale))
@@ -66,7 +70,11 @@ THUMBNAILS = ArrayProducer("thumbnails", 1, _thumbnail_key, _thumbnail, Work("Dr
 
 
 def captioned_tile(row: Record, thumbnail: np.ndarray) -> np.ndarray:
-    """Frame a thumbnail, and write its row's ``number``, side and view below, on red if it is doubtful."""
+    """Frame a thumbnail, and write its row's ``number``, side and view below, on red if it is doubtful.
+
+    ``row`` is of ``Cohort.images``, with ``number`` added. ``thumbnail`` must fit `THUMBNAIL_SHAPE`. All
+    tiles have one size.
+    """
     most_rows, most_columns = THUMBNAIL_SHAPE
     tile = np.empty((most_rows + _CAPTION_ROWS + 2 * _MARGIN, most_columns + 2 * _MARGIN, 3), np.uint8)
     tile[:] = _FRAME_COLOUR
@@ -84,7 +92,7 @@ def captioned_tile(row: Record, thumbnail: np.ndarray) -> np.ndarray:
 
 
 def sheet_of(tiles: list[np.ndarray]) -> np.ndarray:
-    """Lay out one or more tiles in rows, of which the last is filled up with white."""
+    """Lay out one or more tiles of one size in rows, of which the last is filled up with white."""
     gaps = -len(tiles) % TILES_IN_ROW
     tiles = tiles + [np.full_like(tiles[0], _WHITE)] * gaps
     rows = [np.hstack(tiles[start : start + TILES_IN_ROW]) for start in range(0, len(tiles), TILES_IN_ROW)]

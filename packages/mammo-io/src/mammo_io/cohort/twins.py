@@ -1,6 +1,7 @@
 """Twins: identifiers that share a picture, and so are one woman's.
 
-``digests`` is a table with ``patient_id`` and ``pixel_digest`` for each image.
+``digests`` is a table with ``patient_id`` and ``pixel_digest`` for each image. ``settled`` says where some
+identifiers may go. The first of several identifiers is the one that sorts first.
 """
 
 from collections.abc import Mapping
@@ -15,7 +16,7 @@ MOST_IDENTIFIERS = 5  # A picture that more women share is a placeholder or a te
 
 
 def _shared_pictures(digests: pd.DataFrame) -> pd.DataFrame:
-    """Return the distinct rows whose picture a few identifiers share."""
+    """Return the distinct ``patient_id`` and ``pixel_digest`` where 2 to `MOST_IDENTIFIERS` share one."""
     owners = digests[["patient_id", "pixel_digest"]].astype(object).drop_duplicates()
     sharing = owners.groupby("pixel_digest").patient_id.transform("size")
     return owners[sharing.between(2, MOST_IDENTIFIERS)]

@@ -39,7 +39,7 @@ def _patient_id(path: str) -> str | None:
 
 
 def _series_names(tables: list[Table]) -> dict[str, str]:
-    """Return the PatientID of each series. Some conversions keep only the series' UID, as a folder."""
+    """Return the PatientID of each series by its UID. Some conversions keep only that UID, as a folder."""
     names: dict[str, str] = {}
     for column in reversed(_PATH_COLUMNS):  # The whole film's name comes last, and so counts.
         for table in tables:
@@ -51,7 +51,8 @@ def _series_names(tables: list[Table]) -> dict[str, str]:
 def _stated_file(path: str, patient_id: str | None, root: Path, series: dict[str, str]) -> StatedFile:
     """Return what a file's PatientID says of it or, if it was converted, what its path says.
 
-    ``patient_id`` is from `_patient_id`, and ``series`` from `_series_names`.
+    ``path`` lies under ``root``. ``patient_id`` is from `_patient_id`, and ``series`` from `_series_names`.
+    An image that is not a whole film with a known name is ``ruled_out``.
     """
     if patient_id is None:
         return {"path": path}
@@ -79,6 +80,10 @@ def _stated_file(path: str, patient_id: str | None, root: Path, series: dict[str
 
 
 def _lesions(table: Table) -> pd.DataFrame:
+    """Return each row's ``patient_id``, ``label`` (1.0 if malignant), ``side`` (L or R) and ``density``.
+
+    ``density`` is the BI-RADS grade as a number. What is not stated is NaN.
+    """
     return pd.DataFrame(
         {
             "patient_id": table.filled("patient_id"),
@@ -90,7 +95,10 @@ def _lesions(table: Table) -> pd.DataFrame:
 
 
 def _outcomes(tables: list[Table]) -> Outcomes:
-    """Take tables with a row for each lesion. A woman is a case if any of hers is malignant."""
+    """Take one or more tables with a row for each lesion. A woman is a case if any of hers is malignant.
+
+    She gets a ``label``, and as covariates her highest ``density`` and her ``cancer_side``.
+    """
     lesions = pd.concat([_lesions(table) for table in tables], ignore_index=True)
     women = lesions.groupby("patient_id")[["label", "density"]].max()
     sides = cancer_sides(lesions.patient_id, lesions.side.where(lesions.label == 1))

@@ -30,7 +30,9 @@ _INTERVALS = pd.DataFrame(
 def _years_to_diagnosis(woman: pd.Series, year: pd.Series, timing: pd.Series) -> pd.Series:
     """Return the years from each row's exam, in that calendar ``year``, to the woman's first diagnosis.
 
-    An exam's own ``timing`` bounds its time. Within that, her last timed exam places it most closely.
+    The series share an index. ``timing`` is ``rad_timing``: 1, 2, 3 or NaN. An exam's timing bounds its time.
+    Within that, her last timed exam places it most closely. The result is negative after the diagnosis, and
+    NaN for a woman with no timed exam.
     """
     interval = _INTERVALS.reindex(timing).set_axis(timing.index) / DAYS_PER_YEAR
     latest_possible = (year + 1 + interval.most).groupby(woman).transform("min")
@@ -43,7 +45,10 @@ def _years_to_diagnosis(woman: pd.Series, year: pd.Series, timing: pd.Series) ->
 
 
 def _timed_rows(table: Table) -> pd.DataFrame:
-    """Return each row's exam, ``years_to_event`` and ``event``. A control is followed to her last exam."""
+    """Return each row's exam, ``years_to_event`` and ``event``. A control is followed to her last exam.
+
+    The exam is `EXAM_KEY`, with the year as ``exam_id``. Both outcomes are NaN if the time is unknown.
+    """
     woman = identifiers_in(table, "anon_patientid")
     year = table.numbers("exam_year")
     timing = table.numbers("rad_timing")

@@ -23,7 +23,10 @@ _OWNERS_FOLDER = r"^.*[/\\](?=cohort_)"  # What comes before the download's own 
 
 
 def _exam_columns(table: Table, date_order: DateOrder | None) -> pd.DataFrame:
-    """Return each row's woman, exam, ``exam_date`` and, in the table of findings, ``biopsy_date``."""
+    """Return each row's woman, exam, ``exam_date`` and, in the table of findings, ``biopsy_date``.
+
+    The first two are `EXAM_KEY`. A missing date is NaT, as is every ``biopsy_date`` of the other table.
+    """
     dates = parse_dates(table, ["study_date_anon", "procdate_anon"], date_order)
     return pd.DataFrame(
         {
@@ -36,7 +39,12 @@ def _exam_columns(table: Table, date_order: DateOrder | None) -> pd.DataFrame:
 
 
 def _findings(table: Table, images: pd.DataFrame, date_order: DateOrder | None) -> pd.DataFrame:
-    """Return the clinical table's rows in our terms. ``images`` has each image's exam and ``exam_date``."""
+    """Return the clinical table's rows in our terms. ``images`` has each image's exam and ``exam_date``.
+
+    Besides `_exam_columns`, they have ``diagnosis_date`` (NaT for no cancer), ``side`` (L, R, or B, also if
+    unstated), the booleans ``screening`` and ``recalled``, ``density`` as EMBED numbers it, and ``age`` in
+    years.
+    """
     findings = _exam_columns(table, date_order)
     assessment = table.words("asses")
     description = table.words("desc")
@@ -62,7 +70,11 @@ def _findings(table: Table, images: pd.DataFrame, date_order: DateOrder | None) 
 
 
 def _outcomes(findings: pd.DataFrame, exams: pd.DataFrame, path: Path) -> Outcomes:
-    """Follow each woman to her first diagnosis, or her last exam. ``exams`` is indexed by `EXAM_KEY`."""
+    """Follow each woman to her first diagnosis, or her last exam.
+
+    ``findings`` is from `_findings`, and ``path`` is the clinical table's. ``exams`` is indexed by
+    `EXAM_KEY`, and has ``age`` and ``density`` as numbers.
+    """
     women = findings.groupby("patient_id")
     known = women.agg(diagnosis_date=("diagnosis_date", "min"), last_followup_date=("exam_date", "max"))
     first = first_diagnoses(findings)
@@ -76,7 +88,11 @@ def _outcomes(findings: pd.DataFrame, exams: pd.DataFrame, path: Path) -> Outcom
 
 
 def _why_ruled_out(metadata: Table, images: pd.DataFrame, men: pd.Series) -> np.ndarray:
-    """Return the first reason against each image, or empty text. ``images`` has its exam's columns too."""
+    """Return the first reason against each row of ``metadata``, or empty text.
+
+    ``images`` has the same rows, with ``patient_id`` and the exam's ``screening``, which is NaN if the
+    clinical table lacks the exam. ``men`` holds identifiers.
+    """
     reasons = {
         "its row has no path": metadata.text("anon_dicom_path") == "",
         "no row in the clinical table": images.screening.isna(),

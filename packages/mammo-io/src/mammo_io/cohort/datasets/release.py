@@ -29,6 +29,8 @@ def _likeliest(expected: str, namesakes: list[str]) -> list[str]:
     """Return the files that a table may mean by the path ``expected``, of those whose paths end like it.
 
     With none, that is the path itself, which is then excluded as missing.
+
+    Otherwise that very path is preferred, and then the files with its suffix.
     """
     if expected in namesakes or not namesakes:
         return [expected]
@@ -79,7 +81,10 @@ class Release:
         return True
 
     def _candidates(self, pattern: str, usual_name: str, required: Sequence[str]) -> list[Path]:
-        """Return the files that may be a table. A download also holds legends and reduced copies of it."""
+        """Return the files that may be a table. A download also holds legends and reduced copies of it.
+
+        The arguments are as for `find_table`. The list is empty if no name fits.
+        """
         found = self.tables_named(pattern)
         named_as_usual = [path for path in found if path.name.lower() == usual_name.lower()]
         found = [path for path in named_as_usual or found if "legend" not in path.name.lower()]
@@ -106,6 +111,9 @@ class Release:
             required: Its columns.
             has_images: It lists the images, so ``source`` may name it.
             has_outcomes: It holds the outcomes, so ``outcomes`` may name it.
+
+        Raises:
+            InputError: No table fits, or several do, or the user named two files for the one table.
         """
         named_outcomes = self.outcomes if has_outcomes else None
         if has_images and self.source.is_file():
@@ -142,6 +150,7 @@ class Release:
             by_ending[_ending(file, depth)].append(file)
 
         def places(path: str) -> list[str]:
+            """Return the absolute paths, at least one, that a row's ``path`` may mean."""
             return _likeliest(f"{self.root}{os.sep}{path}", by_ending[_ending(path, depth)])
 
         found = stated.path.map(places)

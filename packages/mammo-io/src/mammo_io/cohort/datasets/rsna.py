@@ -13,7 +13,10 @@ _COVARIATES = ["age", "density", "implant", "site_id", "machine_id"]
 
 
 def _images(table: Table) -> pd.DataFrame:
-    """Return the table's rows as a manifest."""
+    """Return the table's rows as a manifest, with the same index and with paths from the data set's folder.
+
+    ``implant`` is true if any of her rows says so. ``unsuitable`` is a reason, or NaN.
+    """
     woman = table.filled("patient_id")
     images = pd.DataFrame(
         {

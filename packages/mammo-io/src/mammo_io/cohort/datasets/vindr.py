@@ -14,7 +14,7 @@ _OPTIONAL = ["breast_birads", "breast_density", "split"]
 
 
 def _grades(table: Table, column: str) -> pd.Series:
-    """Return cells such as "BI-RADS 2" and "DENSITY C" as 2 and C."""
+    """Return cells such as "BI-RADS 2" and "DENSITY C" as the texts 2 and C. A missing one is empty."""
     return table.words(column).str[-1:].str.upper()
 
 
