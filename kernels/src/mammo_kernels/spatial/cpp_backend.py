@@ -53,12 +53,16 @@ def _gapless(maps: Tensor) -> Tensor:
 
 
 def sample(images: Tensor, where: Tensor, rule: Rule, out: Tensor) -> None:
-    """Fill ``out``, ``(B, C, rows, columns)``, from the ``(B, C, H, W)`` images, as the `Rule` says."""
+    """Fill ``out``, ``(B, C, rows, columns)``, from the ``(B, C, H, W)`` images, as the `Rule` says.
+
+    ``where`` is ``(B, 2, rows, columns)``, or ``(B, 2, 1, 3)`` if ``rule.affine``. It says where each output
+    pixel reads its image.
+    """
     images = _laid_out(images, _is_channels_last(out))
     where = _gapless(where)
     if images.dtype == out.dtype:
         native.sample(images, where, rule, out, torch.get_num_threads())
-    else:
+    else:  # Float16 images have become float32.
         wide_out = torch.empty_like(out, dtype=images.dtype)
         native.sample(images, where, rule, wide_out, torch.get_num_threads())
         out.copy_(wide_out)
@@ -72,7 +76,11 @@ def affine_parts(images: Tensor, grad: Tensor) -> int:
 def sample_gradients(
     grad: Tensor, images: Tensor, where: Tensor, rule: Rule, by_images: Tensor, by_where: Tensor
 ) -> None:
-    """Fill the gradients of `sample` that are not empty. An affine ``by_where`` gets partial sums."""
+    """Fill the gradients of `sample` that are not empty. An affine ``by_where`` gets partial sums.
+
+    ``grad`` has the shape of that function's ``out``. ``by_images`` and ``by_where`` have the shapes of
+    ``images`` and ``where``, but partial sums are ``(B, 2, parts, 3)``, with ``parts`` from `affine_parts`.
+    """
     channels_last = _is_channels_last(images) and grad.shape[3] > 1
     grad = _gapless(_laid_out(grad, channels_last))
     if by_where.numel():  # Only this gradient reads the images.

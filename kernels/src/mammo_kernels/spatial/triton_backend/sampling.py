@@ -207,7 +207,11 @@ def _launch(
 
 
 def sample(images: Tensor, where: Tensor, rule: Rule, out: Tensor) -> None:
-    """Fill ``out``, ``(B, C, rows, columns)``, from the ``(B, C, H, W)`` images, as the `Rule` says."""
+    """Fill ``out``, ``(B, C, rows, columns)``, from the ``(B, C, H, W)`` images, as the `Rule` says.
+
+    ``where`` is ``(B, 2, rows, columns)``, or ``(B, 2, 1, 3)`` if ``rule.affine``. It says where each output
+    pixel reads its image.
+    """
     _launch(sample_kernel, (images, where, out), images, out, rule)
 
 
@@ -219,7 +223,11 @@ def affine_parts(images: Tensor, grad: Tensor) -> int:
 def sample_gradients(
     grad: Tensor, images: Tensor, where: Tensor, rule: Rule, by_images: Tensor, by_where: Tensor
 ) -> None:
-    """Fill the gradients of `sample` that are not empty. An affine ``by_where`` gets partial sums."""
+    """Fill the gradients of `sample` that are not empty. An affine ``by_where`` gets partial sums.
+
+    ``grad`` has the shape of that function's ``out``. ``by_images`` and ``by_where`` have the shapes of
+    ``images`` and ``where``, but partial sums are ``(B, 2, parts, 3)``, with ``parts`` from `affine_parts`.
+    """
     for_images = by_images.numel() > 0
     wanted = {"FOR_IMAGES": for_images, "FOR_WHERE": by_where.numel() > 0}
     if not (for_images and torch.are_deterministic_algorithms_enabled()):

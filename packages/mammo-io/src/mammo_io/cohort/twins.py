@@ -43,7 +43,8 @@ def twins_of(digests: pd.DataFrame) -> dict[str, str]:
 def _check_not_parted(settled: Mapping[str, SplitChoices], digests: pd.DataFrame, source: Path) -> None:
     """Refuse two identifiers that share several pictures, but cannot be in one split.
 
-    A single shared image may be misfiled, and a model that has seen it will know it.
+    The `InputError` names the file ``source``. Only identifiers in ``settled`` are compared. One shared
+    picture is allowed: it may be misfiled, and a model that has seen it will know it.
     """
     shared = _shared_pictures(digests)
     shared = shared[shared.patient_id.isin(settled.keys())]
@@ -52,9 +53,9 @@ def _check_not_parted(settled: Mapping[str, SplitChoices], digests: pd.DataFrame
         set(settled[one]).isdisjoint(settled[other])
         for one, other in zip(pairs.patient_id_one, pairs.patient_id_other, strict=True)
     ]
-    pictures = pairs.loc[is_parted].groupby(["patient_id_one", "patient_id_other"]).size()
-    if (pictures > 1).any():
-        one, other = pictures.idxmax()
+    picture_counts = pairs.loc[is_parted].groupby(["patient_id_one", "patient_id_other"]).size()
+    if (picture_counts > 1).any():
+        one, other = picture_counts.idxmax()
         raise InputError(
             f"{one!r} is in {in_words(settled[one])} and {other!r} in {in_words(settled[other])}, but they "
             "have the same images, so they are one woman. Remove one, or index into a new folder with both "

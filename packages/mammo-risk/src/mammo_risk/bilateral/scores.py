@@ -151,6 +151,9 @@ class BilateralScores:
     def scores(self, cohort: Cohort, known: pd.DataFrame | None = None) -> pd.DataFrame:
         """Return centred log odds by `EXAM_KEY`, with a column for each view: NaN if a side is missing.
 
+        The rows are in the order of ``cohort.exams``. A score is the log odds of being a case, minus the
+        view's mean over the held-out training exams, which is in ``card.centres``.
+
         Args:
             cohort: The exams to score.
             known: Scores in the same form to use as they are, such as `FittedScores.held_out`. Their exams'

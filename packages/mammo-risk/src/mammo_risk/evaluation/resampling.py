@@ -24,7 +24,10 @@ class Resamples:
 
     @cached_property
     def _factors(self) -> np.ndarray:
-        """1 / G at the times of `Scored.reach`, or 0 where G is 0."""
+        """``(ended + years, K)``: 1 / G, or 0 where G is 0.
+
+        There is a row for the time of each of `Scored.ended`, and then one for each of `Scored.years`.
+        """
         reached = self._scored.reach(self.weights)
         return np.divide(1, reached, out=np.zeros_like(reached), where=reached > 0)
 
@@ -34,7 +37,10 @@ class Resamples:
         return self._factors[: len(self._scored.ended)]
 
     def year_factor(self, year: float) -> np.ndarray:
-        """Return ``(K,)``: 1 / G for a row that is followed to that year, or 0 if none is."""
+        """Return ``(K,)``: 1 / G for a row that is followed to that year, or 0 if none is.
+
+        ``year`` is one of `Scored.years`.
+        """
         year_factors = self._factors[len(self._scored.ended) :]
         return year_factors[self._scored.years.index(year)]
 
