@@ -59,6 +59,7 @@ def test_ragged_regions_match_scipy(seed, shape, share):
     [
         (np.uint16([[200]]), [[True]], TABLES, "above every grey value"),
         (np.uint16([[1]]), [[True]], -TABLES, "never fall"),
+        (np.uint16([[1]]), [[True]], TABLES * np.nan, "never fall"),
         (np.uint16([[1]]), [[False]], TABLES, "empty"),
         (np.uint8([[1]]), [[True]], TABLES, "uint16"),
     ],

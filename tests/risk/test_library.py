@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pydicom
 import pytest
 import torch
 from commands import mammo
@@ -101,7 +102,13 @@ def test_bare_images_are_one_exam_unless_that_is_ambiguous(risk_model):
     first = [image for image in images if image.exam_id == min(images, key=lambda i: i.exam_date).exam_id]
     bare = [replace(image, patient_id=None, exam_id=None, exam_date=None, path=None) for image in first]
     np.testing.assert_allclose(scores(risk_model.predict(bare)), scores(risk_model.predict(first)))
+    spot = pydicom.dcmread(first[0].path)
+    spot.PaddleDescription = "SPOT"
+    spot.save_as("spot.dcm")
     for source, message in [
+        ([read("spot.dcm")], "no screening view .*spot"),
+        ([replace(bare[0], exam_date="01/02/2020")], "must be a datetime.date"),
+        ([replace(bare[0], view="ML")], "^no usable image .* starting with image 0$"),
         ([], "empty"),
         ([*bare, bare[0]], "image 0 and image 4 are both"),
         ([replace(bare[0], view=None)], "image 0 has no view"),

@@ -61,7 +61,7 @@ def _planes(layout: Layout, tables: np.ndarray) -> np.ndarray:
 def _check_tables(tables: np.ndarray, highest_grey: int) -> None:
     """Raise a ValueError unless ``tables`` is ``(K, N)``, never falls, and ``highest_grey`` < N ≤ 2¹⁶."""
     covers_image = tables.ndim == 2 and highest_grey < tables.shape[1] <= _MAX_TABLE_LENGTH
-    if not covers_image or (np.diff(tables) < 0).any():
+    if not covers_image or not (np.diff(tables) >= 0).all():
         raise ValueError("tables must be (K, N) and never fall, with N above every grey value")
 
 

@@ -1,6 +1,7 @@
 """Images in memory as files and a manifest, to be indexed, cached and shared out like any others."""
 
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 from pydicom import Dataset, uid
 
 from mammo_io.errors import InputError
+from mammo_io.image.dicom import ImageKind, describe, open_dicom
 from mammo_io.image.mammogram import Mammogram
 from mammo_io.tables import write_table
 
@@ -33,13 +35,30 @@ def _check_each(images: Sequence[Mammogram]) -> None:
         for field in needed:
             if not getattr(image, field):
                 raise InputError(f"{_name(image, number)} has no {field}; set it with dataclasses.replace")
+        if not isinstance(image.exam_date, date | None):
+            raise InputError(f"the exam_date of {_name(image, number)} must be a datetime.date")
+
+
+def _check_files(images: Sequence[Mammogram], kind: ImageKind) -> None:
+    """Refuse an image whose own DICOM file says that it is no screening view of this kind."""
+    for number, image in enumerate(images):
+        dataset = open_dicom(image.path) if image.path and image.path.is_file() else None
+        if image.path is None or dataset is None:
+            continue
+        tags = describe(dataset, image.path)
+        if tags.unsuitable or tags.kind != kind:
+            cause = tags.unsuitable or f"{tags.kind}, not {kind}"
+            raise InputError(
+                f"{_name(image, number)} is no screening view of the kind that is needed ({cause}). Leave it "
+                "out, or pass the folder of DICOMs"
+            )
 
 
 def _exam_id(image: Mammogram) -> str:
     """Return the image's ``exam_id``, or else its date as YYYY-MM-DD, or else `_UNNAMED`."""
     if image.exam_id:
         return image.exam_id
-    return image.exam_date.isoformat() if image.exam_date else _UNNAMED
+    return f"{image.exam_date:%Y-%m-%d}" if image.exam_date else _UNNAMED
 
 
 def _check_no_repeats(images: Sequence[Mammogram]) -> None:
@@ -78,7 +97,7 @@ def _manifest_row(image: Mammogram, file_name: str) -> dict[str, Any]:
         "path": file_name,
         "patient_id": image.patient_id or _UNNAMED,
         "exam_id": _exam_id(image),
-        "exam_date": image.exam_date,
+        "exam_date": f"{image.exam_date:%Y-%m-%d}" if image.exam_date else "",
         "laterality": image.laterality,
         "view": image.view,
         "chest_wall": image.chest_wall,
@@ -89,23 +108,25 @@ def _manifest_row(image: Mammogram, file_name: str) -> dict[str, Any]:
     }
 
 
-def write_manifest(images: Sequence[Mammogram], folder: Path) -> Path:
+def write_manifest(images: Sequence[Mammogram], folder: Path, kind: ImageKind) -> Path:
     """Write each image to a new folder, and return the path of the manifest that lists them.
 
     Args:
         images: At least one. Each needs ``laterality`` and ``view``, and ``patient_id`` if any has one. An
             exam may have only one image of each side and view.
         folder: It must not exist yet, but its parent must.
+        kind: What the images must be, as far as the files that they came from can tell.
 
     Raises:
         InputError: The images do not meet those conditions.
     """
     _check_each(images)
+    _check_files(images, kind)
     _check_no_repeats(images)
     folder.mkdir()
     rows = []
     for number, image in enumerate(images):
-        file_name = f"{number}.dcm"
+        file_name = f"image {number}"
         _write_dicom(image, folder / file_name)
         rows.append(_manifest_row(image, file_name))
     write_table(pd.DataFrame(rows), folder / "manifest.csv")

@@ -17,6 +17,7 @@ from mammo_io.cohort.from_memory import write_manifest
 from mammo_io.cohort.indexing import build_cohort
 from mammo_io.cohort.reasons import reason_counts
 from mammo_io.cohort.settings import IndexSettings
+from mammo_io.errors import InputError
 from mammo_io.image.mammogram import Mammogram
 from mammo_io.storage.drafts import scratch_folder
 from mammo_io.tables import Table, check_aliases
@@ -72,9 +73,13 @@ def _indexed(
 
 def _from_memory(images: Sequence[Mammogram], scratch: Path, settings: IndexSettings) -> Cohort:
     """Write the images into the existing folder ``scratch``, and return a cohort that reads them there."""
-    manifest = write_manifest(images, scratch / "images")
-    # Whatever kind the images are, the files that were written for them say conventional.
-    cohort = _indexed(manifest, scratch, settings.replace(kind="conventional", columns=()))
+    folder = scratch.resolve() / "images"
+    manifest = write_manifest(images, folder, settings.kind)
+    try:
+        # Whatever kind the images are, the files that were written for them say conventional.
+        cohort = _indexed(manifest, scratch, settings.replace(kind="conventional", columns=()))
+    except InputError as error:  # The caller has never heard of these files.
+        raise InputError(error.cause.replace(f"{folder}{os.sep}", "")) from error
     return replace(cohort, info=cohort.info.model_copy(update={"settings": settings}))
 
 

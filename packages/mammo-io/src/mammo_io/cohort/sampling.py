@@ -63,7 +63,7 @@ def check_screening(exams: pd.DataFrame, outcomes: Outcomes) -> None:
     if "event" not in exams:
         return
     if not _has_most_outcomes(exams):
-        unknown = exams.patient_id[exams.event.isna()].nunique()
+        unknown = exams.patient_id.nunique() - exams.patient_id[exams.event.notna()].nunique()
         raise InputError(
             f"{unknown} of the {exams.patient_id.nunique()} women with images have no row. If they are "
             "healthy, absolute risks would be too high: add their last_followup_date, or pass "
