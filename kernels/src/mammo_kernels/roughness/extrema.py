@@ -53,16 +53,20 @@ def _spread(source: np.ndarray, offset: int, other_offset: int, target: np.ndarr
 
 
 def _square_steps(width: int) -> list[_Step]:
-    """Return the passes that grow a square to each radius, on a grid of this width.
+    """Return the passes that grow a square to each of `RADII` in turn, on a grid of this width.
 
-    The first square is a row of three, then a column of those. Four diagonal copies tile the next.
+    The radii must double from 1. The first square is a row of three, then a column of those. Four copies of
+    a square, moved diagonally by its radius, tile the next.
     """
     steps = [_Step(1, 1, radius=None), _Step(width, width, radius=1)]
     return steps + [_Step(half * (width - 1), half * (width + 1), radius=2 * half) for half in RADII[:-1]]
 
 
 def _diamond_steps(width: int) -> list[_Step]:
-    """Return the passes that grow a diamond to each radius: four copies, moved straight, tile the next."""
+    """Return the passes that grow a diamond to each of `RADII` in turn, on a grid of this width.
+
+    The radii must double from 1. A diamond and four copies, moved straight by its radius, cover the next.
+    """
     steps = [_Step(1, width, radius=1)]
     return steps + [_Step(half, half * width, radius=2 * half) for half in RADII[:-1]]
 

@@ -145,7 +145,10 @@ def _in_workers(
 def _results(
     job: Callable[[Item], Result], items: Iterable[Item], total: int, work: Work
 ) -> Iterator[Result]:
-    """Yield the results in order, from where ``work`` and `workers` say. ``total`` must be at least 1."""
+    """Yield the results in order, from where ``work`` and `workers` say.
+
+    ``total`` is the number of items, and must be at least 1.
+    """
     from joblib import cpu_count
 
     chosen = _workers.get()

@@ -47,11 +47,11 @@ def _crop(outline: Outline) -> tuple[slice, slice]:
     It is the rows, then the columns, on the outline's grid before it is turned upright.
     """
     rows, columns = bounding_box(outline.mask)
-    left = 0 if outline.chest_wall == "left" else MARGIN
-    right = MARGIN - left
+    left_margin = 0 if outline.chest_wall == "left" else MARGIN
+    right_margin = MARGIN - left_margin  # Only one of the two sides has a margin.
     return (
         slice(max(rows.start - MARGIN, 0), rows.stop + MARGIN),
-        slice(max(columns.start - left, 0), columns.stop + right),
+        slice(max(columns.start - left_margin, 0), columns.stop + right_margin),
     )
 
 

@@ -59,6 +59,9 @@ def with_ages(
 ) -> pd.DataFrame:
     """Return the exams with their column of ages completed, or with a new column ``age``.
 
+    A column of ages is one whose name matches `AGE_AT_EXAM`. If there is none, ``age`` is added, provided
+    that ``in_header`` has any. Ages that are filled in are text, to a tenth of a year, and empty if unknown.
+
     Args:
         exams: ``patient_id``, ``exam_date``, and the covariates as text.
         in_header: Each exam's age in years according to its DICOM files, which fills the gaps.

@@ -250,7 +250,8 @@ def index(
         out: The cohort's folder.
         outcomes: A table of diagnosis and follow-up dates, or of labels. For a public data set, its own
             table, if that is not under ``source``.
-        settings: Only those that were named when it was made count as given.
+        settings: How to index. A setting counts as given only if it was passed to `IndexSettings`, and not
+            left to its default.
         overrides: A table of corrections, as `review` offers one.
         **changes: Any setting of `IndexSettings` by name, such as ``screening=True``. These outrank
             ``settings``.

@@ -203,7 +203,8 @@ def sweep_figure(rows: pd.DataFrame, metrics: Sequence[str], setting: str) -> Fi
     """Draw how metrics change with a setting, with their intervals.
 
     Args:
-        rows: Rows of `metrics.csv`, in which each model is named by its value of the setting.
+        rows: Rows of `metrics.csv`, in which each model is named by its value of the setting. The values
+            are evenly spaced from the left, in the order in which they first appear. Subgroups are not drawn.
         metrics: The metrics to draw, a line for each.
         setting: The label of the horizontal axis.
     """
