@@ -161,7 +161,7 @@ class Outcomes:
             )
 
     def _women_with_unknown_exams(self, exams: pd.DataFrame) -> set[str]:
-        """Return the women who have a row for an exam that is not among ``exams``."""
+        """Return the women who have a row for an exam that is not among ``exams``, which has `EXAM_KEY`."""
         named = pd.concat([_named_exams(self.known), _named_exams(self.covariates)])
         found = named.merge(exams[EXAM_KEY].drop_duplicates(), how="left", indicator=True)
         return set(found.patient_id[found["_merge"] == "left_only"])

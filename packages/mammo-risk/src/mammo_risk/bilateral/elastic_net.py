@@ -98,7 +98,9 @@ class ElasticNetClassifier(Scheme):
         """Return centred features of about unit SD, and 0 for those of an image that is not used.
 
         ``X`` is ``(rows, features)``, unscaled, and the result has its shape. The scaler must be fitted.
+        Values are clipped at 2 SDs from the mean that it learned.
         """
+        # The scaler's 0..1 spans `SPAN_IN_SDS`, with the mean in the middle. This turns it back into SDs.
         inputs = SPAN_IN_SDS * self.parts_["scale"].transform(X) - SPAN_IN_SDS / 2
         columns_in_use = np.concatenate(list(self._columns().values()))
         is_in_use = np.isin(np.arange(X.shape[1]), columns_in_use)
