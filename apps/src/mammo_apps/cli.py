@@ -34,6 +34,7 @@ def main() -> None:
 
 
 speak_for_libraries(main)
+main.add_command(data.info)  # It reads no input, and should not wait for mammo_io to load.
 
 
 def run() -> None:

@@ -200,4 +200,4 @@ def convert(image: Path, out: Path, mask: Path | None, pectoral: Path | None, bi
     write_png(out, mammogram.pixels)
 
 
-COMMANDS = (info, index, review, simulate, convert)
+COMMANDS = (index, review, simulate, convert)

@@ -243,7 +243,8 @@ def index(
     """Build a cohort, save it and return it.
 
     If ``out`` holds a cohort already, its women keep their split. Its outcomes, its overrides and the
-    settings that are not given hold too.
+    settings that are not given hold too, except ``dataset``. Those that say how to read a table hold only
+    while the outcomes are the same.
 
     Args:
         source: A folder of DICOMs, a manifest, or a public data set's folder or table.
