@@ -164,7 +164,7 @@ class Concordance:
     Raises:
         ValueError: If the lengths differ, a group is negative, or a value is NaN or masked.
 
-    Example:
+    Examples:
         >>> Concordance(np.array([5, 5]), np.array([True, False]), np.array([0.1, 0.9])).index()
         0.0
     """

@@ -76,7 +76,7 @@ def roughness(grey: np.ndarray, mask: np.ndarray, tables: np.ndarray) -> Roughne
     Raises:
         ValueError: If an argument is not as described.
 
-    Example:
+    Examples:
         >>> ramp = np.arange(40, dtype=np.uint16)[None]
         >>> roughness(ramp, ramp >= 0, 0.5 * ramp).edgeness
         array([[0.5, 1. , 2. , 4. , 8. ]])

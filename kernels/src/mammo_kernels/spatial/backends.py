@@ -74,7 +74,7 @@ def default_backend(device: torch.device | str) -> Backend:
     Args:
         device: Such as ``"cpu"`` or ``"cuda:1"``.
 
-    Example:
+    Examples:
         >>> default_backend("meta")
         'torch'
     """

@@ -24,7 +24,7 @@ def affine_displacement(matrix: Tensor, shape: tuple[int, int]) -> Tensor:
         matrix: ``(B, 2, 3)`` in pixels, acting on (row, column, 1).
         shape: H and W.
 
-    Example:
+    Examples:
         >>> doubling = torch.tensor([[[2.0, 0, 0], [0, 2, 0]]])
         >>> affine_displacement(doubling, (1, 3))[0, 1]
         tensor([[0., 1., 2.]])
@@ -42,7 +42,7 @@ def resize_displacement(displacement: Tensor, shape: tuple[int, int]) -> Tensor:
         displacement: ``(B, 2, H, W)`` in pixels, channel 0 along rows.
         shape: The new grid's rows and columns.
 
-    Example:
+    Examples:
         >>> resize_displacement(torch.ones(1, 2, 4, 4), (1, 2))[0, :, 0, 0]
         tensor([0.2500, 0.5000])
     """
@@ -85,7 +85,7 @@ def map_points(displacement: Tensor, points: Tensor, *, inverse: bool = False) -
         inverse: The points are the moving image's, and p is solved for, to 0.001 pixels. Where a field
             folds there may be several answers, or only a near one.
 
-    Example:
+    Examples:
         >>> map_points(torch.ones(1, 2, 8, 8), torch.tensor([[[2.0, 5.0]]]))
         tensor([[[3., 6.]]])
     """

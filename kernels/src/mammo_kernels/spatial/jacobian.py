@@ -32,7 +32,7 @@ def jacobian_determinant(displacement: Tensor, *, backend: Backend | None = None
         displacement: u, ``(B, 2, H, W)`` in pixels, channel 0 along rows. H and W are at least 2.
         backend: By default the compiled one for the device. One that is named never falls back.
 
-    Example:
+    Examples:
         >>> doubling = torch.tensor([[[[0.0, 0.0], [1.0, 1.0]], [[0.0, 1.0], [0.0, 1.0]]]])
         >>> jacobian_determinant(doubling)
         tensor([[[4.]]])
@@ -54,7 +54,7 @@ def folded_percent(displacement: Tensor, *, backend: Backend | None = None) -> T
         displacement: ``(B, 2, H, W)`` in pixels, channel 0 along rows. H and W are at least 2.
         backend: By default the compiled one for the device. One that is named never falls back.
 
-    Example:
+    Examples:
         >>> folded_percent(torch.zeros(1, 2, 4, 4))
         tensor([0.])
     """

@@ -94,7 +94,7 @@ def warp(
         padding: Whether the image is zero beyond its edge, or repeats the edge.
         backend: By default the compiled one for the device. One that is named never falls back.
 
-    Example:
+    Examples:
         >>> half_right = torch.tensor([0.0, 0.5]).view(1, 2, 1, 1).expand(1, 2, 1, 3)
         >>> warp(torch.tensor([[[[2.0, 4.0, 6.0]]]]), half_right)
         tensor([[[[3., 5., 3.]]]])
@@ -125,7 +125,7 @@ def affine_warp(
         padding: Whether the image is zero beyond its edge, or repeats the edge.
         backend: By default the compiled one for the device. One that is named never falls back.
 
-    Example:
+    Examples:
         >>> every_other = torch.tensor([[[1.0, 0, 0], [0, 2, 0]]])
         >>> affine_warp(torch.arange(6.0).view(1, 1, 1, 6), every_other, (1, 3))
         tensor([[[[0., 2., 4.]]]])
@@ -152,7 +152,7 @@ def sample_points(
         padding: Whether the image is zero beyond its edge, or repeats the edge.
         backend: By default the compiled one for the device. One that is named never falls back.
 
-    Example:
+    Examples:
         >>> sample_points(torch.tensor([[[[2.0, 4.0]]]]), torch.tensor([[[0.0, 0.5]]]))
         tensor([[[3.]]])
     """

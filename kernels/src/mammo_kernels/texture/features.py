@@ -35,7 +35,7 @@ def texture_features(
     Raises:
         ValueError: If the region is empty, or an argument is not as described.
 
-    Example:
+    Examples:
         >>> texture_features(np.array([[1, 1, 0], [2, 2, 0]]), 2)["glszm_zp"]
         0.5
     """

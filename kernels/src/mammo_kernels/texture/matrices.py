@@ -87,7 +87,7 @@ def texture_matrices(
     Raises:
         ValueError: If the region is empty, or an argument is not as described.
 
-    Example:
+    Examples:
         >>> texture_matrices(np.array([[1, 1, 2]]), 2).glcm.tolist()
         [[2.0, 1.0], [1.0, 0.0]]
     """

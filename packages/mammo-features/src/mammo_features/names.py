@@ -24,7 +24,7 @@ class Feature(NamedTuple):
             ``max`` is the larger, and ``pair`` is measured on both at once.
         measure: What is measured, such as ``skewness``.
 
-    Example:
+    Examples:
         >>> FEATURES["od_whole_diff_ngtdm_coarseness"].label
         'OD 52'
     """

@@ -77,7 +77,7 @@ def argument(name: str, value: object = None) -> str:
         name: Its name in Python.
         value: The value to suggest, if any.
 
-    Example:
+    Examples:
         >>> f"pass {argument('overwrite', True)}"
         'pass `overwrite=True`'
     """

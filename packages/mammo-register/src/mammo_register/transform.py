@@ -57,7 +57,7 @@ class Transform:
     A point is put on the canvas, displaced there, and taken from the canvas to the prior file. Beyond the
     canvas, the displacement at its edge holds.
 
-    Example:
+    Examples:
         The prior has twice the resolution, and its tissue lies one canvas pixel lower:
 
         >>> displacement = np.zeros((2, 8, 8), np.float32)

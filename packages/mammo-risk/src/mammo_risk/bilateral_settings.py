@@ -38,7 +38,7 @@ class BilateralSettings(Settings):
         n_levels: The number of grey levels in the texture features.
         seed: Fixes all random choices.
 
-    Example:
+    Examples:
         >>> BilateralSettings(view="MLO").replace(horizon_years=5).horizon_years
         5.0
     """

@@ -105,7 +105,7 @@ def c_index(
         died: ``(N,)``: 1 if follow-up ended in death with no diagnosis, which is a competing event.
         seed: Fixes the resamples.
 
-    Example:
+    Examples:
         >>> c_index([1, 2, 3], [1, 1, 0], [0.8, 0.3, 0.3]).value  # Two pairs are right, and one is tied.
         0.8333333333333334
     """
@@ -195,7 +195,7 @@ def auc(
         died: ``(N,)``: 1 if follow-up ended in death with no diagnosis, which is a competing event.
         seed: Fixes the resamples.
 
-    Example:
+    Examples:
         >>> auc([1, 1.5, 3, 4], [1, 0, 1, 0], [0.6, 0.9, 0.7, 0.1], horizon=2).value  # The second is unknown.
         0.5
     """
@@ -214,7 +214,7 @@ def roc_auc(
         groups: ``(N,)`` identifiers of the women. By default each row is a woman of its own.
         seed: Fixes the resamples.
 
-    Example:
+    Examples:
         >>> roc_auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).value
         0.75
     """
@@ -246,7 +246,7 @@ def brier_score(
         died: ``(N,)``: 1 if follow-up ended in death with no diagnosis, which is a competing event.
         seed: Fixes the resamples.
 
-    Example:
+    Examples:
         >>> brier_score(None, [0, 1], [0.5, 1.0]).value
         0.125
     """
@@ -433,7 +433,7 @@ def paired_difference(model: Estimate, reference: Estimate) -> Difference:
     Raises:
         InputError: The two differ in their statistic, outcomes, groups, horizon or seed.
 
-    Example:
+    Examples:
         >>> label = [0, 0, 1, 1]
         >>> paired_difference(roc_auc(label, [1, 2, 3, 4]), roc_auc(label, [1, 3, 2, 4])).value
         0.25

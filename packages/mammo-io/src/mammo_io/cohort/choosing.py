@@ -33,7 +33,7 @@ def choose_exam(
     Raises:
         InputError: No row has that identifier, or there are no rows.
 
-    Example:
+    Examples:
         >>> dates = pd.to_datetime(["2020-03-01", "2015-03-01", "2017-03-01"])
         >>> rows = pd.DataFrame({"patient_id": list("BAA"), "exam_id": list("xyz"), "exam_date": dates})
         >>> choose_exam(rows).exam_id.tolist()

@@ -49,7 +49,7 @@ def year_status(
         died: ``(N,)`` booleans, from `deaths_in`. A woman who died with no diagnosis will never have one, so
             she gets 0 for every year.
 
-    Example:
+    Examples:
         >>> year_status(np.array([1.9, 2.1, 2.0, 1.9]), np.array([1, 1, 0, 0]), 2)
         array([ 1.,  0.,  0., nan])
     """

@@ -11,7 +11,7 @@ def reason_counts(reasons: pd.Series) -> dict[str, int]:
     Args:
         reasons: The ``reason`` column of ``Cohort.excluded``.
 
-    Example:
+    Examples:
         >>> reason_counts(pd.Series(["recalled", "damaged: no pixels", "damaged: too short"]))
         {'damaged': 2, 'recalled': 1}
     """

@@ -20,7 +20,7 @@ def resample_women(women: int, resamples: int, seed: int) -> Iterator[np.ndarray
     Yields:
         ``(women, K)`` floats: how often each of K resamples drew each woman. The Ks add up to ``resamples``.
 
-    Example:
+    Examples:
         >>> [times.shape for times in resample_women(3, resamples=100, seed=0)]
         [(3, 64), (3, 36)]
     """

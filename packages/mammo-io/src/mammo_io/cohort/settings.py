@@ -29,7 +29,7 @@ class IndexSettings(Settings):
         kind: The one kind of image to use, since kinds are not comparable.
         screening: The women were not chosen by their outcome, so the cohort shows absolute risks.
 
-    Example:
+    Examples:
         >>> IndexSettings(columns={"patient_id": "MRN"}).columns
         (('patient_id', 'MRN'),)
     """

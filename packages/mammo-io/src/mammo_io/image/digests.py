@@ -24,7 +24,7 @@ def pixel_digest(pixels: np.ndarray) -> str:
     inversion and any change of brightness that keeps the order, but not resizing or lossy compression.
     Models store these digests, so the recipe must never change.
 
-    Example:
+    Examples:
         >>> image = np.random.default_rng(0).integers(4096, size=(90, 70))
         >>> pixel_digest(image) == pixel_digest(65535 - 16 * image[:, ::-1])
         True

@@ -11,7 +11,7 @@ class Geometry:
 
     Points are ``(..., 2)`` arrays of (row, column); (0, 0) is the centre of the first pixel.
 
-    Example:
+    Examples:
         An image of 8×4 pixels is halved, mirrored, and placed one row down:
 
         >>> geometry = Geometry(scale=np.array([0.5, -0.5]), shift=np.array([0.75, 1.25]))

@@ -30,7 +30,7 @@ class RecordGroups(Sequence[list[Record]]):
         table: Within a group, its rows keep their order.
         by: The columns that a group's rows share, with no value missing. The groups are sorted by them.
 
-    Example:
+    Examples:
         >>> groups = RecordGroups(pd.DataFrame({"woman": ["b", "a", "b"], "age": [50, 60, 52]}), ["woman"])
         >>> [[row.age for row in group] for group in groups]
         [[60], [50, 52]]

@@ -29,7 +29,7 @@ def letters(name: str) -> str:
     Args:
         name: A column's name in any spelling.
 
-    Example:
+    Examples:
         >>> letters("Patient ID") == letters("patient_id")
         True
     """

@@ -9,7 +9,7 @@ _MOST_STEPS = 500
 class JavaRandom:
     """The generator of ``java.util.Random``.
 
-    Example:
+    Examples:
         >>> JavaRandom(1).below(70)
         25
     """

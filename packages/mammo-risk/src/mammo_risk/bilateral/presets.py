@@ -20,7 +20,7 @@ def make_scheme(
         preset: ``default``, or ``paper`` for what WEKA gives.
         seed: Fixes all random choices. It has no effect under ``paper``.
 
-    Example:
+    Examples:
         >>> make_scheme("one-stage", "od", "paper")
         OneStageClassifier(images='od', starts=1)
     """

@@ -18,7 +18,7 @@ class ClippingScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         mean_: ``(features,)``.
         scale_: ``(features,)``, four SDs. It is infinite for a constant feature.
 
-    Example:
+    Examples:
         >>> ClippingScaler().fit([[1], [2], [3]]).transform([[2], [3], [9]]).ravel().tolist()
         [0.5, 0.75, 1.0]
     """

@@ -223,7 +223,7 @@ def assess(
     Raises:
         InputError: A table lacks a column or has impossible values, or the tables' outcomes disagree.
 
-    Example:
+    Examples:
         >>> table = pd.DataFrame({"patient_id": [*"abcd"], "score": [1, 4, 3, 8], "label": [0, 0, 1, 1]})
         >>> float(assess({"ours": table}).metrics.set_index("metric").value["auc"])
         0.75

@@ -41,7 +41,7 @@ def metric_label(metric: str) -> str:
     Args:
         metric: Its name in `metrics.csv`. Any other name is returned as it is.
 
-    Example:
+    Examples:
         >>> metric_label("calibration_slope_2")
         'Calibration slope, year 2'
     """
@@ -57,7 +57,7 @@ def with_interval(value: float, low: float, high: float, digits: str = ".3f") ->
         high: The upper end.
         digits: The format of each number.
 
-    Example:
+    Examples:
         >>> with_interval(-0.5, -1, 0.25, ".2f")
         '−0.50 (−1.00 to 0.25)'
     """
