@@ -60,7 +60,7 @@ class Model(ABC):
         cache: str | Path | None = None,
         scratch_in: str | Path | None = None,
     ) -> Iterator[OpenSource]:
-        """Read a source once, to call `predict` or `explain` on it several times within this block.
+        """Read a source once, for several calls of `predict` within this block. `explain` takes its cohort.
 
         Args:
             source: As for `predict`.
