@@ -78,8 +78,7 @@ def one_pair(
     cohort = Cohort.of(cohort)
     images = paired_images(cohort, view)
     for column, wanted in (("patient_id", patient_id), ("exam_id", exam_id)):
-        unpaired = set(cohort.images[column]) - set(images[column])
-        if wanted in unpaired:
+        if wanted and (cohort.images[column] == wanted).any() and not (images[column] == wanted).any():
             raise InputError(f"the {column} {wanted!r} has no left and right {view or 'CC or MLO'} image")
     exam = choose_exam(images, patient_id, exam_id, tie="first")
     first_pair = exam.sort_values(["view", "laterality"]).head(2)

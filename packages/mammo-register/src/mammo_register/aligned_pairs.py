@@ -32,14 +32,6 @@ class StoredField(NamedTuple):
     array: CachedArray
     number: int
 
-    def coarse(self) -> Tensor:
-        """Return the ``(2, h, w)`` displacement as stored, in the pixels of its own grid.
-
-        It is `Fields.final` on a grid that may be coarser than the canvas: (row, column) shifts from a place
-        in the current image to that tissue in the prior.
-        """
-        return _displacement(self.array.open()[self.number])
-
     def on_canvas(self, shape: tuple[int, int]) -> Fields:
         """Return the alignment as a batch of one, on a canvas of this shape."""
         record = self.array.open()[[self.number]]
@@ -167,7 +159,7 @@ class AlignedPairs:
         Args:
             row: A row number of ``pairs.table``.
         """
-        field = self.stored[row].coarse().numpy()
+        field = self.coarse_fields(np.array([row]))[0].numpy()
         zoom = np.divide(field.shape[1:], self.pairs.canvas.shape)
         current, prior = self.pairs.stored[row].geometries()
         return Transform(field, current.on_resized_canvas(zoom), prior.on_resized_canvas(zoom))
