@@ -47,6 +47,7 @@ CASES = {
     ),
     "train regnet": Case(f"train regnet c {_NETWORK} --config r.toml --out n", "lightning", _FITTED),
     "train risk": Case(f"train risk c {_NETWORK} --out m", "lightning, timm", _FITTED),
+    "embed": Case("embed c --encoder m --out e.csv", "timm, pandas", _ALL),
     "predict, bilateral": Case("predict b c --out p.csv", "sklearn.svm, numba", f"{_TEST} and view == 'CC'"),
     "predict": Case("predict m c --out p.csv", "timm, pandas", _TEST),
     "predict --explain": Case(

@@ -53,6 +53,7 @@ WITHIN_COMMANDS = {
     "train bilateral": {"train_bilateral", "check_shortcuts", "acquisition_facts", "acquisition_scores"},
     "train regnet": {"train_regnet"},
     "train risk": {"train_risk", "canvas_pairs", "canvases_of", "match_outlines", "shows_absolute_risk"},
+    "embed": {"embed"},
     "predict": {"load_model"},
     "predict --explain": {"open_source", "change_map"},
     "reproduce optical-density": {"compare_schemes"},

@@ -197,7 +197,7 @@ def test_absolute_risks_need_a_screening_cohort_or_an_incidence(monkeypatch):
         ("", "epochs: 3", "not TOML"),
         ("--separate", "", "separate training is for"),
         ("--asymmetry --fusion fixed", "", "asymmetry needs"),
-        ("--encoder hf-hub:a/b", "", "encoder: String should match"),
+        ("--encoder local-dir:a", "", "Unknown model"),
         ("--encoder nonesuch", "", "Unknown model"),
         ("", "canvas = { row = 64 }", "no such setting"),
         ("--size 72x32", "", "multiples of 16"),
@@ -209,7 +209,8 @@ def test_absolute_risks_need_a_screening_cohort_or_an_incidence(monkeypatch):
 def test_bad_settings_are_refused(options, toml, message):
     Path("bad.toml").write_text(toml)
     assert (
-        message in mammo(f"train risk c --out no --config bad.toml {options}", 1) and not Path("no").exists()
+        message in mammo(f"train risk c --out no --preset small --config bad.toml {options}", 1)
+        and not Path("no").exists()
     )
 
 

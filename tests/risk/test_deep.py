@@ -11,6 +11,7 @@ from mammo_io import Canvas, InputError
 from mammo_kernels.spatial import warp
 from mammo_risk.censoring import Censoring
 from mammo_risk.deep.calibration import Calibration, check_learned
+from mammo_risk.deep.encoders import load_encoder
 from mammo_risk.deep.nn.cumulative import CumulativeRisk, mean_risk, risk_loss
 from mammo_risk.deep.nn.network import RiskNetwork
 from mammo_risk.deep.nn.views import Views, gap_encoding
@@ -236,9 +237,9 @@ def test_any_timm_encoder_loads_from_a_local_file(tmp_path, name):
     weights = timm.create_model(name).state_dict()
     save_file(weights, tmp_path / "w.safetensors")
     settings = PRESETS["paper"].replace(encoder=name, canvas=Canvas(rows=64, columns=64))
-    network = RiskNetwork(settings, pretrained=tmp_path / "w.safetensors")
+    network = RiskNetwork(settings, encoder=load_encoder(settings, tmp_path / "w.safetensors").encoder)
     first = next(weight for weight in weights.values() if weight.ndim == 4 and weight.shape[1] == 3)
     assert any(torch.equal(weight, first.sum(1, keepdim=True)) for weight in network.encoder.parameters())
     assert network(two_exams()).shape == (2, 5)
     with pytest.raises(InputError, match="cannot make the encoder"):
-        RiskNetwork(PRESETS["paper"], pretrained=tmp_path / "w.safetensors")
+        load_encoder(PRESETS["paper"], tmp_path / "w.safetensors")

@@ -8,13 +8,14 @@ from pathlib import Path
 import click
 
 from mammo_apps import __version__
-from mammo_apps.commands import data, density, measure, predict, register, reproduce, results, train
+from mammo_apps.commands import data, density, embed, measure, predict, register, reproduce, results, train
 from mammo_apps.messages import speak_for_libraries
 
 _COMMANDS = (
     *data.COMMANDS,
     *measure.COMMANDS,
     density.density,
+    embed.embed,
     train.train,
     predict.predict,
     register.register,

@@ -12,6 +12,7 @@ from mammo_apps.commands.options import (
     Size,
     all_of,
     cache_option,
+    encoder_options,
     load_cohort,
     out_option,
     overwrite_option,
@@ -32,7 +33,6 @@ _network_options = all_of(
     out_option("The model folder. A run that was stopped resumes from it."),
     overwrite_option,
     cache_option,
-    preset_option,
     click.option("--config", type=FILE, help="A TOML file of settings, over the preset and under the flags."),
     size_option,
     epochs_option,
@@ -57,6 +57,7 @@ def given_arguments(size: tuple[int, int] | None, **options: Any) -> dict[str, A
 
 @click.command()
 @_network_options
+@preset_option
 @click.option(
     "--synthetic",
     type=click.FloatRange(0, 1),
@@ -76,9 +77,16 @@ def regnet(cohort: Path, out: Path, **options: Any) -> None:
 @click.command()
 @_network_options
 @click.option(
+    "--preset",
+    type=click.Choice(["frozen", "small", "paper"]),
+    help="frozen builds on a pretrained encoder, which it downloads once. small needs no download.  "
+    "[default: paper with CUDA, else frozen]",
+)
+@click.option(
     "--align",
     type=SettingChoice(risk_settings, "align"),
-    help="Where the prior is aligned: nowhere, in the features, in the image, or implicitly.  [default: img]",
+    help="Where the prior is aligned: nowhere, in the features, in the image, or implicitly.  "
+    "[default: the preset's]",
 )
 @click.option("--regnet", type=EXISTING, help="A model from `train regnet`.  [default: no training needed]")
 @click.option(
@@ -92,9 +100,7 @@ def regnet(cohort: Path, out: Path, **options: Any) -> None:
     type=SettingChoice(risk_settings, "fusion"),
     help="Of views and priors.  [default: the preset's]",
 )
-@click.option(
-    "--asymmetry/--no-asymmetry", default=None, help="With learned fusion, also compare left and right."
-)
+@click.option("--asymmetry/--no-asymmetry", default=None, help="Also compare left and right.")
 @click.option(
     "--bilateral",
     type=SettingChoice(risk_settings, "bilateral"),
@@ -114,16 +120,27 @@ def regnet(cohort: Path, out: Path, **options: Any) -> None:
 @click.option("--separate/--joint", default=None, help="Train feat or feat-reg before the risk, or with it.")
 @click.option("--alpha", type=float, help="The weight of feature alignment.  [default: 0.01]")
 @click.option("--beta", type=float, help="The weight of feat-reg's regulariser.  [default: 0.2]")
-@click.option("--encoder", help="Any timm model's name.")
-@click.option("--encoder-weights", type=FILE, help="Its safetensors file, instead of a download.")
-@click.option("--pretrained/--no-pretrained", default=None, help="Start from ImageNet weights, a download.")
+@encoder_options
+@click.option("--freeze/--no-freeze", "frozen", default=None, help="Keep the encoder as it is, or train it.")
+@click.option(
+    "--augment/--no-augment", default=None, help="Turn and shift the images while an encoder trains."
+)
+@click.option(
+    "--from", "start_from", type=EXISTING, help="A risk model to go on training, instead of a preset."
+)
+@click.option(
+    "--unrelated-model",
+    is_flag=True,
+    help="Vouch that the model of --from or --encoder, if it cannot tell, saw none of these test women.",
+)
+@click.option("--pretrained/--no-pretrained", default=None, help="Start from published weights.")
 @click.option(
     "--incidence", type=float, help="The share diagnosed each year, such as 0.006, for absolute risks."
 )
 @shortcuts_option
 @parallel_options
 def risk(cohort: Path, out: Path, **options: Any) -> None:
-    """One- to five-year risk from the current and the prior images."""
+    """Risk from the current and the prior images: for one to five years, or one score from labels."""
     loaded = load_cohort(cohort)  # A mistake in it shows before the slow imports.
     from mammo_register.networks.trainer import say
     from mammo_risk import train_risk

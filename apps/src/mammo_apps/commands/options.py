@@ -91,6 +91,16 @@ date_order_option = click.option(
 )
 
 
+encoder_options = all_of(
+    click.option(
+        "--encoder",
+        metavar="NAME",
+        help="A timm name, a Hugging Face repository, a safetensors file, or the folder of a model.",
+    ),
+    click.option("--encoder-weights", type=FILE, help="Its safetensors file, instead of a download."),
+)
+
+
 def _aliases(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> list[tuple[str, str]]:
     """Return our name and the user's for each --column."""
     aliases = []

@@ -62,10 +62,12 @@ def alignment(
     """Train MammoRegNet and nine risk models, and report on the test women."""
     loaded = load_cohort(cohort)
     from mammo_apps.reproduce.alignment import reproduce_alignment
-    from mammo_register import RegNetSettings
+    from mammo_register import PRESETS, RegNetSettings
+    from mammo_register.networks import choose_preset
     from mammo_risk.deep.settings import RiskSettings
 
     given = given_arguments(**options)
+    given["preset"] = choose_preset(given.get("preset"), PRESETS)  # The paper trains its encoder.
     registering = RegNetSettings.from_preset(config=regnet_config, **given)
     base = RiskSettings.from_preset(config=config, unit=unit, **given)
     reproduce_alignment(loaded, out, registering, base, accept_shortcuts=accept_shortcuts)

@@ -51,6 +51,10 @@ def reproduce_alignment(
     runs = settings_of_runs(base)
     _check_folder(out, runs)
     check_outcomes(cohort)
+    if "event" not in cohort.exams:
+        raise InputError(
+            "yearly risks need outcomes with diagnosis_date and last_followup_date; index with those"
+        )
     check_shortcuts(cohort.only("train", "validation"), accepted=accept_shortcuts)
     if registering.canvas.crop != base.canvas.crop:
         raise InputError("canvas.crop must be the same in --config and --regnet-config")

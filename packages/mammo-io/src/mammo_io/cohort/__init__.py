@@ -14,7 +14,7 @@ from mammo_io.cohort.labels import read_labels
 from mammo_io.cohort.listing import list_views
 from mammo_io.cohort.opening import AnySource, OpenSource, open_source
 from mammo_io.cohort.outcomes import EXAM_KEY, OUTCOME_COLUMNS, Outcomes, deaths_in, year_status
-from mammo_io.cohort.pairs import MAX_PRIORS, CanvasPairs, StoredPair, canvas_pairs, canvases_of
+from mammo_io.cohort.pairs import MAX_PRIORS, CanvasPairs, Painting, StoredPair, canvas_pairs, canvases_of
 from mammo_io.cohort.reasons import reason_counts
 from mammo_io.cohort.resampling import mean_by_woman, resample_women
 from mammo_io.cohort.sampling import shows_absolute_risk
@@ -35,6 +35,7 @@ __all__ = [
     "IndexSettings",
     "OpenSource",
     "Outcomes",
+    "Painting",
     "StoredPair",
     "acquisition_facts",
     "acquisition_scores",

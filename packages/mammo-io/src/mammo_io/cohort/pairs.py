@@ -30,6 +30,27 @@ MAX_PRIORS = 4
 _PAINTING = Work("Painting canvases", processes_from=150)
 
 
+class Painting(NamedTuple):
+    """Where one canvas is in the cache. Pairs that show an image at the same scale share it.
+
+    Attributes:
+        paintings: All of the woman's canvases.
+        number: Which of them.
+    """
+
+    paintings: CachedArray
+    number: int
+
+    @property
+    def identity(self) -> str:
+        """Text that changes with the canvas."""
+        return f"{self.paintings.identity} {self.number}"
+
+    def pixels(self) -> np.ndarray:
+        """Return the ``(H, W)`` uint16 canvas, read-only."""
+        return self.paintings.open()["canvas"][self.number]
+
+
 class StoredPair(NamedTuple):
     """Where an image and its prior are in the cache. It is small enough to send to another process.
 
@@ -47,6 +68,11 @@ class StoredPair(NamedTuple):
     def has_prior(self) -> bool:
         """Whether the prior is another image."""
         return self.prior != self.current
+
+    def paintings_shown(self) -> tuple[Painting, Painting]:
+        """Return the canvases of the current image and of the prior."""
+        [(current, prior)] = _painting_numbers(self.paintings.open(), [self]).tolist()
+        return Painting(self.paintings, current), Painting(self.paintings, prior)
 
     def geometries(self) -> tuple[Geometry, Geometry]:
         """Return where the current image and the prior lie on their canvases."""

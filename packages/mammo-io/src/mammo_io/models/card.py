@@ -153,7 +153,7 @@ class ModelCard(Versioned):
         weights_sha256: The checksum of the weights' file, filled in when it is saved.
     """
 
-    format_version: int = 4
+    format_version: int = 5
     kind: str
     trained_on: TrainedOn
     weights_sha256: str = ""

@@ -23,6 +23,7 @@ _RISK_SETTINGS_SINCE = {
         "encoder_widths": None,
     },
     3: {"fusion": "fixed", "asymmetry": False, "bilateral": None, "factors": []},
+    5: {"normalisation": "mirai", "tissue_only": False, "frozen": False, "augment": False, "encoder_rate": 1},
 }
 _BILATERAL_SINCE_2 = {"scheme": "two-stage", "images": "both", "preset": "default"}
 

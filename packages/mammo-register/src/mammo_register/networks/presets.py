@@ -19,14 +19,17 @@ def choose_preset(preset: str | None, presets: Mapping[str, object]) -> str:
     """Return the name of the preset to start from.
 
     Args:
-        preset: The caller's choice. By default it is ``paper`` with CUDA, and ``small`` without.
+        preset: The caller's choice. By default it is ``paper`` with CUDA. Without, it is ``frozen`` if
+            there is such a preset, and else ``small``.
         presets: Those that exist, by name.
 
     Raises:
         InputError: There is no such preset.
     """
     if preset is None:
-        return "paper" if best_device().type == "cuda" else "small"
+        if best_device().type == "cuda":
+            return "paper"
+        return "frozen" if "frozen" in presets else "small"
     if preset not in presets:
         raise InputError(f"{argument('preset')} must be {' or '.join(presets)}, not {preset!r}")
     return preset

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mammo_risk.deep.nn.fusion.learned import LearnedFusion
+from mammo_risk.deep.nn.fusion.base import EvidenceFusion
 from mammo_risk.deep.nn.maps import EvidenceKind, Maps, Tissue
 from mammo_risk.deep.nn.network import RiskNetwork
 from mammo_risk.deep.nn.views import Views
@@ -29,7 +29,7 @@ _GROUP_OF: dict[EvidenceKind, str] = {
 
 def image_terms(network: RiskNetwork, maps: Maps, views: Views) -> dict[str, float]:
     """Return a start and what is added to it, by label. They sum to the five-year logit of the images."""
-    if isinstance(network.fusion, LearnedFusion):
+    if isinstance(network.fusion, EvidenceFusion):
         return _terms_by_evidence(network.fusion, maps, views)
     alone = _five_year(network(_without_priors(views))).item()
     terms = {"The current images alone": alone}
@@ -68,15 +68,14 @@ def _without_priors(views: Views) -> Views:
     fields = views.fields  # It is empty unless the model aligns images.
     if len(fields):
         fields = torch.zeros_like(fields[first])
-    return Views(
-        pairs=views.pairs[first][:, [0, 0]],
-        gap_years=torch.zeros_like(views.gap_years[first]),
-        fields=fields,
-        members=views.members[:, first],
-    )
+    alone = Views(views.pairs, torch.zeros_like(views.gap_years[first]), fields, views.members[:, first])
+    if views.current_maps is None or views.tissue is None:
+        return alone._replace(pairs=views.pairs[first][:, [0, 0]])
+    maps = views.current_maps[first]
+    return alone._replace(current_maps=maps, prior_maps=maps, tissue=views.tissue[first][:, [0, 0]])
 
 
-def _terms_by_evidence(fusion: LearnedFusion, maps: Maps, views: Views) -> dict[str, float]:
+def _terms_by_evidence(fusion: EvidenceFusion, maps: Maps, views: Views) -> dict[str, float]:
     """Return the logit of a typical exam, whose evidence is all 0, and then what each group of it adds.
 
     The terms are parts of the five-year logit, and the groups have the labels of `_GROUP_OF`.

@@ -99,10 +99,13 @@ def can_calibrate(outcomes: pd.DataFrame) -> bool:
     return cases >= MIN_CASES and some_stay_well
 
 
-def check_learned(logits: np.ndarray) -> None:
-    """Refuse a network whose ``(N, 5)`` logits no calibration could turn into risks."""
+def check_learned(logits: np.ndarray, *, yearly: bool = True) -> None:
+    """Refuse a network whose ``(N, 5)`` logits no calibration could turn into risks.
+
+    ``yearly`` says that it learned the rise from year to year by steps, so that this could have collapsed.
+    """
     rises = logits[:, -1] - logits[:, 0]
-    if np.median(rises) < _LEAST_RISE:
+    if yearly and np.median(rises) < _LEAST_RISE:
         sign = "its first year's risk equals its fifth's"
     elif np.median(np.abs(logits).max(1)) > _SATURATED:
         sign = "its risks are all but 0 or 1"

@@ -57,12 +57,15 @@ class Explanation:
         contributions: A row for each kind of ``evidence``: the ``odds_ratio`` that it contributes, and the
             five-year ``risk`` once it is counted. The first row is where that count starts, and has no ratio.
         absolute: Whether the risks hold for a population, and do not merely rank women.
+        yearly: Whether the prediction has five risks. Otherwise it has one ``score``, which is then the
+            ``risk`` in ``contributions``.
     """
 
     prediction: pd.Series
     views: list[ExplainedView]
     contributions: pd.DataFrame
     absolute: bool
+    yearly: bool
 
 
 @torch.no_grad()
@@ -101,6 +104,7 @@ def explain(
         views=_explained_views(model, exam, risk_maps(network, maps, views).cpu().numpy()),
         contributions=_contributions(model, image_terms(network, maps, views), views),
         absolute=model.card.calibration.absolute,
+        yearly=model.card.outcome == "event",
     )
 
 

@@ -45,6 +45,12 @@ _RANKING = _Wording(
     running_heading="Five-year score so far",
     number_format="{:.3f}",
 )
+_CASE_CONTROL = _Wording(
+    meaning="This score only ranks women, and is not her chance of cancer.",
+    curve_caption="",
+    running_heading="Score so far",
+    number_format="{:.3f}",
+)
 
 
 def write_explanation(explanation: Explanation, out: str | Path) -> None:
@@ -61,10 +67,12 @@ def write_explanation(explanation: Explanation, out: str | Path) -> None:
 
 def _sections(explanation: Explanation) -> list[Section]:
     wording = _ABSOLUTE if explanation.absolute else _RANKING
+    if not explanation.yearly:
+        wording = _CASE_CONTROL
     # As on a light box: CC before MLO, and right before left.
     views = sorted(explanation.views, key=lambda view: (view.view, view.laterality == "L"))
     sections = [
-        _summary(explanation.prediction, wording),
+        _summary(explanation.prediction, wording, yearly=explanation.yearly),
         _contributions(explanation.contributions, wording),
         _places(views),
     ]
@@ -75,19 +83,22 @@ def _sections(explanation: Explanation) -> list[Section]:
     return sections
 
 
-def _summary(prediction: pd.Series, wording: _Wording) -> Section:
+def _summary(prediction: pd.Series, wording: _Wording, *, yearly: bool) -> Section:
     """Say whose exam it is and what its numbers mean, and plot them.
 
-    ``prediction`` has ``patient_id``, ``exam_id``, ``notes`` and ``risk_1`` … ``risk_5``.
+    ``prediction`` has ``patient_id``, ``exam_id``, ``notes`` and ``risk_1`` … ``risk_5`` or ``score``.
     """
     notice = f"For research, not for care. {wording.meaning}"
     if prediction.notes:
         notice += f" Notes: {prediction.notes}."
+    whose = f"Woman {prediction.patient_id}, exam {prediction.exam_id}"
+    if not yearly:
+        return Section("", notice=notice, paragraphs=[whose, f"Her score is {prediction.score:.3f}."])
     curve = curve_figure(prediction[RISK_COLUMNS].to_numpy(float), wording.number_format)
     return Section(
         "",
         notice=notice,
-        paragraphs=[f"Woman {prediction.patient_id}, exam {prediction.exam_id}"],
+        paragraphs=[whose],
         pictures=[Picture.of(wording.curve_caption, curve)],
     )
 

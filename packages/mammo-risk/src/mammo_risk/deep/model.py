@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 import torch
+from pydantic import field_validator
+from scipy.special import expit
 from torch import nn
 
 from mammo_io import InputError, argument
@@ -20,7 +22,7 @@ from mammo_risk.deep.calibration import Calibration, check_learned
 from mammo_risk.deep.inputs import Inputs
 from mammo_risk.deep.nn.network import Heads, RiskNetwork
 from mammo_risk.deep.samples import Samples
-from mammo_risk.deep.settings import RiskSettings
+from mammo_risk.deep.settings import RiskSettings, is_plain_name
 from mammo_risk.factors import Factor
 from mammo_risk.model import Model
 from mammo_risk.predictions import RISK_COLUMNS, prediction_table
@@ -45,6 +47,8 @@ class RiskCard(ModelCard):
         factors: The risk factors that it takes, with their coding.
         bilateral: What describes its bilateral classifiers, if it has any.
         calibration: How the network's output becomes risks.
+        outcome: What it learned from: ``event`` with its times, or a case-control ``label``.
+        encoder_trained: Whether the encoder has learned from any of the women in ``trained_on``.
     """
 
     kind: str = "risk"
@@ -53,6 +57,16 @@ class RiskCard(ModelCard):
     factors: tuple[Factor, ...] = ()
     bilateral: dict[str, Any] | None = None
     calibration: Calibration = Calibration()
+    outcome: Literal["event", "label"] = "event"
+    encoder_trained: bool = True
+
+    @field_validator("settings")
+    @classmethod
+    def _names_no_place(cls, settings: RiskSettings) -> RiskSettings:
+        """A stranger's model must not choose a file to read, or a place to fetch from."""
+        if not is_plain_name(settings.encoder):
+            raise ValueError("encoder should match the name of a timm model")
+        return settings
 
 
 def _bilateral_scores(card: RiskCard, weights: Mapping[str, np.ndarray]) -> "BilateralScores | None":
@@ -66,7 +80,8 @@ def _bilateral_scores(card: RiskCard, weights: Mapping[str, np.ndarray]) -> "Bil
 
 @dataclass(frozen=True)
 class RiskModel(Model):
-    """A model of one- to five-year risk, from `train_risk` or `load_model`.
+    """A model of one- to five-year risk, or of one score if it learned from labels. It comes from
+    `train_risk` or `load_model`.
 
     Attributes:
         card: Its settings and calibration, and what it was trained on.
@@ -134,7 +149,7 @@ class RiskModel(Model):
         Args:
             cohort: The exams.
         """
-        return Samples(cohort, self.card.settings, self.regnet, self.inputs)
+        return Samples(cohort, self.card.settings, self.regnet, self.inputs, self.network.encoder)
 
     @torch.no_grad()
     def heads(self, samples: Samples, numbers: Sequence[int] | None = None) -> Iterator[Heads]:
@@ -161,7 +176,7 @@ class RiskModel(Model):
         return _checked(torch.cat(by_batch).double().numpy())
 
     def calibrated(self, data: "RiskData", *, screening: bool) -> "RiskModel":
-        """Return the model calibrated on the validation women, or as it is if there are none.
+        """Return the model calibrated on the validation women, or as it is with none, or with labels.
 
         Args:
             data: What it was trained on.
@@ -172,8 +187,8 @@ class RiskModel(Model):
         """
         settings = self.card.settings
         logits = self._logits(data.samples, data.validation or data.train[:_SPOT_CHECK])
-        check_learned(logits)
-        if not data.validation:
+        check_learned(logits, yearly=self.card.outcome == "event" and settings.fusion != "findings")
+        if not data.validation or self.card.outcome == "label":
             return self
         calibration = Calibration.fit(
             logits,
@@ -205,8 +220,11 @@ class RiskModel(Model):
             logits: ``(samples, 5)``, before calibration.
         """
         card = self.card
-        risks = pd.DataFrame(card.calibration.risks(_checked(logits)), columns=RISK_COLUMNS)
-        scores = samples.table.join(risks).assign(cancer_free=1 - risks.risk_5)
+        if card.outcome == "label":
+            scores = samples.table.assign(score=expit(_checked(logits)[:, -1]))
+        else:
+            risks = pd.DataFrame(card.calibration.risks(_checked(logits)), columns=RISK_COLUMNS)
+            scores = samples.table.join(risks).assign(cancer_free=1 - risks.risk_5)
         used = samples.pairs.table
         if not card.settings.priors:
             used = used.drop(columns="prior_path")

@@ -14,7 +14,9 @@ from mammo_io.cohort import EXAM_KEY, Cohort, canvas_pairs, deaths_in
 from mammo_register import AlignedPairs, Aligner, Matcher
 from mammo_register.networks import canvas_to_tensor, loader
 from mammo_risk.censoring import Censoring
+from mammo_risk.deep.cached_maps import CachedMaps
 from mammo_risk.deep.inputs import Inputs
+from mammo_risk.deep.nn.encoder import Encoder
 from mammo_risk.deep.nn.views import Views
 from mammo_risk.deep.settings import RiskSettings
 from mammo_risk.predictions import VIEW_KEY
@@ -52,6 +54,7 @@ class Samples(Dataset[Batch]):
         settings: They decide the canvas, the priors, and whether a sample is an exam or a view.
         aligner: For image-level alignment. By default it is the `Matcher`.
         inputs: What the model takes besides images.
+        encoder: If the settings freeze it, batches hold its cached maps instead of canvases.
 
     Attributes:
         table: Each sample's ``patient_id`` and ``exam_id`` and, for a view, ``laterality`` and ``view``.
@@ -65,6 +68,7 @@ class Samples(Dataset[Batch]):
         settings: RiskSettings,
         aligner: Aligner | None = None,
         inputs: Inputs | None = None,
+        encoder: Encoder | None = None,
     ) -> None:
         self._aligned: AlignedPairs | None = None
         if settings.aligns_images:
@@ -72,6 +76,10 @@ class Samples(Dataset[Batch]):
             self.pairs = self._aligned.pairs
         else:
             self.pairs = canvas_pairs(cohort, settings.canvas, settings.priors)
+
+        self._maps: CachedMaps | None = None
+        if encoder is not None and settings.frozen:
+            self._maps = CachedMaps(cohort.cache, self.pairs, encoder, with_priors=settings.priors > 0)
 
         if settings.unit == "exam":
             key = EXAM_KEY
@@ -120,6 +128,31 @@ class Samples(Dataset[Batch]):
         self._weights = torch.from_numpy(np.stack([weights, weights, prior_weights], axis=1))
         self._outcome = torch.tensor(np.column_stack([years, event]))
 
+    def label_cases(self, labels: np.ndarray) -> None:
+        """Give the samples case-control labels instead. The last year's logit learns them.
+
+        Args:
+            labels: For each sample 1, 0, or NaN if it is unknown.
+        """
+        is_known = torch.tensor(~np.isnan(labels))
+        is_case = torch.tensor(labels == 1)
+        has_prior = torch.tensor(self._years_since_prior() > 0)
+        counts = torch.stack([is_known, is_known, is_known & has_prior], 1)
+        self._targets[:, :, -1] = is_case[:, None]
+        self._weights[:, :, -1] = len(YEARS) * counts  # The loss is a mean over the years.
+        # With every case diagnosed before any control is lost, the C-index is the AUC.
+        years = np.where(labels == 1, YEARS[0], YEARS[-1])
+        self._outcome = torch.tensor(np.column_stack([years, labels]))
+
+    def targets(self, numbers: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the fused head's ``(samples, 5)`` targets, and their weights.
+
+        Args:
+            numbers: Rows of ``table``.
+        """
+        chosen = list(numbers)
+        return self._targets[chosen, 0].double().numpy(), self._weights[chosen, 0].double().numpy()
+
     @property
     def identity(self) -> str:
         """Text that changes with the images, the fields, the factors and the outcomes."""
@@ -140,11 +173,10 @@ class Samples(Dataset[Batch]):
         """
         rows_by_sample = [self._pair_rows[number] for number in numbers]
         rows = np.concatenate(rows_by_sample)
-        canvases = np.concatenate([self.pairs[its_rows] for its_rows in rows_by_sample])
         pair_counts = torch.tensor([len(its_rows) for its_rows in rows_by_sample])
         chosen = torch.tensor(numbers)
         views = Views(
-            pairs=canvas_to_tensor(canvases),
+            pairs=torch.zeros(0),
             gap_years=torch.from_numpy(self._gap_years[rows]),
             fields=self._aligned.coarse_fields(rows) if self._aligned else torch.zeros(0),
             members=torch.eye(len(numbers), dtype=torch.bool).repeat_interleave(pair_counts, dim=1),
@@ -153,6 +185,13 @@ class Samples(Dataset[Batch]):
             oblique=torch.from_numpy(self._is_oblique[rows]),
             factors=self._factors[chosen],
         )
+        if self._maps:
+            current, prior = self._maps.of_rows(rows)
+            tissue = torch.cat([current.tissue, prior.tissue], 1)
+            views = views._replace(current_maps=current.features, prior_maps=prior.features, tissue=tissue)
+        else:
+            canvases = np.concatenate([self.pairs[its_rows] for its_rows in rows_by_sample])
+            views = views._replace(pairs=canvas_to_tensor(canvases))
         return Batch(views, chosen, self._targets[chosen], self._weights[chosen], self._outcome[chosen])
 
     def __getitems__(self, numbers: Sequence[int]) -> Batch:

@@ -1,9 +1,10 @@
 """The risk network's shape, and how it is trained."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from mammo_io import Canvas, Settings
 from mammo_io.cohort import MAX_PRIORS
@@ -12,8 +13,14 @@ __all__ = ["PRESETS", "RiskSettings"]
 
 Width = Annotated[int, Field(ge=1, le=2048)]
 
-# These suit one encoder only. With another than the preset's, they are those of the paper.
+_PLAIN_NAME = re.compile(r"[\w.-]+")
+# In the small preset these suit its own encoder only. With another, they are those of the paper.
 _ENCODER_SETTINGS = {"encoder", "encoder_stage", "encoder_widths", "pretrained", "learning_rate"}
+
+
+def is_plain_name(encoder: str) -> bool:
+    """Return whether timm can read a name only as one of its models, and not as a place to fetch from."""
+    return _PLAIN_NAME.fullmatch(encoder) is not None
 
 
 class RiskSettings(Settings):
@@ -27,7 +34,8 @@ class RiskSettings(Settings):
         priors: The most for each view. With 0 the model sees the current images alone, and ``align`` plays no
             part.
         fusion: ``fixed`` combines an exam's views and priors by ``pooling``; ``learned`` by attention.
-        asymmetry: Under learned fusion, also compare each breast with the other.
+            ``findings`` pools where the images look most like a mass, and fits a linear score exactly.
+        asymmetry: Unless the fusion is fixed, also compare each breast with the other.
         bilateral: The scheme whose grey-value and optical-density score of each view is a further input.
         factors: Columns of the cohort, such as age, that are further inputs.
         difference: Between the current and the prior feature maps. The authors' code standardises them and
@@ -41,13 +49,21 @@ class RiskSettings(Settings):
         beta: For ``feat-reg``, the weight of the regulariser.
         folding_weight: The paper's λ: the weight of folding within that regulariser.
         canvas: The size at which the network sees images. Both sides must be multiples of 16.
-        encoder: The name of a timm model.
-        encoder_stage: The feature map after which it is cut. -1 is the last.
+        encoder: A timm name, a Hugging Face repository, a safetensors file, a folder with one, or one of our
+            model folders. A trained model has the timm name of its architecture here.
+        encoder_stage: The feature map after which it is cut. -1 is the last. ``None`` takes the last with
+            cells of at most 16 pixels or, in a transformer, the one two thirds through.
         encoder_widths: For one of timm's ResNets: other channels for its stem and four stages.
-        pretrained: Start from the encoder's ImageNet weights, which are downloaded once.
+        pretrained: Start from the encoder's published weights, which are downloaded once.
+        normalisation: The mean and SD by which its input is scaled: ``mirai``'s for mammograms, as in the
+            paper, or those that the ``encoder`` was published with.
+        tissue_only: Stretch each breast's brightness to one range, and do not encode the background.
+        frozen: Keep the encoder as it is. Each image is then encoded once, and its map is cached.
+        augment: While an encoder learns, turn and shift each sample a little, and vary its contrast.
         epochs: The most that training takes.
         batch_size: In current images, for each process. An exam counts as four.
         learning_rate: Adam's, at the start.
+        encoder_rate: The encoder's learning rate, as a share of that.
         weight_decay: Adam's.
         patience: Epochs without a better validation score, after which training stops.
         decay_patience: The same, after which the learning rate halves.
@@ -57,7 +73,7 @@ class RiskSettings(Settings):
 
     align: Literal["none", "feat", "feat-reg", "img", "img-feat", "attention"] = "img"
     priors: int = Field(default=1, ge=0, le=MAX_PRIORS)
-    fusion: Literal["fixed", "learned"] = "fixed"
+    fusion: Literal["fixed", "learned", "findings"] = "fixed"
     asymmetry: bool = False
     bilateral: Literal["two-stage", "elastic-net"] | None = None
     factors: tuple[str, ...] = ()
@@ -69,14 +85,18 @@ class RiskSettings(Settings):
     beta: float = Field(default=0.2, ge=0)
     folding_weight: float = Field(default=1e-5, ge=0)
     canvas: Canvas = Canvas(rows=1024, columns=512)
-    # timm would read a name with a colon as a place to fetch from, which a stranger's model must not choose.
-    encoder: str = Field(default="resnet18.tv_in1k", pattern=r"^[\w.-]+$")
-    encoder_stage: int = -1
+    encoder: str = Field(default="resnet18.tv_in1k", min_length=1)
+    encoder_stage: int | None = -1
     encoder_widths: tuple[Width, Width, Width, Width, Width] | None = None
     pretrained: bool = True
+    normalisation: Literal["mirai", "encoder"] = "mirai"
+    tissue_only: bool = False
+    frozen: bool = False
+    augment: bool = False
     epochs: int = Field(default=100, ge=1)
     batch_size: int = Field(default=12, ge=1)
     learning_rate: float = Field(default=1e-4, gt=0)
+    encoder_rate: float = Field(default=1, gt=0, le=1)
     weight_decay: float = Field(default=1e-5, ge=0)
     patience: int = Field(default=15, ge=1)
     decay_patience: int = Field(default=5, ge=1)
@@ -89,11 +109,12 @@ class RiskSettings(Settings):
     ) -> "RiskSettings":
         """Return a preset's settings, with changes.
 
-        Naming an ``encoder``, or asking ``small`` for a ``pretrained`` one, also brings the ``paper``
-        preset's stage, widths, pretraining and learning rate, unless those are changed too.
+        Some changes bring others, unless those are given too. A named ``encoder`` gets its own normalisation.
+        In ``small`` it also gets the ``paper`` preset's stage, widths, pretraining and learning rate, as does
+        a ``pretrained`` one. A fixed ``fusion``, or a ``unit`` of one view, turns ``asymmetry`` off.
 
         Args:
-            preset: ``small`` or ``paper``. By default it is ``paper`` with CUDA, and ``small`` without.
+            preset: ``frozen``, ``small`` or ``paper``. By default ``paper`` with CUDA, else ``frozen``.
             config: A TOML file of settings, which outrank the preset's.
             **changes: Settings by name, which outrank both.
         """
@@ -102,10 +123,19 @@ class RiskSettings(Settings):
 
         base = PRESETS[choose_preset(preset, PRESETS)]
         changes = merge_changes(config, changes)
-        needs_pretrained_encoder = changes.get("pretrained") and not base.pretrained
-        if "encoder" in changes or needs_pretrained_encoder:
-            changes = PRESETS["paper"].model_dump(include=_ENCODER_SETTINGS) | changes
-        return base.replace(**changes)
+        implied: dict[str, Any] = {}
+        if base.encoder_widths and ("encoder" in changes or changes.get("pretrained")):
+            implied |= PRESETS["paper"].model_dump(include=_ENCODER_SETTINGS)
+        if "encoder" in changes:
+            implied["normalisation"] = "encoder"
+        if changes.get("fusion") == "fixed" or changes.get("unit") == "view":
+            implied["asymmetry"] = False
+        return base.replace(**implied | changes)
+
+    @field_validator("encoder", mode="before")
+    @classmethod
+    def _path_as_text(cls, encoder: object) -> object:
+        return str(encoder) if isinstance(encoder, Path) else encoder
 
     @property
     def aligns_images(self) -> bool:
@@ -117,18 +147,54 @@ class RiskSettings(Settings):
         """Whether it learns a field between the feature maps."""
         return self.priors > 0 and self.align in ("feat", "feat-reg")
 
+    @property
+    def learns_by_steps(self) -> bool:
+        """Whether the risk is trained in epochs. A ``findings`` head needs none, if all else is settled."""
+        if self.fusion != "findings" or not self.frozen:
+            return True
+        learns_alignment = self.aligns_features and not self.separate
+        return learns_alignment or (self.priors > 0 and self.align == "attention")
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.separate and not self.aligns_features:
             raise ValueError("separate training is for align = feat or feat-reg")
-        if self.asymmetry and (self.fusion != "learned" or self.unit != "exam"):
-            raise ValueError("asymmetry needs fusion = learned and unit = exam")
+        if self.asymmetry and (self.fusion == "fixed" or self.unit != "exam"):
+            raise ValueError("asymmetry needs fusion = learned or findings, and unit = exam")
+        if self.frozen and self.priors and self.align == "img":
+            raise ValueError(
+                "a frozen encoder sees each image once, so it cannot see a warped prior; use "
+                "align = img-feat, or the preset small or paper"
+            )
+        if self.tissue_only and self.normalisation != "encoder":
+            raise ValueError("tissue_only needs normalisation = encoder")
         if self.encoder_widths and self.pretrained:
             raise ValueError("an encoder with encoder_widths has no pretrained weights; name an encoder")
         return self
 
 
 PRESETS = {
+    "frozen": RiskSettings(
+        canvas=Canvas(rows=560, columns=448, crop=True),
+        encoder="facebook/dinov2-small",
+        encoder_stage=None,
+        normalisation="encoder",
+        tissue_only=True,
+        frozen=True,
+        align="img-feat",
+        priors=4,
+        fusion="findings",
+        asymmetry=True,
+        # The rest count only if the encoder, the alignment or the fusion is changed to one that learns.
+        pooling="peak",
+        augment=True,
+        epochs=10,
+        batch_size=8,
+        learning_rate=1e-3,
+        encoder_rate=0.01,
+        patience=3,
+        decay_patience=2,
+    ),
     "paper": RiskSettings(),
     "small": RiskSettings(
         canvas=Canvas(rows=128, columns=64, crop=True),
@@ -146,4 +212,5 @@ PRESETS = {
         decay_patience=3,
     ),
 }
-"""The risk model's settings by name: ``paper``, and ``small``, which trains in minutes on a CPU."""
+"""The risk model's settings by name: ``frozen``, on a pretrained encoder; ``paper``; and ``small``, which
+needs no download."""

@@ -12,6 +12,8 @@ from torch import Tensor, distributed
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from mammo_kernels.concordance import Concordance
+from mammo_risk.deep.augmentation import Augmentation
+from mammo_risk.deep.encoders import load_encoder
 from mammo_risk.deep.nn.alignment import Alignment
 from mammo_risk.deep.nn.alignment.features import FeatureAlignment
 from mammo_risk.deep.nn.cumulative import risk_loss
@@ -74,12 +76,15 @@ class _ScoredModule(LightningModule):
     def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
         """Do nothing: Lightning would step after writing the checkpoint, so a resumed run would miss it."""
 
+    def _weight_groups(self) -> list[dict[str, Any]]:
+        """Return the weights that are not frozen, as an optimiser takes them."""
+        return [{"params": [weight for weight in self.parameters() if weight.requires_grad]}]
+
     def configure_optimizers(self) -> Any:
         """Return Adam for the weights that are not frozen, with the scheduler that validation steps."""
         settings = self.settings
-        weights = [weight for weight in self.parameters() if weight.requires_grad]
         adam = torch.optim.Adam(
-            weights, lr=settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+            self._weight_groups(), lr=settings.learning_rate, weight_decay=settings.weight_decay, fused=True
         )
         tolerated_epochs = settings.decay_patience - 1  # Torch acts on the epoch after these.
         self._halving = ReduceLROnPlateau(adam, "max", factor=0.5, patience=tolerated_epochs, threshold=0)
@@ -89,26 +94,46 @@ class _ScoredModule(LightningModule):
 class RiskModule(_ScoredModule):
     """Trains the risk network on the batches of `RiskData`, with any Lightning ``Trainer``.
 
-    It logs ``loss`` and ``validation_score``, which is the five-year C-index or, if that is undefined, minus
-    the loss. The learning rate halves when the score stagnates.
+    It logs ``loss`` and ``validation_score``, which is the five-year C-index, the AUC of labels or, if that
+    is undefined, minus the loss. The learning rate halves when the score stagnates.
 
     Args:
         settings: The network's shape, and its optimiser's settings.
         encoder_weights: A safetensors file, instead of the download that ``settings.pretrained`` asks for.
         factors: With factors or bilateral scores, ``len(data.inputs.names)``.
+        network: One that exists already, to train instead of a new one.
 
     Attributes:
         network: What is trained. It turns a batch's ``views`` into ``(samples, 5)`` logits.
     """
 
     def __init__(
-        self, settings: RiskSettings, encoder_weights: str | Path | None = None, factors: int = 0
+        self,
+        settings: RiskSettings,
+        encoder_weights: str | Path | None = None,
+        factors: int = 0,
+        network: RiskNetwork | None = None,
     ) -> None:
         super().__init__(settings)
         if (settings.factors or settings.bilateral) and not factors:
             raise ValueError("these settings have further inputs; pass factors=len(data.inputs.names)")
-        pretrained = Path(encoder_weights) if encoder_weights else settings.pretrained
-        self.network = RiskNetwork(settings, pretrained=pretrained, factors=factors)
+        if network is None:
+            if settings.fusion == "findings":
+                raise ValueError("the findings fusion is not fitted by steps; use train_risk")
+            start = settings.replace(pretrained=True) if encoder_weights else settings
+            network = RiskNetwork(
+                settings, encoder=load_encoder(start, encoder_weights).encoder, factors=factors
+            )
+        self.network = network
+
+    def _weight_groups(self) -> list[dict[str, Any]]:
+        [everything] = super()._weight_groups()
+        if self.settings.frozen or self.settings.encoder_rate == 1:
+            return [everything]
+        of_encoder = set(self.network.encoder.parameters())
+        rest = [weight for weight in everything["params"] if weight not in of_encoder]
+        slower = self.settings.learning_rate * self.settings.encoder_rate
+        return [{"params": list(self.network.encoder.parameters()), "lr": slower}, {"params": rest}]
 
     def training_step(self, batch: Batch) -> Tensor:
         """Return the loss: that of each head, plus the alignment's.
@@ -116,7 +141,10 @@ class RiskModule(_ScoredModule):
         Args:
             batch: Training samples, with their targets.
         """
-        heads = self.network.heads(batch.views)
+        views = batch.views
+        if self.settings.augment and not self.settings.frozen:
+            views = Augmentation.draw(views).apply(views)
+        heads = self.network.heads(views)
         count = heads.logits.shape[1]
         by_head = risk_loss(heads.logits, batch.targets[:, :count], batch.weights[:, :count])
         loss = by_head.sum(1).mean() + heads.alignment_loss.mean()

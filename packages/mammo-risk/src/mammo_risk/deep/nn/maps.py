@@ -3,9 +3,9 @@
 from typing import Literal, NamedTuple
 
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d
 
 from mammo_kernels.spatial import warp
+from mammo_risk.deep.nn.encoder import tissue_shares
 from mammo_risk.deep.nn.views import Views
 
 EvidenceKind = Literal["current", "prior", "change", "asymmetry"]
@@ -21,8 +21,8 @@ class Tissue(NamedTuple):
     @classmethod
     def of(cls, views: Views, grid: tuple[int, int]) -> "Tissue":
         """Measure the canvases, whose background is 0, on a grid of ``(h, w)`` cells."""
-        is_breast = (views.pairs > 0).float()
-        current, prior = adaptive_avg_pool2d(is_breast, grid).chunk(2, 1)
+        shares = tissue_shares(views.pairs, grid) if views.tissue is None else views.tissue
+        current, prior = shares.chunk(2, 1)
         return cls(current, prior)
 
     def warped(self, field: Tensor) -> "Tissue":

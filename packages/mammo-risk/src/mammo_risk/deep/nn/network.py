@@ -1,13 +1,12 @@
 """The paper's five models, and what we add to them, as one network whose parts the settings choose."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from mammo_risk.deep.nn.alignment import make_alignment
-from mammo_risk.deep.nn.encoder import Encoded, encode_pairs, feature_width, make_encoder
+from mammo_risk.deep.nn.encoder import Encoded, Encoder, encode_pairs, tissue_cells
 from mammo_risk.deep.nn.fusion import make_fusion
 from mammo_risk.deep.nn.maps import Maps, Tissue
 from mammo_risk.deep.nn.stored_names import use_stored_names
@@ -35,16 +34,17 @@ class RiskNetwork(nn.Module):
 
     Args:
         settings: They choose the encoder, the alignment and the fusion.
-        pretrained: Whether to download the encoder's weights, or a safetensors file of them.
+        encoder: From `load_encoder`, whose settings then stand for ``settings``. By default it is a timm
+            model with random weights.
         factors: How many columns `Views.factors` has.
     """
 
-    def __init__(self, settings: RiskSettings, *, pretrained: bool | Path = False, factors: int = 0) -> None:
+    def __init__(self, settings: RiskSettings, *, encoder: Encoder | None = None, factors: int = 0) -> None:
         super().__init__()
-        self.settings = settings
-        self.encoder = make_encoder(settings, pretrained)
-        self.alignment = make_alignment(settings, self.encoder)
-        self.fusion = make_fusion(settings, feature_width(self.encoder), self.alignment.evidence_kinds)
+        self.encoder = encoder or Encoder(settings)
+        self.settings = self.encoder.settings
+        self.alignment = make_alignment(self.settings, self.encoder)
+        self.fusion = make_fusion(self.settings, self.encoder.width, self.alignment.evidence_kinds)
         self.factors = nn.Parameter(torch.zeros(factors)) if factors else None
         use_stored_names(self)
 
@@ -66,6 +66,8 @@ class RiskNetwork(nn.Module):
 
     def encode(self, views: Views, *, unwarped_priors: bool = False) -> Encoded:
         """Return each pair's features. ``unwarped_priors`` also asks for `Encoded.unwarped_prior`."""
+        if views.current_maps is not None and views.prior_maps is not None:
+            return Encoded(views.current_maps, views.prior_maps, views.prior_maps)
         priors = self.alignment.priors(views)
         unwarped = self.alignment.unwarped_priors(views) if unwarped_priors else None
         return encode_pairs(self.encoder, views, priors, unwarped)
@@ -74,7 +76,10 @@ class RiskNetwork(nn.Module):
         """Return what the fusion takes: the features, and the tissue if it needs that, after alignment."""
         maps = Maps(encoded.current, encoded.prior)
         if self.fusion.needs_tissue:
-            maps = maps._replace(tissue=Tissue.of(views, maps.grid))
+            tissue = Tissue.of(views, maps.grid)
+            if self.settings.tissue_only:  # A cell was then encoded whole, or not at all.
+                tissue = Tissue(tissue_cells(tissue.current).float(), tissue_cells(tissue.prior).float())
+            maps = maps._replace(tissue=tissue)
         return self.alignment(maps, views)
 
     def add_factors(self, logits: Tensor, views: Views) -> Tensor:

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 # How a weight's name starts in the code, and how in a model folder or a checkpoint. The rest are the same.
 _STORED_AS = {
+    "encoder.body.": "encoder.",
+    "alignment.encoder.body.": "alignment.encoder.",
     "alignment.projection.": "attention.projection.",
     "alignment.log_sharpness": "attention.log_sharpness",
     "fusion.head.": "fused.",

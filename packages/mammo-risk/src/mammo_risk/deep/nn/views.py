@@ -24,9 +24,12 @@ class Views(NamedTuple):
         members: ``(samples, N)`` booleans: which pairs belong to each sample.
         latest: ``(N,)``: whether this is the first of an image's pairs, which follow each other from the
             latest prior to the earliest. By default all are.
-        right: ``(N,)``: whether it is of the right breast. Only learned fusion reads it.
+        right: ``(N,)``: whether it is of the right breast. Fixed fusion does not read it.
         oblique: ``(N,)``: whether it is an MLO view. Likewise.
         factors: ``(samples, F)`` further inputs, 0 where they are typical or missing.
+        current_maps: ``(N, C, h, w)``, if a frozen encoder's maps were cached. ``pairs`` is then empty.
+        prior_maps: The same for the priors.
+        tissue: With those, ``(N, 2, h, w)``: each cell's share of breast in the two images.
     """
 
     pairs: Tensor
@@ -37,6 +40,9 @@ class Views(NamedTuple):
     right: Tensor | None = None
     oblique: Tensor | None = None
     factors: Tensor | None = None
+    current_maps: Tensor | None = None
+    prior_maps: Tensor | None = None
+    tissue: Tensor | None = None
 
     def to(self, device: torch.device) -> "Views":
         """Return the same views on a device.

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from mammo_kernels.spatial import regulariser
 from mammo_risk.deep.nn.alignment.base import Alignment
-from mammo_risk.deep.nn.encoder import encode, feature_width
+from mammo_risk.deep.nn.encoder import Encoder
 from mammo_risk.deep.nn.maps import Maps
 from mammo_risk.deep.nn.views import Views
 from mammo_risk.deep.settings import RiskSettings
@@ -19,19 +19,20 @@ _HIDDEN_WIDTH = 64
 class FeatureAlignment(Alignment):
     """The paper's FeatAlign: two convolutions predict a field, in cells, that warps the prior's features.
 
-    If it is trained separately it has a frozen copy of the encoder, as the risk model's goes on changing.
+    If it is trained separately it has a frozen copy of the encoder, if the risk model's goes on changing.
     """
 
-    def __init__(self, settings: RiskSettings, encoder: nn.Module) -> None:
+    def __init__(self, settings: RiskSettings, encoder: Encoder) -> None:
         super().__init__()
         self.settings = settings
         self.layers = nn.Sequential(
-            nn.Conv2d(2 * feature_width(encoder), _HIDDEN_WIDTH, 3, padding=1),
+            nn.Conv2d(2 * encoder.width, _HIDDEN_WIDTH, 3, padding=1),
             nn.BatchNorm2d(_HIDDEN_WIDTH),
             nn.ReLU(),
             nn.Conv2d(_HIDDEN_WIDTH, 2, 3, padding=1),
         ).to(memory_format=torch.channels_last)
-        self.encoder = deepcopy(encoder).requires_grad_(False) if settings.separate else None
+        needs_copy = settings.separate and not settings.frozen
+        self.encoder = deepcopy(encoder).requires_grad_(False) if needs_copy else None
         self.train()
 
     def train(self, mode: bool = True) -> Self:
@@ -44,7 +45,7 @@ class FeatureAlignment(Alignment):
 
     def forward(self, maps: Maps, views: Views) -> Maps:
         """Return the maps warped by the predicted field, which is 0 for a pair with no prior."""
-        compared = self._frozen_maps(views) if self.settings.separate else maps
+        compared = self._frozen_maps(views) if self.encoder is not None else maps
         field = self._field(compared).where(views.has_prior[:, None, None, None], 0)
         return maps.warped(field)
 
@@ -61,9 +62,12 @@ class FeatureAlignment(Alignment):
         return self._misalignment(aligned).where(views.has_prior, 0)
 
     def _frozen_maps(self, views: Views) -> Maps:
-        """Encode both images of every pair with the frozen encoder, which only separate training has."""
-        assert self.encoder is not None
-        alternating = encode(self.encoder, views.pairs.flatten(0, 1))
+        """Return both images' maps for separate training: the cached ones, or those of its own encoder."""
+        if views.current_maps is not None and views.prior_maps is not None:
+            return Maps(views.current_maps, views.prior_maps)
+        if self.encoder is None:
+            raise ValueError("separate training on a frozen encoder needs its cached maps; give RiskData it")
+        alternating = self.encoder(views.pairs.flatten(0, 1))
         return Maps(current=alternating[::2], prior=alternating[1::2])
 
     def _field(self, maps: Maps) -> Tensor:

@@ -35,4 +35,6 @@ class ImageFeatureAlignment(Alignment):
     """The paper's ImgFeatAlign: the prior is encoded, and its features are warped by the images' field."""
 
     def forward(self, maps: Maps, views: Views) -> Maps:
+        if maps.prior is maps.current:  # A batch of cached maps in which no image has a prior.
+            return maps._replace(field=maps.current.new_zeros(len(maps.current), 2, *maps.grid))
         return maps.warped(resize_displacement(views.fields, maps.grid))

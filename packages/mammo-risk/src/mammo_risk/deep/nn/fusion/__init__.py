@@ -3,6 +3,7 @@
 from typing import assert_never
 
 from mammo_risk.deep.nn.fusion.base import Fusion
+from mammo_risk.deep.nn.fusion.findings import FindingsFusion
 from mammo_risk.deep.nn.fusion.fixed import FixedFusion
 from mammo_risk.deep.nn.fusion.learned import LearnedFusion
 from mammo_risk.deep.nn.maps import EvidenceKind
@@ -18,5 +19,7 @@ def make_fusion(settings: RiskSettings, width: int, kinds: tuple[EvidenceKind, .
             return FixedFusion(settings, width, kinds)
         case "learned":
             return LearnedFusion(settings, width, kinds)
+        case "findings":
+            return FindingsFusion(settings, width, kinds)
         case _:
             assert_never(settings.fusion)

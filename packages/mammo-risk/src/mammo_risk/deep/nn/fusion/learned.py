@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mammo_risk.deep.nn.cumulative import CumulativeRisk
 from mammo_risk.deep.nn.fusion.asymmetry import left_against_right
-from mammo_risk.deep.nn.fusion.base import Fusion
+from mammo_risk.deep.nn.fusion.base import EvidenceFusion
 from mammo_risk.deep.nn.fusion.difference import PooledDifference
 from mammo_risk.deep.nn.fusion.pooling import AttentionPool
 from mammo_risk.deep.nn.maps import EvidenceKind, Maps, tissue_mean
@@ -18,7 +18,7 @@ _GAP_WIDTH = 8
 _CONTEXT_WIDTH = 1 + _GAP_WIDTH  # The view, then the gap.
 
 
-class LearnedFusion(Fusion):
+class LearnedFusion(EvidenceFusion):
     """Pools each kind of evidence over a sample's pairs by attention, and scores them together.
 
     ``width`` is the maps' channels, and ``kinds`` is the alignment's ``evidence_kinds``.
@@ -37,9 +37,6 @@ class LearnedFusion(Fusion):
         self.asymmetry = AttentionPool(2 * width, _CONTEXT_WIDTH) if settings.asymmetry else None
         pools = (self.current, self.prior, self.change, self.asymmetry)
         self.head = CumulativeRisk(sum(pool.width for pool in pools if pool))
-
-    def forward(self, maps: Maps, views: Views) -> Tensor:
-        return self.score(self.evidence(maps, views))
 
     def evidence(self, maps: Maps, views: Views) -> dict[EvidenceKind, Tensor]:
         """Return ``(samples, F)`` features of each kind. They are 0 where it is typical or missing.
