@@ -62,6 +62,7 @@ bench: setup .peers/new/.ready .peers/old/.ready .peers/registration/.ready
 	.peers/registration/bin/python benchmarks/registration.py
 	$(BIN)/python benchmarks/regnet_step.py
 	$(BIN)/python benchmarks/risk_epoch.py
+	$(BIN)/python benchmarks/frozen_speed.py
 	$(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/command_times.py
 	$(BIN)/python benchmarks/function_times.py

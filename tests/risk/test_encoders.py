@@ -71,9 +71,8 @@ def test_a_transformers_repository_gives_that_librarys_features(hub, kind, side)
     with torch.no_grad():
         ours = encoder(canvas[None])[0]
         states = peer(colours[None], output_hidden_states=True).hidden_states
-    if kind == "resnet":
-        theirs = states[1][0]
-    else:
+    theirs = states[1][0]
+    if kind != "resnet":  # Its first state is before any block, and its patches follow other tokens.
         theirs = states[2][0, -ours[0].numel() :].T.reshape(ours.shape)
     torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=2e-3)
 

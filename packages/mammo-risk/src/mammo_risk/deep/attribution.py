@@ -51,7 +51,8 @@ def risk_maps(network: RiskNetwork, maps: Maps, views: Views) -> Tensor:
     tissue = Tissue.of(views, maps.grid).current
     uniform = (maps.current * tissue).sum((0, 2, 3), keepdim=True) / tissue.sum()
     by_pair = _integrated_gradients(lambda both: logit(both, both), uniform, maps.current)
-    if "change" in network.alignment.evidence_kinds:  # An unaligned prior's places are not this image's.
+    # An unaligned prior's places are not this image's.
+    if "change" in network.alignment.evidence_kinds and views.has_prior.any():
         by_pair += _integrated_gradients(lambda prior: logit(maps.current, prior), maps.current, maps.prior)
     by_image = torch.zeros_like(by_pair[views.first])
     return by_image.index_add(0, views.image_numbers, by_pair)

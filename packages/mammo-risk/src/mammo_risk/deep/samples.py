@@ -71,7 +71,9 @@ class Samples(Dataset[Batch]):
         encoder: Encoder | None = None,
     ) -> None:
         self._aligned: AlignedPairs | None = None
-        if settings.aligns_images:
+        self._needs_fields = settings.aligns_images
+        has_priors = (cohort.images.prior_exam_id != "").any()
+        if settings.aligns_images and has_priors:
             self._aligned = AlignedPairs.of(cohort, settings.canvas, aligner or Matcher(), settings.priors)
             self.pairs = self._aligned.pairs
         else:
@@ -165,6 +167,14 @@ class Samples(Dataset[Batch]):
     def __len__(self) -> int:
         return len(self.table)
 
+    def _fields(self, rows: np.ndarray) -> Tensor:
+        """Return `Views.fields` for these rows of ``pairs.table``."""
+        if self._aligned:
+            return self._aligned.coarse_fields(rows)
+        if self._needs_fields:  # No image has a prior, so nothing moves.
+            return torch.zeros(len(rows), 2, 2, 2)
+        return torch.zeros(0)
+
     def batch(self, numbers: Sequence[int]) -> Batch:
         """Return some samples as one batch.
 
@@ -178,7 +188,7 @@ class Samples(Dataset[Batch]):
         views = Views(
             pairs=torch.zeros(0),
             gap_years=torch.from_numpy(self._gap_years[rows]),
-            fields=self._aligned.coarse_fields(rows) if self._aligned else torch.zeros(0),
+            fields=self._fields(rows),
             members=torch.eye(len(numbers), dtype=torch.bool).repeat_interleave(pair_counts, dim=1),
             latest=torch.from_numpy(self._is_latest[rows]),
             right=torch.from_numpy(self._is_right[rows]),

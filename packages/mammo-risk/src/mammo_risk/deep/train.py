@@ -96,7 +96,7 @@ def _fit_findings(cohort: Cohort, network: RiskNetwork, data: RiskData, *, conti
 
 
 def _fit(cohort: Cohort, run: TrainingRun, network: RiskNetwork, data: RiskData, *, continuing: bool) -> None:
-    """Train a network in place: a ``separate`` alignment, then a ``findings`` head, then the rest by steps."""
+    """Train a network in place: a ``separate`` alignment, a ``findings`` head, and then the rest by steps."""
     settings = network.settings
     identity = _identity(cohort, data, network)
     if settings.separate:
