@@ -106,13 +106,21 @@ def test_labels_train_the_other_presets_too(labelled, options):
 
 
 def test_each_image_is_encoded_once_and_the_cache_gives_what_the_encoder_does(cohort, model, monkeypatch):
-    test = cohort.only("test")
-    cached = model.samples(test)
-    direct = Samples(test, model.card.settings, inputs=model.inputs)
-    numbers = range(len(direct))
+    cached = model.samples(cohort)
+    direct = Samples(cohort, model.card.settings, inputs=model.inputs)
+    assert len(set(cached._maps.current + cached._maps.prior)) == len(cohort.images)
+    views, canvases = (samples.batch(range(len(direct))).views for samples in (cached, direct))
     with torch.no_grad():
-        from_cache, from_images = (model.network.eval()(s.batch(numbers).views) for s in (cached, direct))
-    assert (from_cache - from_images).abs().max() < 0.05 * from_images[:, -1].std()
+        encoded = model.network.encoder(canvases.pairs[:, 0])
+    assert (views.current_maps - encoded).abs().max() < 0.002 * (encoded.max() - encoded.min())
+
+    # A prior at its own scale, moved by the converted field, lies where the pair's prior does.
+    own = torch.tensor(np.array([pair.of_prior.painting().pixels() for pair in cached.pairs.stored]) / 65535)
+    own, paired = own.float()[:, None], canvases.pairs[:, 1:]
+    expected = warp(paired, canvases.fields)
+    rescaled = (own != paired).flatten(1).any(1)
+    error = (warp(own, views.fields) - expected)[rescaled].abs().mean()
+    assert rescaled.sum() > 4 and error < 0.3 * (warp(own, canvases.fields) - expected)[rescaled].abs().mean()
 
     monkeypatch.delattr(Encoder, "forward")
     risks = load_model("model").predict("cohort")[RISK_COLUMNS]

@@ -31,7 +31,7 @@ _PAINTING = Work("Painting canvases", processes_from=150)
 
 
 class Painting(NamedTuple):
-    """Where one canvas is in the cache. Pairs that show an image at the same scale share it.
+    """Where one canvas is in the cache.
 
     Attributes:
         paintings: All of the woman's canvases.
@@ -69,10 +69,15 @@ class StoredPair(NamedTuple):
         """Whether the prior is another image."""
         return self.prior != self.current
 
-    def paintings_shown(self) -> tuple[Painting, Painting]:
-        """Return the canvases of the current image and of the prior."""
-        [(current, prior)] = _painting_numbers(self.paintings.open(), [self]).tolist()
-        return Painting(self.paintings, current), Painting(self.paintings, prior)
+    @property
+    def of_prior(self) -> "StoredPair":
+        """The prior alone, at the scale of its own exam. A later exam may need a smaller one."""
+        return StoredPair(self.paintings, self.prior, self.prior)
+
+    def painting(self) -> Painting:
+        """Return the current image's canvas."""
+        [(current, _)] = _painting_numbers(self.paintings.open(), [self]).tolist()
+        return Painting(self.paintings, current)
 
     def geometries(self) -> tuple[Geometry, Geometry]:
         """Return where the current image and the prior lie on their canvases."""

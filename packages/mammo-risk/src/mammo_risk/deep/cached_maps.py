@@ -1,4 +1,4 @@
-"""A frozen encoder's feature maps, computed once for each canvas and kept in the cohort's cache.
+"""A frozen encoder's feature maps, computed once for each image and kept in the cohort's cache.
 
 Only the cells that were encoded are kept, with a byte for each feature. Each channel of each image has its
 own range, so the rounding error is under 0.2% of that.
@@ -111,6 +111,9 @@ def _key(identity: str, painting: Painting) -> Key:
 class CachedMaps:
     """The maps of the images in each row of ``pairs.table``. Those that the cache lacks are computed now.
 
+    Each image is encoded once, at the scale of its own exam. So a prior's map may be at a slightly larger
+    scale than its pair's canvas, which `fields_to_maps` allows for.
+
     Args:
         cache: The cohort's.
         pairs: The canvases.
@@ -123,9 +126,9 @@ class CachedMaps:
     """
 
     def __init__(self, cache: Cache, pairs: CanvasPairs, encoder: Encoder, *, with_priors: bool) -> None:
-        shown = [pair.paintings_shown() for pair in pairs.stored]
-        current = [painting for painting, _ in shown]
-        prior = [painting for _, painting in shown] if with_priors else current
+        self._pairs = pairs
+        current = [pair.painting() for pair in pairs.stored]
+        prior = [pair.of_prior.painting() for pair in pairs.stored] if with_priors else current
         distinct = list(dict.fromkeys(current + prior))
         key = partial(_key, encoder_identity(encoder))
         producer = ArrayProducer("maps", 1, key, partial(_packed, encoder), Work("Encoding", local=True))
@@ -140,3 +143,19 @@ class CachedMaps:
         prior = [self.prior[row] for row in rows]
         current_maps = read_maps(current)
         return current_maps, current_maps if prior == current else read_maps(prior)
+
+    def fields_to_maps(self, fields: Tensor, rows: np.ndarray) -> Tensor:
+        """Turn the rows' ``(N, 2, h, w)`` fields, which point into a pair's prior, to point into its map."""
+        zoom = np.divide(fields.shape[2:], self._pairs.canvas.shape)
+        places = np.indices(fields.shape[2:]).transpose(1, 2, 0)
+        converted = fields.clone()
+        for field, row in zip(converted, rows, strict=True):
+            pair = self._pairs.stored[row]
+            _, in_pair = pair.geometries()
+            encoded, _ = pair.of_prior.geometries()
+            if np.array_equal(in_pair.scale, encoded.scale):
+                continue
+            in_source = in_pair.on_resized_canvas(zoom).to_source(places + field.permute(1, 2, 0).numpy())
+            in_map = encoded.on_resized_canvas(zoom).to_canvas(in_source)
+            field.copy_(torch.from_numpy(in_map - places).permute(2, 0, 1))
+        return converted

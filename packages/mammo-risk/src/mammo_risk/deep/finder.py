@@ -63,7 +63,7 @@ def _chosen_images(train: Cohort, encoder: Encoder, seed: int) -> list[_Image]:
     chosen = pairs.table.sort_values("pixel_digest", kind="stable").head(MOST_IMAGES)
     images = []
     for row, digest in chosen.pixel_digest.items():
-        painting, _ = pairs.stored[row].paintings_shown()
+        painting = pairs.stored[row].painting()
         # A cohort of the first format has no digests.
         own_seed = int(digest, 16) if digest else row
         images.append(_Image(painting, (seed, own_seed)))

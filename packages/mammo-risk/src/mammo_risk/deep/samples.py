@@ -170,7 +170,8 @@ class Samples(Dataset[Batch]):
     def _fields(self, rows: np.ndarray) -> Tensor:
         """Return `Views.fields` for these rows of ``pairs.table``."""
         if self._aligned:
-            return self._aligned.coarse_fields(rows)
+            fields = self._aligned.coarse_fields(rows)
+            return self._maps.fields_to_maps(fields, rows) if self._maps else fields
         if self._needs_fields:  # No image has a prior, so nothing moves.
             return torch.zeros(len(rows), 2, 2, 2)
         return torch.zeros(0)
