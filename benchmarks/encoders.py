@@ -1,7 +1,8 @@
 """The risk presets and encoders by five-fold cross-validation, on real mammograms and on simulated women.
 
 In each fold the model gets the other four, of which a fifth validates, and makes every choice among those.
-The scores of the five folds are pooled. The real tasks need MAMMO_DIGITAL_DATA, and the encoders a download.
+Scores become ranks within their fold before they are pooled, since each fold's model has a scale of its own.
+The real tasks need MAMMO_DIGITAL_DATA, and the encoders a download.
 """
 
 import argparse
@@ -75,7 +76,8 @@ def held_out_scores(cohort: Cohort, model: str) -> pd.DataFrame:
         else:
             trained = train_risk(fold, **MODELS[model], accept_shortcuts=True)
             tables.append(trained.predict(fold.only("test")).rename(columns={"risk_5": "score"}))
-    return pd.concat(tables).sort_values(["patient_id", "exam_id"])
+    ranked = [table.assign(score=table.score.rank(pct=True)) for table in tables]
+    return pd.concat(ranked).sort_values(["patient_id", "exam_id"])
 
 
 def estimate(table: pd.DataFrame):
