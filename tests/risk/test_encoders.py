@@ -105,7 +105,8 @@ def test_a_timm_model_is_the_same_from_a_repository_a_folder_or_a_file(hub):
     ("config", "message"),
     [
         ({"architecture": "hf-hub:other/place"}, "timm has no model called"),
-        ({"architecture": "resnet34"}, "cannot make the encoder"),
+        ({"architecture": "resnet34"}, "another model than resnet34"),
+        ({"architecture": "vit_huge_patch14_224"}, "another model than vit_huge"),
         ({"model_type": "own", "auto_map": {"AutoModel": "code.Model"}}, "no common DINOv2"),
     ],
 )
@@ -118,11 +119,24 @@ def test_a_repository_cannot_choose_code_a_place_or_other_weights(hub, config, m
 
 
 def test_without_a_network_the_error_gives_both_ways_on(hub):
-    with pytest.raises(InputError, match=r"dinov2-small.*`encoder_weights`.*`preset='small'`"):
+    with pytest.raises(InputError, match=r"dinov2-small.*folder as `encoder`.*`preset='small'`"):
         load_encoder(FROZEN)
     with pytest.raises(InputError, match="Unknown model") as error:
         load_encoder(FROZEN.replace(encoder=Path("weights/missing.safetensors")))
     assert "network" not in str(error.value)
+    with pytest.raises(InputError, match="needs a timm name"):
+        load_encoder(FROZEN.replace(pretrained=False))
+
+
+def test_a_file_stands_in_for_a_repository_and_may_have_a_timm_models_name(hub, monkeypatch):
+    monkeypatch.chdir(hub)
+    save_file(timm.create_model("test_convnext").state_dict(), "w.safetensors")
+    save_file(timm.create_model("resnet18").state_dict(), "resnet18.safetensors")
+    named = load_encoder(FROZEN.replace(encoder="timm/test_convnext"), "w.safetensors").encoder
+    assert named.settings.encoder == "test_convnext"
+    assert load_encoder(FROZEN.replace(encoder="resnet18.safetensors")).encoder.settings.encoder == "resnet18"
+    with pytest.raises(InputError, match="only for a timm name or a hub repository"):
+        load_encoder(FROZEN.replace(encoder="resnet18.safetensors"), "w.safetensors")
 
 
 def test_dropping_the_background_equals_hiding_it_from_attention():

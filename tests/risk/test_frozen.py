@@ -176,9 +176,21 @@ def test_fine_tuning_starts_from_the_model_and_remembers_its_women(labelled, spo
     assert "this is an input" in mammo("train risk other-cohort --from kept --out kept", 1)
 
 
+def test_going_on_learns_from_priors_that_the_first_cohort_lacked(cohort, spot_model):
+    prior_and_change = slice(2 * spot_model.network.encoder.width, 4 * spot_model.network.encoder.width)
+    assert not spot_model.network.fusion.weights[prior_and_change].any()
+    assert train_risk(cohort, start_from=spot_model).network.fusion.weights[prior_and_change].all()
+
+
+def test_attention_trains_on_batches_with_no_prior(labelled):
+    assert train_risk(labelled, **TINY, align="attention", epochs=1, batch_size=64).card.outcome == "label"
+
+
 def test_a_model_that_saw_the_test_women_is_refused_but_its_untouched_encoder_is_not(cohort, model):
     other = index("study/dicom", "resplit", "study/outcomes.csv", seed=1)
-    small = train_risk(cohort, "small", **SMALL, priors=0)
+    small = train_risk(cohort, "small", **SMALL, priors=1)
+    train_risk(cohort, "held", start_from="small", frozen=True)
+    assert np.array_equal(encoder_weights("held"), encoder_weights("small"))
     for options in ({"start_from": "model"}, {"preset": "frozen", "encoder": "small"}):
         with pytest.raises(InputError, match="of these test women"):
             train_risk(other, **options)

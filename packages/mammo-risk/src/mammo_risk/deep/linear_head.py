@@ -40,7 +40,11 @@ def _aligned(
 
 
 def _standardise(network: RiskNetwork, fusion: FindingsFusion, data: RiskData) -> None:
-    """Set the fusion's ``centre`` and ``scale``, from training samples that have each kind of evidence."""
+    """Set the fusion's ``centre`` and ``scale``, from training samples that have each kind of evidence.
+
+    Features that have a scale keep it, since their weights depend on it. A model that goes on learning may
+    meet a kind, such as priors, that its first cohort lacked.
+    """
     step = max(1, len(data.train) // _STANDARDISING_SAMPLES)
     by_kind: list[list[Tensor]] = [[] for _ in fusion.kinds]
     for _, maps, views in _aligned(network, data, data.train[::step], "Standardising"):
@@ -50,8 +54,9 @@ def _standardise(network: RiskNetwork, fusion: FindingsFusion, data: RiskData) -
     centres = [kind.mean(0).nan_to_num() for kind in features]
     variances = [(kind - centre).square().mean(0) for kind, centre in zip(features, centres, strict=True)]
     spread = torch.cat(variances).nan_to_num().sqrt()
-    fusion.centre.copy_(torch.cat(centres))
-    fusion.scale.copy_((1 / spread).where(spread > _LEAST_SD, 0))
+    is_new = (fusion.scale == 0) & (spread > _LEAST_SD)
+    fusion.centre[is_new] = torch.cat(centres)[is_new]
+    fusion.scale[is_new] = 1 / spread[is_new]
 
 
 def _baselines(scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -109,8 +114,7 @@ def fit_head(network: RiskNetwork, data: RiskData, numbers: Sequence[int], *, co
     fusion = network.fusion
     assert isinstance(fusion, FindingsFusion)
     network.to(best_device()).eval()
-    if not continuing:
-        _standardise(network, fusion, data)
+    _standardise(network, fusion, data)
     start = _scores(network, data, numbers) if continuing else np.zeros(len(numbers))
     targets, weights = data.samples.targets(numbers)
     baselines = _baselines(start, targets, weights)

@@ -54,7 +54,7 @@ class Samples(Dataset[Batch]):
         settings: They decide the canvas, the priors, and whether a sample is an exam or a view.
         aligner: For image-level alignment. By default it is the `Matcher`.
         inputs: What the model takes besides images.
-        encoder: If the settings freeze it, batches hold its cached maps instead of canvases.
+        encoder: Under ``settings.caches_maps``, batches hold its cached maps instead of canvases.
 
     Attributes:
         table: Each sample's ``patient_id`` and ``exam_id`` and, for a view, ``laterality`` and ``view``.
@@ -80,7 +80,7 @@ class Samples(Dataset[Batch]):
             self.pairs = canvas_pairs(cohort, settings.canvas, settings.priors)
 
         self._maps: CachedMaps | None = None
-        if encoder is not None and settings.frozen:
+        if encoder is not None and settings.caches_maps:
             self._maps = CachedMaps(cohort.cache, self.pairs, encoder, with_priors=settings.priors > 0)
 
         if settings.unit == "exam":

@@ -58,7 +58,8 @@ class RiskSettings(Settings):
         normalisation: The mean and SD by which its input is scaled: ``mirai``'s for mammograms, as in the
             paper, or those that the ``encoder`` was published with.
         tissue_only: Stretch each breast's brightness to one range, and do not encode the background.
-        frozen: Keep the encoder as it is. Each image is then encoded once, and its map is cached.
+        frozen: Keep the encoder as it is. Each image is then encoded once, and its map is cached, unless
+            ``align`` is ``img``.
         augment: While an encoder learns, turn and shift each sample a little, and vary its contrast.
         epochs: The most that training takes.
         batch_size: In current images, for each process. An exam counts as four.
@@ -148,6 +149,11 @@ class RiskSettings(Settings):
         return self.priors > 0 and self.align in ("feat", "feat-reg")
 
     @property
+    def caches_maps(self) -> bool:
+        """Whether each image is encoded only once. A warped prior differs for every later exam."""
+        return self.frozen and not (self.priors > 0 and self.align == "img")
+
+    @property
     def learns_by_steps(self) -> bool:
         """Whether the risk is trained in epochs. A ``findings`` head needs none, if all else is settled."""
         if self.fusion != "findings" or not self.frozen:
@@ -161,11 +167,6 @@ class RiskSettings(Settings):
             raise ValueError("separate training is for align = feat or feat-reg")
         if self.asymmetry and (self.fusion == "fixed" or self.unit != "exam"):
             raise ValueError("asymmetry needs fusion = learned or findings, and unit = exam")
-        if self.frozen and self.priors and self.align == "img":
-            raise ValueError(
-                "a frozen encoder sees each image once, so it cannot see a warped prior; use "
-                "align = img-feat, or the preset small or paper"
-            )
         if self.tissue_only and self.normalisation != "encoder":
             raise ValueError("tissue_only needs normalisation = encoder")
         if self.encoder_widths and self.pretrained:

@@ -65,7 +65,9 @@ def _inherit(trained_on: TrainedOn, earlier: TrainedOn) -> TrainedOn:
     """Add to a model's record what a reader must know of the model whose weights it started from."""
     shortcuts = tuple(dict.fromkeys(trained_on.shortcuts + earlier.shortcuts))
     simulated = trained_on.simulated or earlier.simulated
-    return trained_on.model_copy(update={"shortcuts": shortcuts, "simulated": simulated})
+    # If the earlier model cannot tell whom it has seen, neither can this one.
+    seen = None if earlier.seen_images is None else trained_on.seen_images
+    return trained_on.model_copy(update={"shortcuts": shortcuts, "simulated": simulated, "seen_images": seen})
 
 
 def _identity(cohort: Cohort, data: RiskData, network: RiskNetwork) -> str:

@@ -34,7 +34,7 @@ class LoadedEncoder(NamedTuple):
 
 def _usual_stage(name: str) -> int:
     """Return the last of a timm model's stages with fine cells or, of many alike, one two thirds through."""
-    with torch.random.fork_rng(devices=[]):
+    with torch.device("meta"):  # No memory is taken, and no number drawn.
         stages = timm.create_model(name).feature_info
     strides = [stage["reduction"] for stage in stages]  # type: ignore[union-attr]
     chosen = max((stride for stride in strides if stride <= _COARSEST_STRIDE), default=strides[0])
@@ -56,7 +56,7 @@ def _of_model(settings: RiskSettings, folder: Path) -> LoadedEncoder:
 
 def _of_published(settings: RiskSettings, published: Published) -> LoadedEncoder:
     settings = _with_architecture(settings, published.architecture)
-    encoder = Encoder(settings, published.weights if settings.pretrained else False)
+    encoder = Encoder(settings, published.weights)
     if settings.normalisation == "encoder" and published.mean and published.sd:
         encoder.body.pixel_mean.copy_(torch.tensor(published.mean))
         encoder.body.pixel_sd.copy_(torch.tensor(published.sd))
@@ -64,35 +64,59 @@ def _of_published(settings: RiskSettings, published: Published) -> LoadedEncoder
 
 
 def _is_timm_name(name: str) -> bool:
-    return is_plain_name(name) and timm.is_model(name)
+    return is_plain_name(name) and timm.is_model(name) and not name.endswith(".safetensors")
+
+
+def _repository(name: str) -> str | None:
+    """Return the ``owner/name`` on the hub that an encoder's name stands for, if it is no path."""
+    match = _REPOSITORY.fullmatch(name)
+    if match is None or Path(name).exists() or name.endswith(".safetensors"):
+        return None
+    return match[1]
+
+
+def _with_local_weights(settings: RiskSettings, file: Path) -> LoadedEncoder:
+    """Take the weights of a timm model or a repository from a file."""
+    repository = _repository(settings.encoder)
+    name = repository.removeprefix("timm/") if repository else settings.encoder
+    if _is_timm_name(name):
+        return _of_published(settings, for_timm_model(name, file))
+    if repository is None:
+        raise InputError(f"{argument('encoder_weights')} is only for a timm name or a hub repository")
+    return _of_published(settings, from_disk(file))
 
 
 def _load(settings: RiskSettings, weights_file: Path | None) -> LoadedEncoder:
     """Do what `load_encoder` does, but pass on whichever error a library raises."""
     name = settings.encoder
-    if _is_timm_name(name) and weights_file:
-        return _of_published(settings, for_timm_model(name, weights_file))
+    if weights_file:
+        return _with_local_weights(settings, weights_file)
     if _is_timm_name(name):
         return LoadedEncoder(Encoder(_with_architecture(settings, name), settings.pretrained))
-    if weights_file:
-        return _of_published(settings, from_disk(weights_file))
+    if not settings.pretrained:
+        raise InputError(
+            f"{argument('pretrained', False)} needs a timm name as the encoder, not {name}. To train with no "
+            f"download, use {argument('preset', 'small')}"
+        )
     if MODEL_FOLDER.is_at(name):
         return _of_model(settings, Path(name))
     if Path(name).exists():
         return _of_published(settings, from_disk(Path(name)))
-    repository = _REPOSITORY.fullmatch(name)
-    if repository is None or name.endswith(".safetensors"):
+    repository = _repository(name)
+    if repository is None:
         raise RuntimeError("Unknown model: it is no timm name, hub repository, file or folder")
-    return _of_published(settings, from_hub(repository[1]))
+    return _of_published(settings, from_hub(repository))
 
 
-def _downloads(settings: RiskSettings) -> bool:
-    """Return whether the encoder's weights come from the network, unless a file is given."""
-    name = settings.encoder
-    if _is_timm_name(name):
-        return settings.pretrained
-    is_local = Path(name).exists() or name.endswith(".safetensors")
-    return not is_local and _REPOSITORY.fullmatch(name) is not None
+def _offline_advice(settings: RiskSettings) -> str:
+    """Return what to add to an error if the encoder's weights were to come from the network."""
+    if _is_timm_name(settings.encoder) and settings.pretrained:
+        way = f"its model.safetensors elsewhere and pass that as {argument('encoder_weights')}"
+    elif _repository(settings.encoder):
+        way = f"the repository's files elsewhere and pass their folder as {argument('encoder')}"
+    else:
+        return ""
+    return f". Without a network, download {way}, or use {argument('preset', 'small')}, which needs none"
 
 
 def _first_line(error: Exception) -> str:
@@ -118,9 +142,6 @@ def load_encoder(settings: RiskSettings, weights_file: str | Path | None = None)
         raise
     except Exception as error:  # The hub's client, timm and safetensors each have errors of their own.
         message = f"cannot make the encoder {settings.encoder} ({_first_line(error)})"
-        if not weights_file and _downloads(settings):
-            message += (
-                ". Without a network, download its model.safetensors elsewhere and pass it as "
-                f"{argument('encoder_weights')}, or use {argument('preset', 'small')}, which needs none"
-            )
+        if not weights_file:
+            message += _offline_advice(settings)
         raise InputError(message) from error

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import timm
+import torch
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors.torch import load_file
@@ -51,6 +52,16 @@ def _check_usual(config: dict[str, Any]) -> None:
         raise RuntimeError("it downsamples in an unusual place")
 
 
+def _check_fits(weights: Weights, architecture: str) -> None:
+    """Refuse another model's weights. timm would skip them in silence, and leave the encoder random."""
+    with torch.device("meta"):  # A huge architecture takes no memory before it is refused.
+        model = timm.create_model(architecture, num_classes=0)
+    for name, wanted in model.named_parameters():
+        is_resized = "pos_embed" in name  # timm fits positions to another size of image.
+        if name not in weights or not (is_resized or weights[name].shape == wanted.shape):
+            raise RuntimeError(f"the file holds another model than {architecture}: it lacks {name}")
+
+
 def _described(weights_file: Path, config: dict[str, Any], preprocessor: dict[str, Any]) -> Published:
     """Read weights, given what timm or transformers saved beside them. Both dictionaries may be empty."""
     weights = with_timms_names(load_file(weights_file))
@@ -58,6 +69,7 @@ def _described(weights_file: Path, config: dict[str, Any], preprocessor: dict[st
         architecture = str(config["architecture"])
         if not (is_plain_name(architecture) and timm.is_model(architecture)):
             raise RuntimeError(f"timm has no model called {architecture}")
+        _check_fits(weights, architecture)
         stated = config.get("pretrained_cfg", config)
         return Published(architecture, weights, stated.get("mean"), stated.get("std"))
     recognised = recognise(weights)
@@ -88,9 +100,7 @@ def from_hub(repository: str) -> Published:
 
 
 def for_timm_model(name: str, file: Path) -> Published:
-    """Read a file of weights for a named timm model. Refuse another's, which timm would silently skip."""
+    """Read a safetensors file of weights for a named timm model."""
     weights = with_timms_names(load_file(file))
-    for key, _ in timm.create_model(name, num_classes=0).named_parameters():
-        if key not in weights:
-            raise RuntimeError(f"{file} holds another model: it lacks {key}")
+    _check_fits(weights, name)
     return Published(name, weights)

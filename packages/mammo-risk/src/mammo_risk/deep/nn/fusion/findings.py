@@ -139,7 +139,8 @@ class FindingsFusion(EvidenceFusion):
         overall = _mean_over(means, images)
         pooled = [Pooled(torch.cat([at_findings.features, overall.features], 1), overall.present)]
 
-        has_priors = bool(with_prior.any())  # Many cohorts have none, and these are the slow kinds.
+        # These kinds are slow, so they are skipped without priors, unless a loss must depend on them.
+        has_priors = bool(with_prior.any()) or maps.prior.requires_grad
         absent = Pooled(torch.zeros_like(overall.features), torch.zeros_like(overall.present))
         prior_cells = maps.tissue.prior >= _WHOLE_CELL
         if "prior" in self.kinds and has_priors:
