@@ -24,7 +24,6 @@ ACQUISITION = "acquisition"
 MODELS = {
     "frozen": {"preset": "frozen"},
     "resnet18": {"preset": "frozen", "encoder": "timm/resnet18.a1_in1k"},
-    "convnext": {"preset": "frozen", "encoder": "timm/convnext_tiny.fb_in22k"},
     "small": {"preset": "small"},
 }
 SIMULATIONS = {"simulated": {"women": 200, "seed": 41}, "no-signal": {"women": 120, "seed": 42, "signal": 0}}

@@ -66,6 +66,8 @@ def test_a_transformers_repository_gives_that_librarys_features(hub, kind, side)
         json.dumps({"image_mean": MEAN, "image_std": SD})
     )
     encoder = load_encoder(WHOLE.replace(encoder="owner/name", encoder_stage=1)).encoder
+    if kind in ("dinov2", "registers"):  # Only two blocks are compared, and each is slow at this size.
+        peer.encoder.layer = peer.encoder.layer[:3]
     canvas = breast((side, side))
     colours = (canvas - torch.tensor(MEAN)[:, None, None]) / torch.tensor(SD)[:, None, None]
     with torch.no_grad():
