@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import timm
 import torch
-import transformers
 from huggingface_hub.errors import LocalEntryNotFoundError
 from safetensors.torch import save_file
 from samples import outline
@@ -23,14 +22,14 @@ WHOLE = FROZEN.replace(tissue_only=False)
 MEAN, SD = [0.2, 0.3, 0.5], [0.1, 0.2, 0.4]
 SMALL_DINO = {"hidden_size": 384, "num_attention_heads": 6, "image_size": 518, "patch_size": 14}
 PEERS = {
-    "dinov2": lambda: transformers.Dinov2Model(transformers.Dinov2Config(**SMALL_DINO)),
-    "registers": lambda: transformers.Dinov2WithRegistersModel(
+    "dinov2": lambda transformers: transformers.Dinov2Model(transformers.Dinov2Config(**SMALL_DINO)),
+    "registers": lambda transformers: transformers.Dinov2WithRegistersModel(
         transformers.Dinov2WithRegistersConfig(**SMALL_DINO)
     ),
-    "vit": lambda: transformers.ViTForImageClassification(
+    "vit": lambda transformers: transformers.ViTForImageClassification(
         transformers.ViTConfig(hidden_size=192, num_attention_heads=3, intermediate_size=768)
     ),
-    "resnet": lambda: transformers.ResNetForImageClassification(transformers.ResNetConfig()),
+    "resnet": lambda transformers: transformers.ResNetForImageClassification(transformers.ResNetConfig()),
 }
 
 
@@ -56,8 +55,10 @@ def hub(tmp_path, monkeypatch):
     ("kind", "side"), [("dinov2", 518), ("registers", 518), ("vit", 224), ("resnet", 64)]
 )
 def test_a_transformers_repository_gives_that_librarys_features(hub, kind, side):
+    # It is no dependency, since Lightning would then import it at every start.
+    transformers = pytest.importorskip("transformers")
     torch.manual_seed(0)
-    peer = PEERS[kind]().eval()
+    peer = PEERS[kind](transformers).eval()
     with torch.no_grad():
         for weight in peer.parameters():  # Else norms and scales would all be 1, and could be swapped.
             weight.add_(0.02 * torch.randn_like(weight))
@@ -77,6 +78,32 @@ def test_a_transformers_repository_gives_that_librarys_features(hub, kind, side)
     if kind != "resnet":  # Its first state is before any block, and its patches follow other tokens.
         theirs = states[2][0, -ours[0].numel() :].T.reshape(ours.shape)
     torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=2e-3)
+
+
+def test_the_default_repositorys_names_become_timms(hub):
+    """The names are those in facebook/dinov2-small's file."""
+    ours = timm.create_model("vit_small_patch14_dinov2").state_dict()
+    ours = {name: torch.rand_like(weight) for name, weight in ours.items()}
+    theirs = {"embeddings.cls_token": ours["cls_token"], "embeddings.position_embeddings": ours["pos_embed"]}
+    theirs["embeddings.mask_token"] = torch.zeros(1, 384)
+    layers = {"norm1": "norm1", "norm2": "norm2", "mlp.fc1": "mlp.fc1", "mlp.fc2": "mlp.fc2"}
+    layers["attention.output.dense"] = "attn.proj"
+    for part in ("weight", "bias"):
+        theirs[f"embeddings.patch_embeddings.projection.{part}"] = ours[f"patch_embed.proj.{part}"]
+        theirs[f"layernorm.{part}"] = ours[f"norm.{part}"]
+        for n in range(12):
+            theirs |= {
+                f"encoder.layer.{n}.{a}.{part}": ours[f"blocks.{n}.{b}.{part}"] for a, b in layers.items()
+            }
+            thirds = zip(("query", "key", "value"), ours[f"blocks.{n}.attn.qkv.{part}"].chunk(3), strict=True)
+            theirs |= {f"encoder.layer.{n}.attention.attention.{a}.{part}": b.clone() for a, b in thirds}
+            theirs |= {
+                f"encoder.layer.{n}.layer_scale{k}.lambda1": ours[f"blocks.{n}.ls{k}.gamma"] for k in "12"
+            }
+    save_file(theirs, hub / "w.safetensors")
+    encoder = load_encoder(FROZEN, hub / "w.safetensors").encoder
+    assert (encoder.settings.encoder, len(encoder.body.model.blocks)) == ("vit_small_patch14_dinov2", 8)
+    assert all(torch.equal(weight, ours[name]) for name, weight in encoder.body.model.state_dict().items())
 
 
 def test_a_timm_model_is_the_same_from_a_repository_a_folder_or_a_file(hub):
